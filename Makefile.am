@@ -1,0 +1,21 @@
+# Each folder lists its own sources and tests in a local.mk.
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -include config.h -I$(top_srcdir) $(ELF_CFLAGS) $(DW_CFLAGS) $(POPT_CFLAGS) \
+	$(ZSTD_CFLAGS) $(XXHASH_CFLAGS) $(ZLIB_CFLAGS) $(LZMA_CFLAGS) $(CMOCKA_CFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra
+
+bin_PROGRAMS =
+noinst_LIBRARIES =
+dist_man_MANS =
+dist_doc_DATA =
+EXTRA_DIST =
+CLEANFILES =
+# cmocka programs, and Python modules for tests/tap.py.
+unit_tests =
+script_tests =
+
+include libutil/local.mk
+include record/local.mk
+include convert/local.mk
+include tests/local.mk

@@ -1,0 +1,93 @@
+#include "convert/input/feed.h"
+
+#define BATCH_RECORDS 1024
+
+static bool is_note(const struct feed *feed, uint32_t type)
+{
+	return feed->recording->identifies_files && type >= NOTE_FIRST && type <= UINT16_MAX;
+}
+
+/* For what is not a sample. */
+static bool describe_other(const struct feed *feed, struct span bytes, struct record *record)
+{
+	const struct event_table *events = &feed->recording->events;
+	if (record->type >= NOTE_FIRST) {
+		struct note_record note;
+		const bool whole = note_record_parse(bytes, &note);
+		record->time = note.time;
+		return whole && events->list.count;
+	}
+	/* A mapping is worth keeping even if its trailer names no event. */
+	const struct event *event = event_table_by_record(events, bytes);
+	if (!event)
+		event = event_table_by_id(events, 0);
+	struct sample_id where;
+	if (!event || !sample_id_parse(&event->layout, bytes, &where))
+		return false;
+	record->event = event->index;
+	record->time = where.time;
+	return true;
+}
+
+static bool describe(const struct feed *feed, struct span bytes, uint32_t type,
+		     struct record *record)
+{
+	*record = (struct record){ bytes.data, 0, 0, (uint16_t)type, (uint16_t)bytes.size };
+	if (type != PERF_RECORD_SAMPLE)
+		return describe_other(feed, bytes, record);
+	const struct event *event = event_table_by_record(&feed->recording->events, bytes);
+	if (!event || bytes.size < event->layout.head_size)
+		return false;
+	record->event = event->index;
+	record->time = sample_word(bytes.data, event->layout.head.time, 0);
+	return true;
+}
+
+struct error *feed_records(struct feed *feed, struct chunk *chunk, struct cursor *run)
+{
+	struct record records[BATCH_RECORDS];
+	struct batch batch = { .chunk = chunk, .records = records };
+	do {
+		struct cursor c = *run;
+		uint64_t newest = feed->newest_time;
+		size_t count = 0;
+		for (struct span bytes; count < BATCH_RECORDS && record_next(&c, &bytes);) {
+			const uint32_t type = record_header(bytes.data).type;
+			if (type >= RECORD_FIRST_USER_TYPE && !is_note(feed, type)) {
+				c.pos -= bytes.size;
+				break;
+			}
+			struct record *record = &records[count];
+			if (!describe(feed, bytes, type, record)) {
+				feed->recording->bad_records++;
+				continue;
+			}
+			/* perf writes all ones for "no time". */
+			if (record->time == UINT64_MAX)
+				record->time = 0;
+			newest = MAX(newest, record->time);
+			count++;
+		}
+		*run = c;
+		feed->newest_time = newest;
+		batch.count = count;
+		if (count)
+			TRY(feed->next->push(feed->next, &batch));
+	} while (batch.count == BATCH_RECORDS);
+	return NULL;
+}
+
+struct error *feed_built(struct feed *feed, struct buffer *records)
+{
+	CLEANUP(chunk_releasep) struct chunk *chunk = chunk_create();
+	chunk->bytes = *records;
+	*records = (struct buffer){ 0 };
+	struct cursor run = cursor_over(buffer_span(&chunk->bytes), false);
+	return feed_records(feed, chunk, &run);
+}
+
+struct error *feed_round(struct feed *feed, uint64_t time)
+{
+	return time ? feed->next->push(feed->next, &(struct batch){ .complete_before = time }) :
+		      NULL;
+}

@@ -1,0 +1,3 @@
+if BUILD_CONVERT
+include convert/input/local.mk
+endif

@@ -1,0 +1,71 @@
+#include "libutil/base.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "libutil/log.h"
+
+void out_of_memory(void)
+{
+	fprintf(stderr, "%s: out of memory\n", log_program());
+	_exit(log_failure_status());
+}
+
+static void *checked(void *memory)
+{
+	if (!memory)
+		out_of_memory();
+	return memory;
+}
+
+void *must_calloc(size_t count, size_t size)
+{
+	return checked(calloc(MAX(count, 1), MAX(size, 1)));
+}
+
+void *must_realloc(void *memory, size_t count, size_t size)
+{
+	return checked(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
+}
+
+char *must_strdup(const char *text)
+{
+	return checked(strdup(text));
+}
+
+char *must_strndup(const char *text, size_t limit)
+{
+	return checked(strndup(text, limit));
+}
+
+char *must_format(const char *format, ...)
+{
+	char *text;
+	va_list arguments;
+	va_start(arguments, format);
+	const int length = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	return checked(length < 0 ? NULL : text);
+}
+
+void *vector_grow(void *items, size_t *capacity, size_t item_size)
+{
+	*capacity = MAX(*capacity * 2, 8);
+	return must_realloc(items, *capacity, item_size);
+}
+
+void sort_items(void *items, size_t count, size_t size, int (*compare)(const void *, const void *))
+{
+	/* qsort() may not be given the NULL of an empty vector. */
+	if (count > 1)
+		qsort(items, count, size, compare);
+}
+
+uint64_t monotonic_ns(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}

@@ -1,0 +1,53 @@
+/*
+ * error: a failure's cause and its remedy, as a value. NULL is success.
+ * Whoever receives an error owns it: pass it up, or destroy it.
+ */
+#ifndef LIBUTIL_ERROR_H
+#define LIBUTIL_ERROR_H
+
+#include "libutil/base.h"
+
+struct error {
+	char *message;
+	char *advice; /* Or NULL. */
+	int errnum;   /* Or 0. */
+	int status;   /* The exit status it calls for; 0 for the program's usual one. */
+};
+
+NEVER_NULL PRINTF_LIKE(1, 2) struct error *error_new(const char *format, ...);
+/* The message ends with the text of `errnum`. */
+NEVER_NULL PRINTF_LIKE(2, 3) struct error *error_from_errno(int errnum, const char *format, ...);
+
+/* These change `err` and return it; NULL passes through. */
+PRINTF_LIKE(2, 3) struct error *error_advise(struct error *err, const char *format, ...);
+PRINTF_LIKE(2, 3) struct error *error_prefix(struct error *err, const char *format, ...);
+struct error *error_with_status(struct error *err, int status);
+
+/* Keeps the earlier of two outcomes that failed, and destroys the other. */
+struct error *error_first(struct error *earlier, struct error *later);
+
+/* Prints the error and returns the exit status for it. */
+int error_report(const struct error *err);
+void error_destroy(struct error *err);
+
+static inline void error_destroyp(struct error **err)
+{
+	error_destroy(*err);
+}
+
+/* Destroys an error whose cause the caller has no use for; true if there was none. */
+static inline bool succeeded(struct error *err)
+{
+	const bool ok = !err;
+	error_destroy(err);
+	return ok;
+}
+
+#define TRY(call)                                \
+	do {                                     \
+		struct error *failure_ = (call); \
+		if (failure_)                    \
+			return failure_;         \
+	} while (0)
+
+#endif

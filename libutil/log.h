@@ -1,0 +1,26 @@
+/*
+ * log: the lines that a program says on standard error. Safe from any thread.
+ * Control bytes in a message are escaped, so it may quote a user's text as it is.
+ */
+#ifndef LIBUTIL_LOG_H
+#define LIBUTIL_LOG_H
+
+#include "libutil/base.h"
+
+enum log_level { LOG_QUIET, LOG_NORMAL, LOG_VERBOSE };
+
+/* Call first in main(). It also keeps descriptors 0 to 2 from being handed out again. */
+void log_init(const char *program, int failure_status);
+void log_set_level(enum log_level level);
+const char *log_program(void);
+int log_failure_status(void);
+
+PRINTF_LIKE(1, 2) void log_problem(const char *format, ...); /* Even with -q. */
+PRINTF_LIKE(1, 2) void log_note(const char *format, ...);
+PRINTF_LIKE(1, 2) void log_detail(const char *format, ...); /* Only with -v. */
+
+/* Redraws one line in place, and only on a terminal. The next message wipes it. */
+PRINTF_LIKE(1, 2) void log_progress(const char *format, ...);
+void log_progress_clear(void);
+
+#endif

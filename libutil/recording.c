@@ -1,0 +1,88 @@
+#include "libutil/recording.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "libutil/io.h"
+#include "libutil/text.h"
+
+#define DAMAGE_REASONS_KEPT 5
+#define SPOOL_ALIGNMENT (64 * KIB)
+#define MAX_CARRIED_BYTES (UINT64_C(32) << 30)
+
+void recording_init(struct recording *recording)
+{
+	*recording = (struct recording){ .spool_fd = -1 };
+	event_table_init(&recording->events);
+	table_init(&recording->identities, sizeof(struct identity_fact));
+	table_init(&recording->listed_ids, sizeof(struct build_id));
+	table_init(&recording->carried, sizeof(struct carried_file));
+}
+
+void recording_deinit(struct recording *recording)
+{
+	host_deinit(&recording->host);
+	event_table_deinit(&recording->events);
+	for (size_t i = 0; i < FEATURE_COUNT; i++)
+		buffer_deinit(&recording->features[i]);
+	table_deinit(&recording->identities);
+	table_deinit(&recording->listed_ids);
+	table_deinit(&recording->carried);
+	closep(&recording->spool_fd);
+	symtab_deinit(&recording->kernel_symbols);
+	VECTOR_FOR_EACH (name, &recording->kernel_names)
+		free(*name);
+	VECTOR_FREE(&recording->kernel_names);
+	VECTOR_FOR_EACH (reason, &recording->damage)
+		free(*reason);
+	VECTOR_FREE(&recording->damage);
+}
+
+void recording_damaged(struct recording *recording, const char *format, ...)
+{
+	if (recording->damage_count++ >= DAMAGE_REASONS_KEPT)
+		return;
+	char *reason;
+	va_list arguments;
+	va_start(arguments, format);
+	if (vasprintf(&reason, format, arguments) < 0)
+		out_of_memory();
+	va_end(arguments);
+	VECTOR_PUSH(&recording->damage, reason);
+}
+
+struct error *recording_carry(struct recording *recording, const struct file_fact *piece)
+{
+	struct carried_file *file = table_find(&recording->carried, piece->file);
+	if (!file) {
+		if (piece->size > MAX_CARRIED_BYTES - recording->spool_size)
+			return error_new("the files in the recording exceed the limit of %s",
+					 text_size(MAX_CARRIED_BYTES).text);
+		if (recording->spool_fd < 0)
+			TRY(io_open_temporary(&recording->spool_fd));
+		file = table_ensure(&recording->carried, piece->file);
+		*file = (struct carried_file){ .offset = recording->spool_size,
+					       .size = piece->size };
+		recording->spool_size += ALIGN_UP(piece->size, SPOOL_ALIGNMENT);
+	}
+	/* A piece that came before, or one that follows a missing piece, adds nothing. */
+	if (piece->offset != file->received || piece->bytes.size > file->size - file->received)
+		return NULL;
+	file->received += piece->bytes.size;
+	return io_write_at(recording->spool_fd, "a temporary file", file->offset + piece->offset,
+			   piece->bytes);
+}
+
+const struct carried_file *recording_carried(const struct recording *recording, struct key file)
+{
+	const struct carried_file *carried = table_find(&recording->carried, file);
+	return carried && carried->size && carried->received == carried->size ? carried : NULL;
+}
+
+void recording_add_kernel_symbol(struct recording *recording, struct symbol symbol)
+{
+	char *name = must_strdup(symbol.name);
+	VECTOR_PUSH(&recording->kernel_names, name);
+	symbol.name = name;
+	symtab_add(&recording->kernel_symbols, symbol);
+}

@@ -1,0 +1,103 @@
+#include "libutil/symtab.h"
+
+#define MAX_OUTER_DISTANCE ((1U << 29) - 1)
+
+void symtab_deinit(struct symtab *symtab)
+{
+	VECTOR_FREE(&symtab->symbols);
+	symtab->sorted_count = 0;
+}
+
+void symtab_add(struct symtab *symtab, struct symbol symbol)
+{
+	if (symbol.size)
+		VECTOR_PUSH(&symtab->symbols, symbol);
+}
+
+/* Libraries hide their inner names behind underscores; a C++ name's own one does not count. */
+static size_t underscores(const char *name)
+{
+	return starts_with(name, "_Z") ? 0 : strspn(name, "_");
+}
+
+static int compare_names(const struct symbol *a, const struct symbol *b)
+{
+	int order = COMPARE(underscores(a->name), underscores(b->name));
+	if (!order)
+		order = COMPARE((int)a->rank, (int)b->rank);
+	if (!order)
+		order = COMPARE(strlen(a->name), strlen(b->name));
+	return order ? order : strcmp(a->name, b->name);
+}
+
+/* By address; at one address the longest first, and among aliases the best first. */
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+	if (a->start != b->start)
+		return COMPARE(a->start, b->start);
+	if (a->size_is_limit != b->size_is_limit)
+		return a->size_is_limit ? 1 : -1;
+	if (a->size != b->size && !a->size_is_limit)
+		return COMPARE(b->size, a->size);
+	return compare_names(a, b);
+}
+
+static bool holds(const struct symbol *symbol, uint64_t address)
+{
+	return address - symbol->start < symbol->size;
+}
+
+/* The innermost symbol that holds `address`, looking outwards from `symbol`. */
+static const struct symbol *enclosing(const struct symbol *symbol, uint64_t address)
+{
+	while (!holds(symbol, address)) {
+		if (!symbol->outer)
+			return NULL;
+		symbol -= symbol->outer;
+	}
+	return symbol;
+}
+
+static void arrange(struct symtab *symtab)
+{
+	struct symbol *symbols = symtab->symbols.items;
+	VECTOR_SORT(&symtab->symbols, compare_symbols);
+	size_t kept = 0;
+	for (size_t i = 0; i < symtab->symbols.count; i++) {
+		struct symbol symbol = symbols[i];
+		symbol.outer = 0;
+		if (kept) {
+			struct symbol *last = &symbols[kept - 1];
+			if (last->start == symbol.start &&
+			    (symbol.size_is_limit || symbol.size == last->size))
+				continue;
+			if (last->size_is_limit && holds(last, symbol.start))
+				last->size = (uint32_t)(symbol.start - last->start);
+			const struct symbol *outer = enclosing(last, symbol.start);
+			/* A label inside a function is no function. */
+			if (outer && symbol.size_is_limit)
+				continue;
+			if (outer)
+				symbol.outer =
+					(uint32_t)(&symbols[kept] - outer) & MAX_OUTER_DISTANCE;
+		}
+		symbols[kept++] = symbol;
+	}
+	symtab->symbols.count = symtab->sorted_count = kept;
+}
+
+const struct symbol *symtab_find(struct symtab *symtab, uint64_t address)
+{
+	if (symtab->sorted_count != symtab->symbols.count)
+		arrange(symtab);
+	size_t low = 0;
+	for (size_t high = symtab->symbols.count; low < high;) {
+		const size_t middle = low + (high - low) / 2;
+		if (symtab->symbols.items[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? enclosing(&symtab->symbols.items[low - 1], address) : NULL;
+}

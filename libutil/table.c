@@ -1,0 +1,105 @@
+#include "libutil/table.h"
+
+#include <sys/auxv.h>
+#include <xxhash.h>
+
+#include "libutil/cursor.h"
+
+struct key key_bytes(const void *data, size_t size, uint64_t salt)
+{
+	const XXH128_hash_t digest = XXH3_128bits_withSeed(data, size, salt);
+	return key_pair(digest.high64, digest.low64);
+}
+
+struct key key_text(const char *text, uint64_t salt)
+{
+	return key_bytes(text, strlen(text), salt);
+}
+
+uint64_t hash_seed(void)
+{
+	return span_u64((struct span){ (const uint8_t *)getauxval(AT_RANDOM), 16 }, 0);
+}
+
+void table_init(struct table *table, size_t value_size)
+{
+	*table = (struct table){
+		.seed = hash_seed(),
+		.entry_size = (uint32_t)(sizeof(struct key) + ALIGN_UP(value_size, 8)),
+	};
+}
+
+void table_deinit(struct table *table)
+{
+	free(TAKE(table->entries));
+	free(TAKE(table->slots));
+	table->count = 0;
+	table->mask = 0;
+}
+
+void table_clear(struct table *table)
+{
+	if (table->count)
+		memset(table->slots, 0, ((size_t)table->mask + 1) * sizeof(*table->slots));
+	table->count = 0;
+}
+
+static size_t capacity(const struct table *table)
+{
+	return ((size_t)table->mask + 1) / 2;
+}
+
+static void grow(struct table *table)
+{
+	if (table->mask >= INT32_MAX)
+		out_of_memory();
+	table->mask = table->mask ? table->mask * 2 + 1 : 15;
+	free(table->slots);
+	table->slots = must_calloc((size_t)table->mask + 1, sizeof(*table->slots));
+	table->entries = must_realloc(table->entries, capacity(table), table->entry_size);
+	for (uint32_t i = 0; i < table->count; i++) {
+		uint32_t at = key_hash(*table_key(table, i), table->seed) & table->mask;
+		while (table->slots[at])
+			at = (at + 1) & table->mask;
+		table->slots[at] = i + 1;
+	}
+}
+
+uint32_t table_add(struct table *table, struct key key)
+{
+	if (table->count == capacity(table))
+		grow(table);
+	const uint32_t index = table->count++;
+	*table_slot(table, key) = index + 1;
+	memset(table_key(table, index), 0, table->entry_size);
+	*table_key(table, index) = key;
+	return index;
+}
+
+/* Empties a slot, and moves back the later ones that could not be reached past the hole. */
+static void close_hole(struct table *table, uint32_t hole)
+{
+	for (uint32_t at = (hole + 1) & table->mask; table->slots[at];
+	     at = (at + 1) & table->mask) {
+		const uint32_t home =
+			key_hash(*table_key(table, table->slots[at] - 1), table->seed);
+		if (((at - home) & table->mask) >= ((at - hole) & table->mask)) {
+			table->slots[hole] = table->slots[at];
+			hole = at;
+		}
+	}
+	table->slots[hole] = 0;
+}
+
+void table_remove(struct table *table, struct key key)
+{
+	const uint32_t index = table_index(table, key);
+	if (index == TABLE_NONE)
+		return;
+	close_hole(table, (uint32_t)(table_slot(table, key) - table->slots));
+	const uint32_t last = --table->count;
+	if (index != last) {
+		*table_slot(table, *table_key(table, last)) = index + 1;
+		memcpy(table_key(table, index), table_key(table, last), table->entry_size);
+	}
+}

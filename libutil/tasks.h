@@ -1,0 +1,64 @@
+/*
+ * tasks: follows threads and processes through fork, exec and exit, given in time order.
+ * A process here is one program image: an exec or a reused pid makes a new one.
+ * The kernel still samples a thread just after its exit record, so the last few thousand that
+ * exited are kept, and no more. A pointer is valid until the table is next told of a change.
+ */
+#ifndef LIBUTIL_TASKS_H
+#define LIBUTIL_TASKS_H
+
+#include "libutil/range_map.h"
+#include "libutil/records.h"
+
+#define TASKS_EXITED_KEPT 2048
+
+struct process {
+	uint32_t pid;
+	uint32_t references; /* Its threads in the table. */
+	uint32_t live_threads;
+	struct range_map maps; /* A fork inherits them. What the ranges hold is up to the user. */
+	uint64_t user_data[];  /* Starts as zeros, and is freed with no further care. */
+};
+
+struct thread {
+	uint32_t tid;
+	uint32_t tag;	      /* For the user; back to 0 when the comm or the process changes. */
+	uint64_t exit_number; /* 0 while it lives. */
+	struct process *process;
+	char comm[COMM_SIZE]; /* Empty if not known. */
+};
+
+struct tasks {
+	struct table threads;	/* Pointers, by tid. */
+	struct table processes; /* Pointers, by pid. */
+	size_t user_data_size;
+	uint64_t exit_count;
+	uint32_t exited[TASKS_EXITED_KEPT];
+};
+
+void tasks_init(struct tasks *tasks, size_t user_data_size);
+void tasks_deinit(struct tasks *tasks);
+
+/* NULL if there is none. */
+static inline struct process *tasks_find_process(const struct tasks *tasks, uint32_t pid)
+{
+	return table_pointer(&tasks->processes, key_number(pid));
+}
+
+static inline struct thread *tasks_find_thread(const struct tasks *tasks, uint32_t tid)
+{
+	return table_pointer(&tasks->threads, key_number(tid));
+}
+
+/* The thread, made on the spot if it is new or its tid was last in another process. */
+NEVER_NULL struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);
+
+/* Each returns the thread that the record is about. */
+NEVER_NULL struct thread *tasks_fork(struct tasks *tasks, const struct task_record *fork);
+NEVER_NULL struct thread *tasks_comm(struct tasks *tasks, const struct comm_record *comm);
+void tasks_exit(struct tasks *tasks, const struct task_record *exit);
+
+/* Forgets every task, as after lost records. */
+void tasks_clear(struct tasks *tasks);
+
+#endif
