@@ -3,7 +3,7 @@ libutil_libutil_a_SOURCES = \
 	libutil/base.c libutil/base.h \
 	libutil/buffer.c libutil/buffer.h \
 	libutil/build_id.c libutil/build_id.h \
-	libutil/cache.h \
+	libutil/cache.c libutil/cache.h \
 	libutil/cursor.h \
 	libutil/error.c libutil/error.h \
 	libutil/event_table.c libutil/event_table.h \
