@@ -1,10 +1,17 @@
 #include "convert/input/feed.h"
 
+#include "convert/input/attr_name.h"
+
 #define BATCH_RECORDS 1024
 
-static bool is_note(const struct feed *feed, uint32_t type)
+void feed_name_events(struct feed *feed)
 {
-	return feed->recording->identifies_files && type >= NOTE_FIRST && type <= UINT16_MAX;
+	const struct event_table *events = &feed->recording->events;
+	for (; feed->named_events < events->list.count; feed->named_events++) {
+		struct event *event = events->list.items[feed->named_events];
+		if (!event->name)
+			event->name = attr_name(&event->attr);
+	}
 }
 
 /* For what is not a sample. */
@@ -53,7 +60,7 @@ struct error *feed_records(struct feed *feed, struct chunk *chunk, struct cursor
 		size_t count = 0;
 		for (struct span bytes; count < BATCH_RECORDS && record_next(&c, &bytes);) {
 			const uint32_t type = record_header(bytes.data).type;
-			if (type >= RECORD_FIRST_USER_TYPE && !is_note(feed, type)) {
+			if (!record_is_fed(type, feed->recording->identifies_files)) {
 				c.pos -= bytes.size;
 				break;
 			}
@@ -71,8 +78,10 @@ struct error *feed_records(struct feed *feed, struct chunk *chunk, struct cursor
 		*run = c;
 		feed->newest_time = newest;
 		batch.count = count;
-		if (count)
-			TRY(feed->next->push(feed->next, &batch));
+		if (!count)
+			break;
+		feed_name_events(feed);
+		TRY(feed->next->push(feed->next, &batch));
 	} while (batch.count == BATCH_RECORDS);
 	return NULL;
 }

@@ -12,7 +12,18 @@ struct feed {
 	struct recording *recording;
 	struct stage *next;
 	uint64_t newest_time; /* Of all records so far. */
+	size_t named_events;
 };
+
+/* True for kernel records, and for notes where they count. */
+static inline bool record_is_fed(uint32_t type, bool has_notes)
+{
+	return type < RECORD_FIRST_USER_TYPE ||
+	       (has_notes && type >= NOTE_FIRST && type <= UINT16_MAX);
+}
+
+/* Names the events that the input has not named. This happens before any record goes on. */
+void feed_name_events(struct feed *feed);
 
 /*
  * Feeds the kernel records and notes that `run` starts with, which lie in `chunk` and are in this
