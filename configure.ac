@@ -28,6 +28,7 @@ PKG_CHECK_MODULES([LZMA], [liblzma], [AC_DEFINE([HAVE_LZMA], [1], [MiniDebugInfo
 AC_DEFINE([HAVE_LIBIBERTY], [1], [Names are demangled.])
 AC_SUBST([IBERTY_LIBS], [-liberty])
 AC_DEFINE([HAVE_DEBUGINFOD], [1], [libdebuginfod is loaded on demand.])
+AC_DEFINE([HAVE_LIBPFM], [1], [libpfm4 is loaded on demand.])
 AC_SEARCH_LIBS([dlopen], [dl])
 
 AM_CONDITIONAL([BUILD_CONVERT], [true])

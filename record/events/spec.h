@@ -11,14 +11,15 @@
 
 /* The event on one PMU. A hybrid CPU has one for each kind of core, others just one. */
 struct event_variant {
-	struct perf_event_attr
-		attr;		 /* Type, configs, breakpoint, exclusions, precision and rate. */
+	/* Type, configs, breakpoint, exclusions, precision and rate. */
+	struct perf_event_attr attr;
 	struct number_list cpus; /* Where it can count; empty for everywhere. */
 };
 
 struct event_spec {
-	char *name;    /* For reports: as typed, without the space around it. */
-	size_t leader; /* The index of its group's first event, or its own. */
+	char *name;	  /* For reports: as typed, without the space around it. */
+	char *tracepoint; /* "subsystem:event", or NULL. */
+	size_t leader;	  /* The index of its group's first event, or its own. */
 	VECTOR(struct event_variant) variants;
 	bool has_rate;	     /* freq= or period= was given, and outranks -F and -c. */
 	bool has_privilege;  /* One of u, k and h was given. */
