@@ -11,3 +11,6 @@ record_events_libevents_a_SOURCES = \
 	record/events/tracefs.c record/events/tracefs.h
 
 EVENTS_LIBS = record/events/libevents.a
+
+unit_tests += tests/unit/test_event_spec
+tests_unit_test_event_spec_LDADD = $(EVENTS_LIBS) $(UTIL_LIBS) $(CMOCKA_LIBS)
