@@ -9,7 +9,7 @@ bin_PROGRAMS =
 noinst_LIBRARIES =
 dist_man_MANS =
 dist_doc_DATA =
-EXTRA_DIST =
+EXTRA_DIST = bootstrap .ci .clang-format .clang-tidy
 CLEANFILES =
 # cmocka programs, and Python modules for tests/tap.py.
 unit_tests =

@@ -1,14 +1,30 @@
-check_PROGRAMS =
-if HAVE_CMOCKA
-check_PROGRAMS += $(unit_tests)
-endif
-TESTS = $(check_PROGRAMS) $(script_tests)
-TEST_EXTENSIONS = .py
-
+TEST_EXTENSIONS = .py .c
 TAP_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 LOG_DRIVER = $(TAP_DRIVER)
 PY_LOG_DRIVER = $(TAP_DRIVER)
-PY_LOG_COMPILER = $(PYTHON) -B $(top_srcdir)/tests/tap.py
-AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP KPROF_BUILD='$(abs_top_builddir)';
+C_LOG_DRIVER = $(TAP_DRIVER)
+AM_TESTS_ENVIRONMENT = export KPROF_BUILD='$(abs_top_builddir)';
 
-EXTRA_DIST += $(script_tests) tests/tap.py tests/harness.py tests/workloads
+# A cross build runs its unit tests with: make check EMULATOR=qemu-s390x
+LOG_COMPILER = $(SHELL) $(top_srcdir)/tests/unit.sh $(EMULATOR)
+# Without cmocka, each unit test's source stands in for it and counts as skipped.
+C_LOG_COMPILER = $(SHELL) $(top_srcdir)/tests/skip.sh cmocka
+if HAVE_CMOCKA
+check_PROGRAMS = $(unit_tests)
+TESTS = $(script_tests) $(unit_tests)
+else
+TESTS = $(script_tests) $(unit_tests:=.c)
+endif
+
+if HAVE_PYTHON
+PY_LOG_COMPILER = $(PYTHON) -B $(top_srcdir)/tests/tap.py
+else
+PY_LOG_COMPILER = $(SHELL) $(top_srcdir)/tests/skip.sh python3
+endif
+
+EXTRA_DIST += $(script_tests) tests/coverage.sh tests/harness.py tests/skip.sh tests/tap.py \
+	tests/unit.sh tests/workloads
+
+.PHONY: coverage
+coverage:
+	$(SHELL) $(top_srcdir)/tests/coverage.sh '$(abs_top_srcdir)' '$(abs_top_builddir)/coverage'
