@@ -4,6 +4,8 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -include config.h -I$(top_srcdir) $(ELF_CFLAGS) $(DW_CFLAGS) $(POPT_CFLAGS) \
 	$(ZSTD_CFLAGS) $(XXHASH_CFLAGS) $(ZLIB_CFLAGS) $(LZMA_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra
+# D leaves out times and owners, so that builds are reproducible.
+ARFLAGS = crD
 
 bin_PROGRAMS =
 noinst_LIBRARIES =
