@@ -12,7 +12,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#define CLEANUP(fn) __attribute__((cleanup(fn)))
+/* clang does not count the cleanup as a use. */
+#define CLEANUP(fn) __attribute__((cleanup(fn), unused))
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define NEVER_NULL __attribute__((returns_nonnull))

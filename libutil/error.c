@@ -30,7 +30,7 @@ struct error *error_from_errno(int errnum, const char *format, ...)
 	return err;
 }
 
-struct error *error_advise(struct error *err, const char *format, ...)
+struct error *(error_advise)(struct error *err, const char *format, ...)
 {
 	if (err) {
 		CLEANUP(freep) char *earlier = err->advice;
@@ -39,7 +39,7 @@ struct error *error_advise(struct error *err, const char *format, ...)
 	return err;
 }
 
-struct error *error_prefix(struct error *err, const char *format, ...)
+struct error *(error_prefix)(struct error *err, const char *format, ...)
 {
 	if (err) {
 		CLEANUP(freep) char *prefix = NULL;
@@ -50,7 +50,7 @@ struct error *error_prefix(struct error *err, const char *format, ...)
 	return err;
 }
 
-struct error *error_with_status(struct error *err, int status)
+struct error *(error_with_status)(struct error *err, int status)
 {
 	if (err)
 		err->status = status;

@@ -23,6 +23,13 @@ PRINTF_LIKE(2, 3) struct error *error_advise(struct error *err, const char *form
 PRINTF_LIKE(2, 3) struct error *error_prefix(struct error *err, const char *format, ...);
 struct error *error_with_status(struct error *err, int status);
 
+#ifdef __clang_analyzer__
+/* It cannot see into error.c, and would think that these may turn a failure into success. */
+#define error_advise(err, ...) ((void)error_new(__VA_ARGS__), (err))
+#define error_prefix(err, ...) ((void)error_new(__VA_ARGS__), (err))
+#define error_with_status(err, status) ((void)(status), (err))
+#endif
+
 /* Keeps the earlier of two outcomes that failed, and destroys the other. */
 struct error *error_first(struct error *earlier, struct error *later);
 
