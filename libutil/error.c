@@ -14,14 +14,14 @@
 		va_end(arguments);                             \
 	} while (0)
 
-struct error *error_new(const char *format, ...)
+struct error *(error_new)(const char *format, ...)
 {
 	struct error *err = must_calloc(1, sizeof(*err));
 	FORMAT_INTO(err->message, format);
 	return err;
 }
 
-struct error *error_from_errno(int errnum, const char *format, ...)
+struct error *(error_from_errno)(int errnum, const char *format, ...)
 {
 	CLEANUP(freep) char *what = NULL;
 	FORMAT_INTO(what, format);

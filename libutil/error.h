@@ -24,7 +24,15 @@ PRINTF_LIKE(2, 3) struct error *error_prefix(struct error *err, const char *form
 struct error *error_with_status(struct error *err, int status);
 
 #ifdef __clang_analyzer__
-/* It cannot see into error.c, and would think that these may turn a failure into success. */
+/* It sees neither NEVER_NULL nor into error.c, and would take failures for successes. */
+static inline struct error *error_known_to_exist(struct error *err)
+{
+	if (!err)
+		__builtin_unreachable();
+	return err;
+}
+#define error_new(...) error_known_to_exist(error_new(__VA_ARGS__))
+#define error_from_errno(...) error_known_to_exist(error_from_errno(__VA_ARGS__))
 #define error_advise(err, ...) ((void)error_new(__VA_ARGS__), (err))
 #define error_prefix(err, ...) ((void)error_new(__VA_ARGS__), (err))
 #define error_with_status(err, status) ((void)(status), (err))
