@@ -18,11 +18,16 @@ static void pad(struct buffer *out, size_t start)
 	buffer_put_zeros(out, ALIGN_UP(out->size - start, 8) - (out->size - start));
 }
 
+void record_set_size(struct buffer *out, size_t start)
+{
+	const uint16_t size = (uint16_t)(out->size - start);
+	memcpy(out->data + start + offsetof(struct perf_event_header, size), &size, sizeof(size));
+}
+
 void record_finish(struct buffer *out, size_t start)
 {
 	pad(out, start);
-	const uint16_t size = (uint16_t)(out->size - start);
-	memcpy(out->data + start + offsetof(struct perf_event_header, size), &size, sizeof(size));
+	record_set_size(out, start);
 }
 
 static void finish_with_name(struct buffer *out, size_t start, const char *name,

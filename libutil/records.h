@@ -44,6 +44,8 @@ static inline struct cursor record_body(struct span record)
 /* Returns the record's offset, for record_finish(), which pads it to 8 bytes and sets its size. */
 size_t record_begin(struct buffer *out, uint32_t type, uint16_t misc);
 void record_finish(struct buffer *out, size_t start);
+/* The same without padding, for a record that came unpadded and might not fit with it. */
+void record_set_size(struct buffer *out, size_t start);
 
 /* What a mapping says of its file: a build id, or an inode, or (old MMAP records) nothing. */
 struct file_mark {
