@@ -50,19 +50,37 @@ static bool describe(const struct feed *feed, struct span bytes, uint32_t type,
 	return true;
 }
 
+static bool is_too_new(uint32_t type)
+{
+	return !type || (type > RECORD_LAST_PERF_6_1_KNOWS && type < RECORD_FIRST_USER_TYPE);
+}
+
+/* Raises each time to the newest before it, so that sorting changes nothing and need not wait. */
+static void keep_order(struct record *records, struct batch *batch, uint64_t newest)
+{
+	for (size_t i = 0; i < batch->count; i++)
+		records[i].time = newest = MAX(newest, records[i].time);
+	batch->complete_before = newest;
+}
+
 struct error *feed_records(struct feed *feed, struct chunk *chunk, struct cursor *run)
 {
 	struct record records[BATCH_RECORDS];
 	struct batch batch = { .chunk = chunk, .records = records };
 	do {
 		struct cursor c = *run;
-		uint64_t newest = feed->newest_time;
+		const uint64_t earlier_newest = feed->newest_time;
+		uint64_t newest = earlier_newest;
 		size_t count = 0;
 		for (struct span bytes; count < BATCH_RECORDS && record_next(&c, &bytes);) {
 			const uint32_t type = record_header(bytes.data).type;
 			if (!record_is_fed(type, feed->recording->identifies_files)) {
 				c.pos -= bytes.size;
 				break;
+			}
+			if (is_too_new(type)) {
+				feed->recording->unknown_records++;
+				continue;
 			}
 			struct record *record = &records[count];
 			if (!describe(feed, bytes, type, record)) {
@@ -80,6 +98,8 @@ struct error *feed_records(struct feed *feed, struct chunk *chunk, struct cursor
 		batch.count = count;
 		if (!count)
 			break;
+		if (feed->keeps_order)
+			keep_order(records, &batch, earlier_newest);
 		feed_name_events(feed);
 		TRY(feed->next->push(feed->next, &batch));
 	} while (batch.count == BATCH_RECORDS);

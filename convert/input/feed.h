@@ -1,6 +1,7 @@
 /*
  * feed: a reader's way into the pipeline. It finds each record's event and time, and passes
- * the records on in batches. One that is too short or of no known event is counted and dropped.
+ * the records on in batches. One that is too short or of no known event is counted and dropped,
+ * and so is one of a kernel type that is too new.
  */
 #ifndef CONVERT_INPUT_FEED_H
 #define CONVERT_INPUT_FEED_H
@@ -12,6 +13,7 @@ struct feed {
 	struct recording *recording;
 	struct stage *next;
 	uint64_t newest_time; /* Of all records so far. */
+	bool keeps_order;     /* No record goes before an earlier one, whatever its time. */
 	size_t named_events;
 };
 

@@ -7,7 +7,8 @@
 
 #include "libutil/parse.h"
 
-static const struct input_format *const formats[] = { &kprof_format };
+static const struct input_format *const formats[] = { &kprof_format, &perf_format, &operf_format,
+						      &akaros_format };
 
 #define MAGIC(text) text, sizeof(text) - 1
 

@@ -1,7 +1,19 @@
 noinst_LIBRARIES += convert/input/libinput.a
 convert_input_libinput_a_SOURCES = \
+	convert/input/akaros.c \
 	convert/input/attr_name.c convert/input/attr_name.h \
 	convert/input/feed.c convert/input/feed.h \
 	convert/input/input.c convert/input/input.h \
+	convert/input/operf.c \
+	convert/input/operf_plan.c convert/input/operf_plan.h \
+	convert/input/perf.c convert/input/perf_reader.h \
+	convert/input/perf_build_ids.c \
+	convert/input/perf_dumps.c \
+	convert/input/perf_events.c \
+	convert/input/perf_features.c \
+	convert/input/perf_records.c \
+	convert/input/perf_repair.c \
+	convert/input/perf_tracing.c \
+	convert/input/record_stream.c convert/input/record_stream.h \
 	convert/input/source.c convert/input/source.h \
 	convert/input/swap.c convert/input/swap.h

@@ -136,6 +136,7 @@ struct error *source_seek(struct source *source, uint64_t offset)
 	source->consumed = source->chunk->bytes.size;
 	source->offset = offset;
 	source->at_end = false;
+	show_progress(source);
 	return NULL;
 }
 

@@ -32,6 +32,10 @@ static const char *const record_fields[] = {
 #define HEADER_FIELDS "422"
 #define MMAP2_BUILD_ID_FIELDS "4488811111111111111111111111144"
 #define ATTR_FIELDS "4488888448888448422448"
+#define ATTR_FLAGS 40
+#define ATTR_FLAGS_KNOWN 38
+#define ATTR_RESERVED_U16 110
+#define ATTR_RESERVED_U32 116
 
 /* The widths of the bit fields in a word; single bits follow. */
 static const uint8_t attr_flag_bits[] = { 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 0 };
@@ -90,12 +94,24 @@ void swap_read_attr(struct span bytes, bool swapped, struct perf_event_attr *att
 	memcpy(known, bytes.data, MIN(bytes.size, sizeof(known)));
 	if (swapped) {
 		swap_fields(known, 0, sizeof(known), ATTR_FIELDS);
-		mirror_bit_fields(known + offsetof(struct perf_event_attr, read_format) + WORD,
-				  attr_flag_bits);
+		mirror_bit_fields(known + ATTR_FLAGS, attr_flag_bits);
 	}
 	memset(attr, 0, sizeof(*attr));
 	memcpy(attr, known, MIN(sizeof(*attr), sizeof(known)));
 	attr->size = MIN(sizeof(*attr), sizeof(known));
+}
+
+void swap_forget_new_flags(struct perf_event_attr *attr)
+{
+	/* By place, as the names of these fields change with the kernel's headers. */
+	uint8_t *bytes = (uint8_t *)attr;
+	const unsigned unknown = 64 - ATTR_FLAGS_KNOWN;
+	const uint64_t flags =
+		span_u64((struct span){ bytes + ATTR_FLAGS, WORD }, 0) &
+		(BYTE_ORDER == LITTLE_ENDIAN ? UINT64_MAX >> unknown : UINT64_MAX << unknown);
+	memcpy(bytes + ATTR_FLAGS, &flags, WORD);
+	memset(bytes + ATTR_RESERVED_U16, 0, sizeof(uint16_t));
+	memset(bytes + ATTR_RESERVED_U32, 0, sizeof(uint32_t));
 }
 
 /* Two u32 that were swapped as one word have changed places. */

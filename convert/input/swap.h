@@ -9,6 +9,9 @@
 /* Reads an attr of any size, in either order. What it lacks is zero; what we lack is dropped. */
 void swap_read_attr(struct span bytes, bool swapped, struct perf_event_attr *attr);
 
+/* Clears the flags and reserved fields that were given a meaning after perf 6.1. */
+void swap_forget_new_flags(struct perf_event_attr *attr);
+
 /* The header that `bytes` starts with, in either order. Its size is 0 if it is not whole. */
 struct perf_event_header swap_read_header(struct span bytes, bool swapped);
 
