@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libutil/libutil.a
 libutil_libutil_a_SOURCES = \
+	libutil/attr_name.c libutil/attr_name.h \
 	libutil/base.c libutil/base.h \
 	libutil/buffer.c libutil/buffer.h \
 	libutil/build_id.c libutil/build_id.h \

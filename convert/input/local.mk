@@ -1,7 +1,6 @@
 noinst_LIBRARIES += convert/input/libinput.a
 convert_input_libinput_a_SOURCES = \
 	convert/input/akaros.c \
-	convert/input/attr_name.c convert/input/attr_name.h \
 	convert/input/feed.c convert/input/feed.h \
 	convert/input/input.c convert/input/input.h \
 	convert/input/operf.c \
@@ -17,3 +16,6 @@ convert_input_libinput_a_SOURCES = \
 	convert/input/record_stream.c convert/input/record_stream.h \
 	convert/input/source.c convert/input/source.h \
 	convert/input/swap.c convert/input/swap.h
+
+unit_tests += tests/unit/test_input_swap
+tests_unit_test_input_swap_LDADD = convert/input/libinput.a $(UTIL_LIBS) $(CMOCKA_LIBS)

@@ -3,11 +3,10 @@
 #include <linux/hw_breakpoint.h>
 #include <strings.h>
 
+#include "libutil/attr_name.h"
 #include "libutil/parse.h"
 
-#define SOFTWARE_CGROUP_SWITCHES 11
 #define HEX_DIGITS "0123456789abcdefABCDEF"
-#define SPELLINGS 4
 
 #ifdef __aarch64__
 #define CODE_BREAKPOINT_LENGTH 4
@@ -15,51 +14,6 @@
 #define CODE_BREAKPOINT_LENGTH sizeof(long)
 #endif
 
-static const struct named_event {
-	const char *name;
-	const char *synonym;
-	uint32_t type;
-	uint32_t config;
-} named_events[] = {
-#define HARDWARE(config) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config
-#define SOFTWARE(config) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config
-	{ "cycles", "cpu-cycles", HARDWARE(CPU_CYCLES) },
-	{ "instructions", NULL, HARDWARE(INSTRUCTIONS) },
-	{ "cache-references", NULL, HARDWARE(CACHE_REFERENCES) },
-	{ "cache-misses", NULL, HARDWARE(CACHE_MISSES) },
-	{ "branches", "branch-instructions", HARDWARE(BRANCH_INSTRUCTIONS) },
-	{ "branch-misses", NULL, HARDWARE(BRANCH_MISSES) },
-	{ "bus-cycles", NULL, HARDWARE(BUS_CYCLES) },
-	{ "stalled-cycles-frontend", "idle-cycles-frontend", HARDWARE(STALLED_CYCLES_FRONTEND) },
-	{ "stalled-cycles-backend", "idle-cycles-backend", HARDWARE(STALLED_CYCLES_BACKEND) },
-	{ "ref-cycles", NULL, HARDWARE(REF_CPU_CYCLES) },
-	{ "cpu-clock", NULL, SOFTWARE(CPU_CLOCK) },
-	{ "task-clock", NULL, SOFTWARE(TASK_CLOCK) },
-	{ "page-faults", "faults", SOFTWARE(PAGE_FAULTS) },
-	{ "minor-faults", NULL, SOFTWARE(PAGE_FAULTS_MIN) },
-	{ "major-faults", NULL, SOFTWARE(PAGE_FAULTS_MAJ) },
-	{ "context-switches", "cs", SOFTWARE(CONTEXT_SWITCHES) },
-	{ "cpu-migrations", "migrations", SOFTWARE(CPU_MIGRATIONS) },
-	{ "cgroup-switches", NULL, PERF_TYPE_SOFTWARE, SOFTWARE_CGROUP_SWITCHES },
-	{ "alignment-faults", NULL, SOFTWARE(ALIGNMENT_FAULTS) },
-	{ "emulation-faults", NULL, SOFTWARE(EMULATION_FAULTS) },
-};
-
-/* A cache event is CACHE[-OPERATION][-RESULT]. Each table's index is the kernel's number. */
-static const char *const caches[][SPELLINGS] = {
-	{ "L1-dcache", "l1-d", "l1d", "L1-data" },
-	{ "L1-icache", "l1-i", "l1i", "L1-instruction" },
-	{ "LLC", "L2" },
-	{ "dTLB", "d-tlb", "Data-TLB" },
-	{ "iTLB", "i-tlb", "Instruction-TLB" },
-	{ "branch", "bpu", "btb", "bpc" },
-	{ "node" },
-};
-static const char *const operations[][SPELLINGS] = {
-	{ "loads", "load", "read" },
-	{ "stores", "store", "write" },
-	{ "prefetches", "prefetch", "speculative-read", "speculative-load" },
-};
 static const char *const results[][SPELLINGS] = {
 	{ "refs", "reference", "ops", "access" },
 	{ "misses", "miss" },
@@ -85,8 +39,9 @@ static int take_word(const char **text, const char *const table[][SPELLINGS], si
 
 static bool find_cache(const char *name, struct perf_event_attr *attr)
 {
-	const int cache = take_word(&name, caches, ARRAY_SIZE(caches));
-	const int operation = take_word(&name, operations, ARRAY_SIZE(operations));
+	const int cache = take_word(&name, cache_spellings, ARRAY_SIZE(cache_spellings));
+	const int operation =
+		take_word(&name, operation_spellings, ARRAY_SIZE(operation_spellings));
 	const int result = take_word(&name, results, ARRAY_SIZE(results));
 	if (cache < 0 || *name)
 		return false;
@@ -144,13 +99,15 @@ void generic_names(struct event_names *names)
 				event->type == PERF_TYPE_HARDWARE ? "hardware" : "software",
 				event->synonym);
 	}
-	for (size_t cache = 0; cache < ARRAY_SIZE(caches); cache++) {
-		for (size_t i = 0; i < ARRAY_SIZE(operations); i++) {
-			const char *name = caches[cache][0];
-			event_names_add(names, must_format("%s-%s", name, operations[i][0]),
+	for (size_t cache = 0; cache < ARRAY_SIZE(cache_spellings); cache++) {
+		for (size_t i = 0; i < ARRAY_SIZE(operation_spellings); i++) {
+			const char *name = cache_spellings[cache][0];
+			event_names_add(names,
+					must_format("%s-%s", name, operation_spellings[i][0]),
 					"cache", NULL);
-			event_names_add(names, must_format("%s-%s-misses", name, operations[i][1]),
-					"cache", NULL);
+			event_names_add(
+				names, must_format("%s-%s-misses", name, operation_spellings[i][1]),
+				"cache", NULL);
 		}
 	}
 }
