@@ -1,0 +1,26 @@
+/*
+ * locate: opens the very file that a process mapped, or nothing.
+ */
+#ifndef RECORD_LOCATE_H
+#define RECORD_LOCATE_H
+
+#include <sys/stat.h>
+
+#include "libutil/records.h"
+
+struct located {
+	int fd;
+	struct stat status;
+	struct build_id build_id;
+};
+
+/* `mapped_at` is when the mapping was made, or 0 if /proc shows it right now. Only ELF will do. */
+bool locate_mapped_file(const char *proc, const struct mmap_record *mmap, uint64_t mapped_at,
+			struct located *out);
+/* True if the process could have read the file itself. */
+bool locate_may_read(const char *proc, uint32_t tid, const struct stat *status);
+
+/* A mapping's path without the kernel's " (deleted)", for the caller to free. */
+NEVER_NULL char *locate_plain_path(const char *path);
+
+#endif

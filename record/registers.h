@@ -1,0 +1,23 @@
+/*
+ * registers: the user registers that an unwinder needs, in perf's numbering for this CPU.
+ */
+#ifndef RECORD_REGISTERS_H
+#define RECORD_REGISTERS_H
+
+#include <stdint.h>
+
+#if defined(__x86_64__)
+#define USER_REGISTERS UINT64_C(0xff01ff) /* ax to sp, ip, r8 to r15 */
+#define STACK_POINTER 7
+#elif defined(__i386__)
+#define USER_REGISTERS UINT64_C(0x1ff) /* ax to sp, ip */
+#define STACK_POINTER 7
+#elif defined(__aarch64__)
+#define USER_REGISTERS UINT64_C(0x1ffffffff) /* x0 to x30, sp, pc */
+#define STACK_POINTER 31
+#else
+#define USER_REGISTERS UINT64_C(0) /* kprof-convert cannot unwind here. */
+#define STACK_POINTER 0
+#endif
+
+#endif

@@ -1,0 +1,289 @@
+#include "record/window.h"
+
+#include "libutil/log.h"
+#include "libutil/text.h"
+
+struct frames {
+	VECTOR(struct frame) list;
+};
+
+/* One round. */
+struct slice {
+	struct slice *next;
+	struct frame sideband;
+	struct frame samples;
+	uint64_t sample_count;
+	struct round_fact round;
+	VECTOR(struct key) forgotten;
+	struct event_totals totals[];
+};
+
+struct known_file {
+	struct identity_fact identity;
+	struct frames pieces;
+	const struct slice *forgotten_in; /* It goes when that slice does. */
+};
+
+struct window {
+	uint64_t length;
+	size_t max_bytes;
+	const struct preamble *preamble;
+	ZSTD_CCtx *zstd;
+	struct slice *before; /* The last that aged out: only its times and totals are left. */
+	struct slice *last;
+	size_t bytes;
+	bool was_capped;
+	struct baseline baseline;
+	struct table files;
+	struct frames symbols;
+	struct frame scratch;
+};
+
+static size_t event_count(const struct window *window)
+{
+	return window->preamble->events->list.count;
+}
+
+static size_t slice_size(const struct window *window)
+{
+	return sizeof(struct slice) + event_count(window) * sizeof(struct event_totals);
+}
+
+static size_t slice_weight(const struct window *window, const struct slice *slice)
+{
+	return slice_size(window) + slice->sideband.body.size + slice->samples.body.size;
+}
+
+struct window *window_create(uint64_t length, size_t max_bytes, const struct preamble *preamble,
+			     ZSTD_CCtx *zstd)
+{
+	struct window *window = must_calloc(1, sizeof(*window));
+	*window = (struct window){
+		.length = length, .max_bytes = max_bytes, .preamble = preamble, .zstd = zstd
+	};
+	window->before = window->last = must_calloc(1, slice_size(window));
+	baseline_init(&window->baseline);
+	table_init(&window->files, sizeof(struct known_file));
+	return window;
+}
+
+static void frames_deinit(struct frames *frames)
+{
+	VECTOR_FOR_EACH (frame, &frames->list)
+		buffer_deinit(&frame->body);
+	VECTOR_FREE(&frames->list);
+}
+
+static void slice_empty(struct slice *slice)
+{
+	free(TAKE(slice->sideband.body.data));
+	free(TAKE(slice->samples.body.data));
+	VECTOR_FREE(&slice->forgotten);
+}
+
+void window_destroy(struct window *window)
+{
+	if (!window)
+		return;
+	for (struct slice *slice = window->before, *next; slice; slice = next) {
+		next = slice->next;
+		slice_empty(slice);
+		free(slice);
+	}
+	for (uint32_t i = 0; i < window->files.count; i++)
+		frames_deinit(&((struct known_file *)table_value(&window->files, i))->pieces);
+	table_deinit(&window->files);
+	frames_deinit(&window->symbols);
+	baseline_deinit(&window->baseline);
+	buffer_deinit(&window->scratch.body);
+	free(window);
+}
+
+/* A compressed copy that takes no more memory than it needs. */
+static struct frame pack(struct window *window, enum frame_type type, uint16_t flags,
+			 const struct buffer *body)
+{
+	if (!body->size)
+		return (struct frame){ 0 };
+	frame_fill(&window->scratch, window->zstd, type, flags, buffer_span(body));
+	struct frame frame = window->scratch;
+	frame.body.capacity = frame.body.size;
+	frame.body.data = must_realloc(NULL, frame.body.size, 1);
+	memcpy(frame.body.data, window->scratch.body.data, frame.body.size);
+	return frame;
+}
+
+static void fold_sideband(struct window *window, const struct frame *frame)
+{
+	struct span records = buffer_span(&frame->body);
+	if (frame->flags & FRAME_ZSTD) {
+		window->scratch.body.size = 0;
+		uint8_t *raw = buffer_reserve(&window->scratch.body, frame->raw_size);
+		/* We packed these bytes ourselves, so only memory can be lacking. */
+		if (ZSTD_isError(ZSTD_decompress(raw, frame->raw_size, records.data, records.size)))
+			out_of_memory();
+		records = (struct span){ raw, frame->raw_size };
+	}
+	baseline_fold(&window->baseline, records);
+}
+
+static void age_out_first(struct window *window)
+{
+	struct slice *slice = window->before->next;
+	fold_sideband(window, &slice->sideband);
+	VECTOR_FOR_EACH (key, &slice->forgotten) {
+		struct known_file *file = table_find(&window->files, *key);
+		if (file && file->forgotten_in == slice) {
+			frames_deinit(&file->pieces);
+			table_remove(&window->files, *key);
+		}
+	}
+	window->bytes -= slice_weight(window, slice);
+	slice_empty(slice);
+	free(window->before);
+	window->before = slice;
+}
+
+static void age_out(struct window *window)
+{
+	const uint64_t now = window->last->round.now;
+	while (window->before->next != window->last) {
+		const uint64_t age = now - window->before->next->round.now;
+		if (age <= window->length && window->bytes <= window->max_bytes)
+			return;
+		if (age <= window->length && !window->was_capped)
+			log_note("--keep-last holds only about %s, which fills its cap of %s; a "
+				 "lower "
+				 "-F holds more",
+				 text_duration(age).text, text_size(window->max_bytes).text);
+		window->was_capped |= age <= window->length;
+		age_out_first(window);
+	}
+}
+
+static void add_files(struct window *window, struct batch *batch, struct slice *slice)
+{
+	VECTOR_FOR_EACH (key, &batch->forgotten) {
+		struct known_file *file = table_find(&window->files, *key);
+		if (file)
+			file->forgotten_in = slice;
+		VECTOR_PUSH(&slice->forgotten, *key);
+	}
+	struct cursor identities = cursor_over(buffer_span(&batch->identities), false);
+	for (struct identity_fact identity;
+	     cursor_left(&identities) && identity_fact_parse(&identities, &identity);) {
+		struct known_file *file = table_ensure(&window->files, identity.file);
+		file->identity = identity;
+		file->forgotten_in = NULL;
+	}
+	CLEANUP(buffer_deinit) struct buffer body = { 0 };
+	VECTOR_FOR_EACH (copy, &batch->files) {
+		struct known_file *file = table_ensure(&window->files, copy->identity.file);
+		frames_deinit(&file->pieces);
+		while (file_copy_next(copy, &body))
+			VECTOR_PUSH(&file->pieces.list, pack(window, FRAME_FILE, 0, &body));
+	}
+}
+
+void window_add(struct window *window, struct batch *batch)
+{
+	struct slice *slice = must_calloc(1, slice_size(window));
+	slice->sideband = pack(window, FRAME_SIDEBAND, 0, &batch->sideband);
+	slice->samples = pack(window, FRAME_SAMPLES, batch->sample_flags, &batch->samples);
+	slice->sample_count = batch->sample_count;
+	slice->round = batch->round;
+	for (size_t i = 0; i < batch->totals.count; i++)
+		slice->totals[i] = batch->totals.items[i];
+	add_files(window, batch, slice);
+	window->last = window->last->next = slice;
+	window->bytes += slice_weight(window, slice);
+	age_out(window);
+}
+
+void window_add_symbols(struct window *window, const struct buffer *body)
+{
+	VECTOR_PUSH(&window->symbols.list, pack(window, FRAME_KERNEL_SYMBOLS, 0, body));
+}
+
+static void write_frames(struct stream *stream, const struct frames *frames)
+{
+	VECTOR_FOR_EACH (frame, &frames->list)
+		stream_put_packed(stream, frame);
+}
+
+static void write_files(const struct window *window, struct stream *stream)
+{
+	CLEANUP(buffer_deinit) struct buffer body = { 0 };
+	for (uint32_t i = 0; i < window->files.count; i++) {
+		const struct known_file *file = table_value(&window->files, i);
+		identity_fact_put(&body, &file->identity);
+		stream_put_if_full(stream, FRAME_IDENTITIES, &body);
+	}
+	stream_put(stream, FRAME_IDENTITIES, 0, &body);
+	for (uint32_t i = 0; i < window->files.count; i++)
+		write_frames(stream,
+			     &((const struct known_file *)table_value(&window->files, i))->pieces);
+}
+
+static uint64_t growth(uint64_t from, uint64_t to)
+{
+	return to - MIN(from, to);
+}
+
+static void write_totals(const struct window *window, struct stream *stream,
+			 struct summary *summary)
+{
+	const size_t count = event_count(window);
+	CLEANUP(freep) struct event_totals *totals = must_calloc(count, sizeof(*totals));
+	for (size_t i = 0; i < count; i++) {
+		const struct event_totals *from = &window->before->totals[i];
+		const struct event_totals *to = &window->last->totals[i];
+		totals[i] = (struct event_totals){
+			.lost = growth(from->lost, to->lost),
+			.shed_samples = growth(from->shed_samples, to->shed_samples),
+			.shed_stacks = growth(from->shed_stacks, to->shed_stacks),
+			.time_enabled = growth(from->time_enabled, to->time_enabled),
+			.time_running = growth(from->time_running, to->time_running),
+		};
+	}
+	stream_put_totals(stream, totals, count);
+	summary_add_totals(summary, totals, count);
+}
+
+struct error *window_write(struct window *window, int fd, const char *name,
+			   const struct end_fact *end, struct summary *summary)
+{
+	const struct preamble *preamble = window->preamble;
+	const struct round_fact *before = &window->before->round;
+	const uint64_t earliest = MAX(preamble->host.start_time, MIN(before->now, end->time));
+	struct stream stream;
+	stream_open(&stream, fd, name, window->zstd, preamble,
+		    MAX(earliest, growth(window->length, end->time)));
+	write_files(window, &stream);
+	write_frames(&stream, &window->symbols);
+	if (before->now) {
+		baseline_write(&window->baseline, &stream, &preamble->events->list.items[0]->layout,
+			       before->complete_before - 1);
+		stream_put_round(&stream, before);
+	}
+	*summary = (struct summary){ 0 };
+	for (const struct slice *slice = window->before->next; slice; slice = slice->next) {
+		stream_put_packed(&stream, &slice->sideband);
+		stream_put_packed(&stream, &slice->samples);
+		stream_put_round(&stream, &slice->round);
+		summary->samples += slice->sample_count;
+	}
+	write_totals(window, &stream, summary);
+	struct error *err = stream_close(&stream, end);
+	summary->size = stream.size;
+	return err;
+}
+
+void summary_add_totals(struct summary *summary, const struct event_totals *totals, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		summary->totals.lost += totals[i].lost;
+		summary->totals.shed_samples += totals[i].shed_samples;
+		summary->totals.shed_stacks += totals[i].shed_stacks;
+	}
+}
