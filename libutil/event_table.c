@@ -48,10 +48,15 @@ void event_set_name(struct event *event, const char *name)
 	event->name = must_strdup(name);
 }
 
+bool event_is_waits(const struct event *event)
+{
+	return event->is_off_cpu || (event->name && starts_with(event->name, OFF_CPU_NAME));
+}
+
 bool event_counts_time(const struct event *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
-	if (event->is_off_cpu || (event->name && starts_with(event->name, OFF_CPU_NAME)))
+	if (event_is_waits(event))
 		return true;
 	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
 						    attr->config == PERF_COUNT_SW_TASK_CLOCK);

@@ -49,6 +49,8 @@ MUST_CHECK struct error *event_table_add_id(struct event_table *table, struct ev
 					    uint64_t id);
 void event_set_name(struct event *event, const char *name);
 
+/* True for --off-cpu's event, also when it is read back from a perf.data. */
+bool event_is_waits(const struct event *event);
 /* True if the event's periods are nanoseconds. */
 bool event_counts_time(const struct event *event);
 

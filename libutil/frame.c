@@ -151,11 +151,15 @@ static bool expand_repeats(struct cursor body, struct buffer *out)
 	return true;
 }
 
+bool frame_body_is_sound(const struct stream_header *stream, const struct frame_header *header,
+			 struct span stored)
+{
+	return XXH3_64bits_withSeed(stored.data, stored.size, stream->id) == header->body_checksum;
+}
+
 bool frame_decode(const struct stream_header *stream, const struct frame_header *header,
 		  struct span stored, ZSTD_DCtx *zstd, struct buffer *scratch, struct buffer *out)
 {
-	if (XXH3_64bits_withSeed(stored.data, stored.size, stream->id) != header->body_checksum)
-		return false;
 	const bool has_repeats = header->flags & FRAME_REPEATS;
 	struct buffer *raw = has_repeats ? scratch : out;
 	raw->size = out->size = 0;

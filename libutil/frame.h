@@ -89,8 +89,11 @@ bool stream_header_parse(struct span head, struct stream_header *out);
 bool frame_header_parse(const struct stream_header *stream, struct span bytes,
 			struct frame_header *out);
 
+bool frame_body_is_sound(const struct stream_header *stream, const struct frame_header *header,
+			 struct span stored);
+
 /*
- * Checks a stored body and replaces `out` with its contents; false if it is damaged.
+ * Replaces `out` with the contents of a sound body; false if they make no sense.
  * `scratch` is working room. Threads may call this at once, each with its own `zstd`.
  */
 bool frame_decode(const struct stream_header *stream, const struct frame_header *header,

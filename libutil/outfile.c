@@ -160,22 +160,26 @@ static struct error *open_path(struct outfile *file, const char *path, mode_t mo
 	return file->fd < 0 ? error_from_errno(errno, "cannot write %s", path) : NULL;
 }
 
+struct error *outfile_standard(int fd, struct outfile **out)
+{
+	CLEANUP(outfile_destroyp) struct outfile *file =
+		outfile_new(fd == STDOUT_FILENO ? "standard output" : "standard error");
+	file->is_stream = true;
+	file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (file->fd < 0)
+		return error_from_errno(errno, "cannot write %s", file->name);
+	*out = TAKE(file);
+	return NULL;
+}
+
 struct error *outfile_create(const char *path, mode_t mode, struct outfile **out)
 {
-	const bool is_stdout = strcmp(path, "-") == 0;
-	CLEANUP(outfile_destroyp) struct outfile *file =
-		outfile_new(is_stdout ? "standard output" : path);
-	if (is_stdout) {
-		file->is_stream = true;
-		file->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-		if (file->fd < 0)
-			return error_from_errno(errno, "cannot write standard output");
-	} else {
-		struct error *err = open_path(file, path, mode);
-		if (err)
-			return err->advice ? err :
-					     error_advise(err, "name a file that you can write");
-	}
+	if (strcmp(path, "-") == 0)
+		return outfile_standard(STDOUT_FILENO, out);
+	CLEANUP(outfile_destroyp) struct outfile *file = outfile_new(path);
+	struct error *err = open_path(file, path, mode);
+	if (err)
+		return err->advice ? err : error_advise(err, "name a file that you can write");
 	*out = TAKE(file);
 	return NULL;
 }
