@@ -1,3 +1,67 @@
 if BUILD_CONVERT
 include convert/input/local.mk
+
+noinst_LIBRARIES += convert/libconvert.a
+convert_libconvert_a_SOURCES = \
+	convert/conversion.c convert/conversion.h \
+	convert/interrupt.c convert/interrupt.h \
+	convert/model/binary.c convert/model/binary.h \
+	convert/model/debug_info.c convert/model/debug_info.h \
+	convert/model/debuginfod.c convert/model/debuginfod.h \
+	convert/model/demangle.c convert/model/demangle.h \
+	convert/model/elf_image.c convert/model/elf_image.h \
+	convert/model/elf_plt.c \
+	convert/model/elf_symbols.c convert/model/elf_symbols.h \
+	convert/model/finder.c convert/model/finder.h \
+	convert/model/jit.c convert/model/jit.h \
+	convert/model/kernel_names.c convert/model/kernel_names.h \
+	convert/model/model.c convert/model/model.h \
+	convert/model/names.c convert/model/names.h \
+	convert/model/resolved.h \
+	convert/model/supplied.c convert/model/supplied.h \
+	convert/options.c convert/options.h \
+	convert/order/order.c convert/order/order.h \
+	convert/order/spill.c convert/order/spill.h \
+	convert/output/dump.c convert/output/dump.h \
+	convert/output/flamegraph.c \
+	convert/output/folded.c \
+	convert/output/json.c \
+	convert/output/output.h \
+	convert/output/perf_data.c convert/output/perf_data.h \
+	convert/output/perf_header.c convert/output/perf_header.h \
+	convert/output/pprof.c \
+	convert/output/sink.c convert/output/sink.h \
+	convert/output/summary.c \
+	convert/output/text_table.c convert/output/text_table.h \
+	convert/pipeline.c convert/pipeline.h \
+	convert/profile/diff.c convert/profile/diff.h \
+	convert/profile/filter.c convert/profile/filter.h \
+	convert/profile/notes.c \
+	convert/profile/paths.c convert/profile/paths.h \
+	convert/profile/profile.c convert/profile/profile.h \
+	convert/profile/report.c convert/profile/report.h \
+	convert/profile/waits.c convert/profile/waits.h \
+	convert/unwind/aarch64.c \
+	convert/unwind/arch.c convert/unwind/arch.h \
+	convert/unwind/expression.c convert/unwind/expression.h \
+	convert/unwind/frame_state.h \
+	convert/unwind/i386.c \
+	convert/unwind/rules.c convert/unwind/rules.h \
+	convert/unwind/untabled.c convert/unwind/untabled.h \
+	convert/unwind/unwinder.c convert/unwind/unwinder.h \
+	convert/unwind/x86.c \
+	convert/unwind/x86_64.c
+CONVERT_LIBS = convert/libconvert.a convert/input/libinput.a $(UTIL_LIBS) $(DW_LIBS) $(POPT_LIBS) \
+	$(ZLIB_LIBS) $(LZMA_LIBS) $(IBERTY_LIBS)
+
+bin_PROGRAMS += kprof-convert
+kprof_convert_SOURCES = convert/main.c
+kprof_convert_LDADD = $(CONVERT_LIBS)
+
+convert/output/flamegraph.$(OBJEXT): convert/output/flamegraph.js.inc
+convert/output/flamegraph.js.inc: $(srcdir)/convert/output/flamegraph.js
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
+		sed -e 's/[\\"?]/\\&/g' -e 's/.*/"&\\n"/' $(srcdir)/convert/output/flamegraph.js >$@
+CLEANFILES += convert/output/flamegraph.js.inc
 endif
+EXTRA_DIST += convert/output/flamegraph.js

@@ -1,0 +1,263 @@
+/* kprof: reads kprof's own stream, and all that is still sound in a damaged one. */
+#include <inttypes.h>
+
+#include "convert/input/input.h"
+#include "convert/input/kprof_decoder.h"
+#include "convert/input/kprof_facts.h"
+#include "convert/input/swap.h"
+#include "libutil/text.h"
+
+#define KNOWN_FLAGS (FRAME_REQUIRED | FRAME_ZSTD | FRAME_REPEATS)
+
+struct reader {
+	struct source *source;
+	struct feed *feed;
+	struct recording *recording;
+	struct stream_header stream;
+	struct frame_decoder *decoder;
+	uint32_t next_sequence;
+	uint32_t sideband_count;
+	uint64_t complete_before;
+	bool in_gap; /* Mapping records were lost, and no round has passed since. */
+};
+
+static struct error *too_new(const struct reader *reader, unsigned version)
+{
+	return error_advise(
+		error_new("%s needs a kprof that reads stream version %u; this one reads "
+			  "up to version %u",
+			  reader->source->name, version, STREAM_VERSION),
+		"convert it with a newer kprof-convert");
+}
+
+static struct error *read_stream_header(struct reader *reader)
+{
+	struct span head;
+	TRY(source_peek(reader->source, STREAM_HEADER_SIZE, &head));
+	if (!stream_header_parse(head, &reader->stream)) {
+		if (!stream_has_magic(head))
+			return error_new("%s is not a kprof recording", reader->source->name);
+		return error_new("%s is %s in its header, and nothing in it can be read",
+				 reader->source->name,
+				 head.size < STREAM_HEADER_SIZE ? "cut short" : "damaged");
+	}
+	if (reader->stream.oldest_reader > STREAM_VERSION)
+		return too_new(reader, reader->stream.oldest_reader);
+	if (reader->stream.damaged && head.size >= STREAM_HEADER_SIZE)
+		recording_damaged(reader->recording, "one copy of its header is damaged");
+	source_consume(reader->source, MIN(head.size, STREAM_HEADER_SIZE));
+	return NULL;
+}
+
+/* Steps to the next sound frame header, or to the end of the input. */
+static struct error *find_header(struct reader *reader, struct frame_header *header, bool *found)
+{
+	const uint64_t from = reader->source->offset;
+	for (;;) {
+		struct span bytes;
+		TRY(source_peek(reader->source, FRAME_HEADER_SIZE, &bytes));
+		*found = frame_header_parse(&reader->stream, bytes, header);
+		if (*found)
+			break;
+		if (bytes.size < FRAME_HEADER_SIZE) {
+			source_consume(reader->source, bytes.size);
+			break;
+		}
+		const size_t sync_size = strlen(FRAME_SYNC);
+		const uint8_t *sync = memmem(bytes.data + 1, bytes.size - 1, FRAME_SYNC, sync_size);
+		source_consume(reader->source,
+			       sync ? (size_t)(sync - bytes.data) : bytes.size - (sync_size - 1));
+	}
+	if (reader->source->offset > from)
+		recording_damaged(reader->recording,
+				  "%s bytes from byte %" PRIu64
+				  " are no whole frame and were skipped",
+				  text_count(reader->source->offset - from).text, from);
+	return NULL;
+}
+
+static struct error *queue_frame(struct reader *reader, bool *more)
+{
+	struct frame_job job = { 0 };
+	TRY(find_header(reader, &job.header, more));
+	if (!*more)
+		return NULL;
+	const size_t size = FRAME_HEADER_SIZE + (size_t)job.header.stored_size;
+	struct span bytes;
+	TRY(source_peek(reader->source, size, &bytes));
+	job.offset = reader->source->offset;
+	job.stored = (struct span){ bytes.data + FRAME_HEADER_SIZE,
+				    MIN(size, bytes.size) - FRAME_HEADER_SIZE };
+	job.stored_in = chunk_share(reader->source->chunk);
+	/* If bytes fell out of this frame, the next one starts inside it. */
+	const bool is_sound = frame_body_is_sound(&reader->stream, &job.header, job.stored);
+	const uint8_t *sync =
+		is_sound ? NULL :
+			   memmem(job.stored.data, job.stored.size, FRAME_SYNC, strlen(FRAME_SYNC));
+	source_consume(reader->source, sync ? (size_t)(sync - bytes.data) : MIN(size, bytes.size));
+	if (is_sound) {
+		frame_decoder_add(reader->decoder, &job);
+		return NULL;
+	}
+	chunk_release(job.stored_in);
+	recording_damaged(reader->recording, "the frame at byte %" PRIu64 " is %s and was skipped",
+			  job.offset, bytes.size < size ? "cut short" : "damaged");
+	return NULL;
+}
+
+static struct error *feed_note(struct reader *reader, enum note_type type, uint64_t time)
+{
+	CLEANUP(buffer_deinit) struct buffer record = { 0 };
+	note_record_put(&record, type, &(struct note_record){ .time = MAX(time, 1) });
+	return feed_built(reader->feed, &record);
+}
+
+/* What a lost frame held is no older than the last round before it. */
+static struct error *note_missing(struct reader *reader, const struct frame_header *header)
+{
+	if (header->sequence == reader->next_sequence)
+		return NULL;
+	if (!reader->recording->damage_count)
+		recording_damaged(reader->recording, "frames are missing after frame %" PRIu32,
+				  reader->next_sequence);
+	if (!reader->recording->events.list.count)
+		return NULL;
+	TRY(feed_note(reader, NOTE_SWITCHES_LOST, reader->complete_before));
+	if (header->sideband_count == reader->sideband_count || reader->in_gap)
+		return NULL;
+	reader->in_gap = true;
+	return feed_note(reader, NOTE_GAP_BEGIN, reader->complete_before);
+}
+
+static struct error *read_round(struct reader *reader, struct cursor *body)
+{
+	struct round_fact round;
+	if (!round_fact_parse(body, &round))
+		return NULL;
+	if (reader->in_gap)
+		TRY(feed_note(reader, NOTE_GAP_END, round.now));
+	reader->in_gap = false;
+	reader->complete_before = round.complete_before;
+	return feed_round(reader->feed, round.complete_before);
+}
+
+static struct error *read_records(struct reader *reader, struct chunk *chunk, struct cursor *body)
+{
+	if (reader->stream.swapped)
+		swap_records(&reader->recording->events, chunk->bytes.data, chunk->bytes.size);
+	body->swapped = false;
+	TRY(feed_records(reader->feed, chunk, body));
+	body->overrun = cursor_left(body);
+	return NULL;
+}
+
+static struct error *read_frame(struct reader *reader, const struct frame_job *job)
+{
+	const struct frame_header *header = &job->header;
+	const bool is_known = header->type >= FRAME_HOST && header->type <= FRAME_TRACING &&
+			      !(header->flags & ~KNOWN_FLAGS);
+	if (!is_known && (header->flags & FRAME_REQUIRED))
+		return too_new(reader, MAX(reader->stream.version, STREAM_VERSION + 1U));
+	if (is_known && !job->is_sound) {
+		recording_damaged(reader->recording,
+				  "the frame at byte %" PRIu64
+				  " does not decompress and was skipped",
+				  job->offset);
+		return NULL;
+	}
+	/* A frame that comes again, as from a copy resumed too early, must not count twice. */
+	if (header->sequence < reader->next_sequence) {
+		recording_damaged(reader->recording,
+				  "the frame at byte %" PRIu64 " is out of place and was skipped",
+				  job->offset);
+		return NULL;
+	}
+	TRY(note_missing(reader, header));
+	reader->next_sequence = header->sequence + 1;
+	reader->sideband_count = header->sideband_count + (header->type == FRAME_SIDEBAND);
+	if (!is_known)
+		return NULL;
+
+	struct cursor body =
+		cursor_over(buffer_span(&job->contents->bytes), reader->stream.swapped);
+	if (header->type == FRAME_SIDEBAND || header->type == FRAME_SAMPLES)
+		TRY(read_records(reader, job->contents, &body));
+	else if (header->type == FRAME_ROUND)
+		TRY(read_round(reader, &body));
+	else
+		TRY(kprof_facts_read(reader->recording, header->type, &body));
+	if (body.overrun)
+		recording_damaged(reader->recording, "the frame at byte %" PRIu64 " is malformed",
+				  job->offset);
+	return NULL;
+}
+
+static struct error *read_frames(struct reader *reader)
+{
+	for (bool more = true;;) {
+		while (more && !frame_decoder_is_full(reader->decoder))
+			TRY(queue_frame(reader, &more));
+		struct frame_job job;
+		if (!frame_decoder_take(reader->decoder, &job))
+			return NULL;
+		CLEANUP(chunk_releasep) struct chunk *contents = job.contents;
+		TRY(read_frame(reader, &job));
+	}
+}
+
+/*
+ * A binary that vanished during the run travels after the samples that need it to unwind. In a
+ * file it can be fetched first; any damage is left for the main pass to report.
+ */
+static struct error *fetch_files_ahead(struct reader *reader)
+{
+	struct source *source = reader->source;
+	struct frame_job job = { .offset = source->offset };
+	for (;; job.offset += FRAME_HEADER_SIZE + job.header.stored_size) {
+		CLEANUP(chunk_releasep) struct chunk *chunk = chunk_create();
+		TRY(source_read_at(source, job.offset, FRAME_HEADER_SIZE, &chunk->bytes));
+		if (!frame_header_parse(&reader->stream, buffer_span(&chunk->bytes), &job.header))
+			return NULL;
+		if (job.header.type != FRAME_FILE || (job.header.flags & ~KNOWN_FLAGS))
+			continue;
+		TRY(source_read_at(source, job.offset + FRAME_HEADER_SIZE, job.header.stored_size,
+				   &chunk->bytes));
+		job.stored = buffer_span(&chunk->bytes);
+		if (!frame_body_is_sound(&reader->stream, &job.header, job.stored))
+			return NULL;
+		job.stored_in = TAKE(chunk);
+		frame_decoder_add(reader->decoder, &job);
+		frame_decoder_take(reader->decoder, &job);
+		chunk = job.contents;
+		struct cursor body =
+			cursor_over(buffer_span(&chunk->bytes), reader->stream.swapped);
+		if (job.is_sound)
+			TRY(kprof_facts_read(reader->recording, FRAME_FILE, &body));
+	}
+}
+
+static struct error *read_stream(struct source *source, struct feed *feed)
+{
+	struct reader reader = { .source = source, .feed = feed, .recording = feed->recording };
+	reader.recording->identifies_files = true;
+	TRY(read_stream_header(&reader));
+	reader.decoder = frame_decoder_create(&reader.stream);
+	struct error *err = source->is_seekable ? fetch_files_ahead(&reader) : NULL;
+	if (!err)
+		err = read_frames(&reader);
+	frame_decoder_destroy(reader.decoder);
+	TRY(err);
+	if (!reader.recording->events.list.count)
+		return error_new(
+			"%s is cut or damaged before it names its events, and nothing in it "
+			"can be read",
+			source->name);
+	if (!reader.recording->has_end)
+		recording_damaged(
+			reader.recording,
+			"it has no end mark: the recorder was killed or is still running, "
+			"or the copy is cut short");
+	return NULL;
+}
+
+const struct input_format kprof_format = { "kprof", stream_has_magic, read_stream };

@@ -1,0 +1,14 @@
+/*
+ * kprof_facts: takes what a frame without records says into the recording.
+ */
+#ifndef CONVERT_INPUT_KPROF_FACTS_H
+#define CONVERT_INPUT_KPROF_FACTS_H
+
+#include "libutil/frame.h"
+#include "libutil/recording.h"
+
+/* A body that ends too soon is left with `overrun` set. Other types are left alone. */
+MUST_CHECK struct error *kprof_facts_read(struct recording *recording, uint16_t frame_type,
+					  struct cursor *body);
+
+#endif

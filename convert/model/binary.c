@@ -1,0 +1,158 @@
+#include "convert/model/binary.h"
+
+#define DELETED " (deleted)"
+
+void binaries_init(struct binaries *binaries, const struct recording *recording)
+{
+	*binaries = (struct binaries){ .recording = recording };
+	table_init(&binaries->by_key, sizeof(struct binary *));
+	table_init(&binaries->by_path, sizeof(struct binary *));
+}
+
+static void binary_destroy(struct binary *binary)
+{
+	elf_image_destroy(binary->image);
+	elf_image_destroy(binary->debug_image);
+	VECTOR_FOR_EACH (image, &binary->stale_images)
+		elf_image_destroy(*image);
+	VECTOR_FREE(&binary->stale_images);
+	VECTOR_FREE(&binary->file_keys);
+	free(binary->name);
+	free(binary->path);
+	free(binary);
+}
+
+void binaries_deinit(struct binaries *binaries)
+{
+	VECTOR_FOR_EACH (binary, &binaries->list)
+		binary_destroy(*binary);
+	VECTOR_FREE(&binaries->list);
+	table_deinit(&binaries->by_key);
+	table_deinit(&binaries->by_path);
+}
+
+static struct binary *intern(struct binaries *binaries, struct key key, enum binary_kind kind,
+			     const char *name, const char *path)
+{
+	struct binary *binary = table_pointer(&binaries->by_key, key);
+	if (binary)
+		return binary;
+	binary = must_calloc(1, sizeof(*binary));
+	binary->index = (uint32_t)binaries->list.count;
+	binary->kind = kind;
+	binary->name = must_strdup(name);
+	binary->path = must_strdup(path);
+	VECTOR_PUSH(&binaries->list, binary);
+	table_set_pointer(&binaries->by_key, key, binary);
+	return binary;
+}
+
+struct binary *binaries_named(struct binaries *binaries, enum binary_kind kind, const char *name)
+{
+	return intern(binaries, key_text(name, kind), kind, name, name);
+}
+
+/* "/lib/modules/6.1/snd-pcm.ko.xz" is "[snd_pcm]", as the kernel spells it. */
+static char *module_name(const char *path)
+{
+	const char *base = basename(path);
+	const char *extension = strstr(base, ".ko");
+	if (*path == '[' || !extension)
+		return must_strdup(path);
+	char *name = must_format("[%.*s]", (int)(extension - base), base);
+	for (char *dash = name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	return name;
+}
+
+static struct binary *kernel_binary(struct binaries *binaries, const struct mmap_record *mmap)
+{
+	/* Old perf spells it [kernel.kallsyms._text]; the trampolines are the kernel's own code. */
+	if (starts_with(mmap->path, "[kernel.kallsyms") ||
+	    strcmp(mmap->path, "__entry_SYSCALL_64_trampoline") == 0)
+		return binaries_named(binaries, BINARY_KERNEL, KERNEL_NAME);
+	CLEANUP(freep) char *name = module_name(mmap->path);
+	return intern(binaries, key_text(name, BINARY_MODULE), BINARY_MODULE, name, mmap->path);
+}
+
+static void note_inode_at_path(struct binaries *binaries, struct binary *binary)
+{
+	struct binary **first = table_ensure(&binaries->by_path, key_text(binary->path, 0));
+	if (!*first)
+		*first = binary;
+	else if (*first != binary)
+		binary->shares_path = (*first)->shares_path = true;
+}
+
+static struct binary *file_binary(struct binaries *binaries, const struct mmap_record *mmap)
+{
+	const struct recording *recording = binaries->recording;
+	const struct key file_key = mmap_record_file_key(mmap);
+	const struct identity_fact *identity = table_find(&recording->identities, file_key);
+
+	/* One file may be mapped before and after it is deleted, or told of in two ways. */
+	struct mmap_record plain = *mmap;
+	CLEANUP(freep) char *path = must_strdup(mmap->path);
+	if (recording->identifies_files && ends_with(path, DELETED))
+		path[strlen(path) - strlen(DELETED)] = '\0';
+	if (!recording->identifies_files)
+		plain.mark.generation = 0;
+	if (identity && identity->build_id.size)
+		plain.mark.build_id = identity->build_id;
+	plain.path = path;
+	struct key key = mmap_record_file_key(&plain);
+	key.low ^= key_bytes(plain.mark.build_id.bytes, plain.mark.build_id.size, 0).low;
+
+	struct binary *binary = intern(binaries, key, BINARY_FILE, path, path);
+	binary->mark = plain.mark;
+	if (identity && !binary->has_identity) {
+		binary->identity = *identity;
+		binary->has_identity = true;
+	}
+	bool is_listed = false;
+	VECTOR_FOR_EACH (listed, &binary->file_keys)
+		is_listed |= key_equal(*listed, file_key);
+	if (!is_listed && recording->identifies_files)
+		VECTOR_PUSH(&binary->file_keys, file_key);
+	if (plain.mark.inode)
+		note_inode_at_path(binaries, binary);
+	return binary;
+}
+
+static struct binary *user_binary(struct binaries *binaries, const struct mmap_record *mmap)
+{
+	if (mmap_path_is_anonymous(mmap->path))
+		return binaries_named(binaries, BINARY_ANONYMOUS, "[anon]");
+	if (strcmp(mmap->path, UNKNOWN_NAME) == 0)
+		return binaries_named(binaries, BINARY_UNKNOWN, UNKNOWN_NAME);
+	if (*mmap->path == '[' && strcmp(mmap->path, VDSO_NAME) != 0)
+		return binaries_named(binaries, BINARY_OPAQUE, mmap->path);
+	return file_binary(binaries, mmap);
+}
+
+struct binary *binaries_mapped(struct binaries *binaries, const struct mmap_record *mmap,
+			       uint64_t time)
+{
+	const bool in_kernel = mmap->cpumode == PERF_RECORD_MISC_KERNEL;
+	struct binary *binary =
+		in_kernel ? kernel_binary(binaries, mmap) : user_binary(binaries, mmap);
+	if (in_kernel && mmap->mark.build_id.size)
+		binary->mark = mmap->mark;
+	if (!binary->first_mapping.length && !mmap->is_data) {
+		binary->first_mapping.start = mmap->start;
+		binary->first_mapping.length = mmap->length;
+		binary->first_mapping.offset = mmap->offset;
+		binary->first_mapping.time = time;
+	}
+	return binary;
+}
+
+const struct build_id *binary_recorded_id(const struct binaries *binaries,
+					  const struct binary *binary)
+{
+	if (binary->mark.build_id.size || binary->shares_path)
+		return &binary->mark.build_id;
+	const struct build_id *listed =
+		table_find(&binaries->recording->listed_ids, key_text(binary->path, 0));
+	return listed ? listed : &binary->mark.build_id;
+}

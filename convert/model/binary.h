@@ -1,0 +1,85 @@
+/*
+ * binary: one thing that code ran from, and what the recording knows of its identity.
+ * Two different files at one path are two binaries. A pointer to one stays valid.
+ */
+#ifndef CONVERT_MODEL_BINARY_H
+#define CONVERT_MODEL_BINARY_H
+
+#include "convert/model/elf_image.h"
+#include "libutil/recording.h"
+
+#define UNKNOWN_NAME "[unknown]"
+
+enum binary_kind {
+	BINARY_UNKNOWN, /* No mapping holds the address. */
+	BINARY_ANONYMOUS,
+	BINARY_FILE, /* The vdso too. */
+	BINARY_KERNEL,
+	BINARY_MODULE,
+	BINARY_GENERATED, /* A function that the kernel made, such as a BPF program; its name is
+			     known. */
+	BINARY_OPAQUE,	  /* Has a name and no more: a guest's kernel, [vsyscall]. */
+};
+
+/* How the search for a binary's file went. */
+enum file_state {
+	FILE_NOT_SOUGHT,
+	FILE_PROVEN,
+	FILE_UNVERIFIED, /* The input has no identity for it, so the file at its path is used. */
+	FILE_MISSING,
+	FILE_UNREADABLE,
+	FILE_DIFFERENT,	   /* Another file has its path now. */
+	FILE_UNIDENTIFIED, /* The recorder could not open it in time. */
+};
+
+struct binary {
+	uint32_t index;
+	enum binary_kind kind;
+	char *name;	       /* As reports show it. */
+	char *path;	       /* As perf.data has it. */
+	struct file_mark mark; /* With the whole build id, if one is known. */
+	bool has_identity;
+	struct identity_fact identity;
+	VECTOR(struct key) file_keys; /* Under which its bytes may have travelled. */
+	bool shares_path; /* With another inode, so an id listed for the path proves nothing. */
+	struct {
+		uint64_t start, length, offset, time;
+	} first_mapping;
+	bool is_hit;		 /* A sample or a frame fell in it. */
+	uint32_t whole_location; /* For model_whole_binary(); an id plus one. */
+
+	enum file_state state;
+	struct elf_image *image;
+	bool is_carried; /* The image came in the stream. */
+	bool debug_sought;
+	struct elf_image *debug_image;
+	VECTOR(struct elf_image *) stale_images; /* Others may still point into them. */
+};
+
+struct binaries {
+	const struct recording *recording;
+	VECTOR(struct binary *) list;
+	struct table by_key;
+	struct table by_path; /* The first with an inode. */
+};
+
+void binaries_init(struct binaries *binaries, const struct recording *recording);
+void binaries_deinit(struct binaries *binaries);
+
+/* One that has no file. */
+NEVER_NULL struct binary *binaries_named(struct binaries *binaries, enum binary_kind kind,
+					 const char *name);
+NEVER_NULL struct binary *binaries_mapped(struct binaries *binaries, const struct mmap_record *mmap,
+					  uint64_t time);
+
+/* The id that the recording gives for the binary; none if it gives none. */
+const struct build_id *binary_recorded_id(const struct binaries *binaries,
+					  const struct binary *binary);
+
+static inline bool binary_is_in_kernel(const struct binary *binary)
+{
+	return binary->kind == BINARY_KERNEL || binary->kind == BINARY_MODULE ||
+	       binary->kind == BINARY_GENERATED;
+}
+
+#endif

@@ -1,0 +1,183 @@
+#include "convert/model/elf_image.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "libutil/io.h"
+
+#define MAX_SEGMENTS 1024
+
+static bool lacks_code(const struct elf_image *image)
+{
+	bool lacks = false;
+	GElf_Shdr section;
+	for (Elf_Scn *scn = NULL; (scn = elf_nextscn(image->elf, scn));) {
+		if (!gelf_getshdr(scn, &section) || !(section.sh_flags & SHF_EXECINSTR))
+			continue;
+		if (section.sh_type != SHT_NOBITS)
+			return false;
+		lacks = true;
+	}
+	return lacks;
+}
+
+static void read_segments(struct elf_image *image)
+{
+	uint64_t end = 0;
+	GElf_Phdr load;
+	for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(image->elf, i, &load); i++) {
+		if (load.p_type != PT_LOAD)
+			continue;
+		/* Linkers put a segment at the first free offset that agrees with its address. */
+		if (image->is_debug_only && load.p_filesz < load.p_memsz) {
+			load.p_offset = end + (load.p_vaddr - end) % MAX(load.p_align, 1);
+			load.p_filesz = load.p_memsz;
+		}
+		end = load.p_offset + load.p_filesz;
+		VECTOR_PUSH(&image->segments,
+			    (struct segment){ load.p_vaddr, load.p_offset, load.p_filesz,
+					      load.p_flags & PF_X });
+	}
+}
+
+static struct elf_image *from_memory(void *data, size_t size, bool is_mapped)
+{
+	CLEANUP(elf_image_destroyp) struct elf_image *image = must_calloc(1, sizeof(*image));
+	image->bytes = (struct span){ data, size };
+	image->is_mapped = is_mapped;
+	elf_version(EV_CURRENT);
+	image->elf = elf_memory(data, size);
+	if (!image->elf || elf_kind(image->elf) != ELF_K_ELF ||
+	    !gelf_getehdr(image->elf, &image->header))
+		return NULL;
+	image->build_id = build_id_from_elf(image->elf);
+	image->is_debug_only = lacks_code(image);
+	read_segments(image);
+	return TAKE(image);
+}
+
+struct elf_image *elf_image_map(int fd, uint64_t offset, uint64_t size)
+{
+	if (size > SIZE_MAX / 2)
+		return NULL;
+	/* Writable, as libelf changes headers in place when it decompresses a section. */
+	void *data = mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
+			  fd, (off_t)offset);
+	return data == MAP_FAILED ? NULL : from_memory(data, (size_t)size, true);
+}
+
+struct elf_image *elf_image_adopt(struct buffer *bytes)
+{
+	const struct buffer taken = *bytes;
+	*bytes = (struct buffer){ 0 };
+	return from_memory(taken.data, taken.size, false);
+}
+
+struct error *elf_image_open(const char *path, struct elf_image **out)
+{
+	struct stat status;
+	CLEANUP(closep) const int fd = io_open_regular(AT_FDCWD, path, 0, &status);
+	if (fd < 0)
+		return errno == EINVAL ? error_new("%s is not a regular file", path) :
+					 error_from_errno(errno, "cannot open %s", path);
+	*out = elf_image_map(fd, 0, (uint64_t)status.st_size);
+	if (!*out)
+		return error_new("%s is not an ELF file", path);
+	(*out)->path = must_strdup(path);
+	(*out)->status = status;
+	return NULL;
+}
+
+void elf_image_destroy(struct elf_image *image)
+{
+	if (!image)
+		return;
+	elf_end(image->elf);
+	if (image->is_mapped)
+		munmap((void *)image->bytes.data, image->bytes.size);
+	else
+		free((void *)image->bytes.data);
+	VECTOR_FREE(&image->segments);
+	free(image->path);
+	free(image);
+}
+
+bool elf_image_is_intact(const struct elf_image *image)
+{
+	const struct stat *then = &image->status;
+	struct stat now;
+	/* A file that was deleted or replaced lives on, unchanged, in our mapping. */
+	if (!image->path || stat(image->path, &now) < 0 || now.st_ino != then->st_ino ||
+	    now.st_dev != then->st_dev)
+		return true;
+	return timespec_ns(now.st_ctim) == timespec_ns(then->st_ctim) &&
+	       now.st_size == then->st_size;
+}
+
+bool elf_image_address(const struct elf_image *image, uint64_t offset, uint64_t *address)
+{
+	const struct segment *found = NULL;
+	VECTOR_FOR_EACH (segment, &image->segments) {
+		if (offset - segment->offset < segment->size && (!found || !found->is_code))
+			found = segment;
+	}
+	if (found)
+		*address = found->address + (offset - found->offset);
+	return found;
+}
+
+static struct span file_part(const struct elf_image *image, uint64_t offset, uint64_t size)
+{
+	if (offset >= image->bytes.size)
+		return (struct span){ 0 };
+	return (struct span){ image->bytes.data + offset,
+			      (size_t)MIN(size, image->bytes.size - offset) };
+}
+
+struct span elf_image_bytes_at(const struct elf_image *image, uint64_t address)
+{
+	VECTOR_FOR_EACH (segment, &image->segments) {
+		const uint64_t into = address - segment->address;
+		if (into < segment->size && !image->is_debug_only)
+			return file_part(image, segment->offset + into, segment->size - into);
+	}
+	return (struct span){ 0 };
+}
+
+const char *elf_image_section_name(const struct elf_image *image, const GElf_Shdr *header)
+{
+	size_t names;
+	const char *name = elf_getshdrstrndx(image->elf, &names) == 0 ?
+				   elf_strptr(image->elf, names, header->sh_name) :
+				   NULL;
+	return name ? name : "";
+}
+
+Elf_Scn *elf_image_section(const struct elf_image *image, const char *name, GElf_Shdr *header)
+{
+	GElf_Shdr section;
+	for (Elf_Scn *scn = NULL; (scn = elf_nextscn(image->elf, scn));) {
+		if (gelf_getshdr(scn, &section) && section.sh_type != SHT_NOBITS &&
+		    strcmp(elf_image_section_name(image, &section), name) == 0) {
+			if (header)
+				*header = section;
+			return scn;
+		}
+	}
+	return NULL;
+}
+
+struct span elf_image_section_bytes(const struct elf_image *image, const char *name)
+{
+	GElf_Shdr header;
+	if (!elf_image_section(image, name, &header))
+		return (struct span){ 0 };
+	return file_part(image, header.sh_offset, header.sh_size);
+}
+
+bool elf_image_is_swapped(const struct elf_image *image)
+{
+	return (image->header.e_ident[EI_DATA] == ELFDATA2MSB) != (BYTE_ORDER == BIG_ENDIAN);
+}

@@ -1,0 +1,61 @@
+/*
+ * elf_image: an ELF file of any class, byte order and CPU, mapped into memory. It holds no
+ * descriptor. "Address" means the ELF's own, before any load bias.
+ */
+#ifndef CONVERT_MODEL_ELF_IMAGE_H
+#define CONVERT_MODEL_ELF_IMAGE_H
+
+#include <gelf.h>
+#include <sys/stat.h>
+
+#include "libutil/buffer.h"
+#include "libutil/build_id.h"
+#include "libutil/error.h"
+
+struct segment {
+	uint64_t address;
+	uint64_t offset;
+	uint64_t size;
+	bool is_code;
+};
+
+struct elf_image {
+	Elf *elf;
+	GElf_Ehdr header;
+	struct span bytes;
+	bool is_mapped; /* Else the bytes are from malloc(). */
+	char *path;	/* NULL if it has none. */
+	struct stat status;
+	struct build_id build_id;
+	VECTOR(struct segment) segments;
+	bool is_debug_only; /* Its code was left out; the segments' offsets are then inferred. */
+};
+
+MUST_CHECK struct error *elf_image_open(const char *path, struct elf_image **out);
+/* These return NULL if the bytes are no ELF file. The second takes the buffer's contents. */
+struct elf_image *elf_image_map(int fd, uint64_t offset, uint64_t size);
+struct elf_image *elf_image_adopt(struct buffer *bytes);
+void elf_image_destroy(struct elf_image *image); /* Accepts NULL. */
+
+static inline void elf_image_destroyp(struct elf_image **image)
+{
+	elf_image_destroy(*image);
+}
+
+/* False if its file was written to since it was mapped, so that the bytes may be another's. */
+bool elf_image_is_intact(const struct elf_image *image);
+
+/* False if no segment holds the file offset. */
+bool elf_image_address(const struct elf_image *image, uint64_t offset, uint64_t *address);
+/* The file's bytes from `address` to the end of its segment; empty if there are none. */
+struct span elf_image_bytes_at(const struct elf_image *image, uint64_t address);
+
+/* NULL if there is no such section with contents. `header` may be NULL. */
+Elf_Scn *elf_image_section(const struct elf_image *image, const char *name, GElf_Shdr *header);
+/* Its bytes as they are in the file; empty if there is none. */
+struct span elf_image_section_bytes(const struct elf_image *image, const char *name);
+const char *elf_image_section_name(const struct elf_image *image, const GElf_Shdr *header);
+/* True if integers in the file are in the other byte order. */
+bool elf_image_is_swapped(const struct elf_image *image);
+
+#endif

@@ -1,0 +1,136 @@
+/*
+ * Names PLT stubs. Linkers differ in the size and order of the entries, so nothing is assumed:
+ * each stub's own jump tells which GOT slot it uses, and that slot's relocation tells the name.
+ */
+#include "convert/model/elf_symbols.h"
+#include "libutil/cursor.h"
+#include "libutil/table.h"
+
+#define STUB_SIZE 16
+
+struct plt {
+	const struct elf_image *image;
+	struct elf_symbols *symbols;
+	struct table targets; /* Names, by the address of their GOT slot. */
+	uint64_t got;	      /* What ebx holds in 32-bit x86 code. */
+};
+
+static bool read_relocation(Elf_Data *data, uint32_t type, int index, GElf_Rela *out)
+{
+	GElf_Rel plain;
+	if (type == SHT_RELA)
+		return gelf_getrela(data, index, out);
+	if (!gelf_getrel(data, index, &plain))
+		return false;
+	*out = (GElf_Rela){ plain.r_offset, plain.r_info, 0 };
+	return true;
+}
+
+static bool is_indirect(const struct elf_image *image, const GElf_Rela *relocation)
+{
+	const uint64_t type = GELF_R_TYPE(relocation->r_info);
+	return image->header.e_machine == EM_AARCH64 ? type == R_AARCH64_IRELATIVE :
+						       type == R_X86_64_IRELATIVE;
+}
+
+static void read_targets(struct plt *plt, Elf_Scn *scn, const GElf_Shdr *header)
+{
+	Elf *elf = plt->image->elf;
+	Elf_Scn *symbols_scn = elf_getscn(elf, header->sh_link);
+	Elf_Data *symbols = elf_getdata(symbols_scn, NULL);
+	Elf_Data *data = elf_getdata(scn, NULL);
+	GElf_Shdr symbols_header;
+	GElf_Rela relocation;
+	for (int i = 0; data && read_relocation(data, header->sh_type, i, &relocation); i++) {
+		const char *name = NULL;
+		GElf_Sym symbol;
+		if (GELF_R_SYM(relocation.r_info)) {
+			if (gelf_getshdr(symbols_scn, &symbols_header) &&
+			    gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
+				name = elf_strptr(elf, symbols_header.sh_link, symbol.st_name);
+		} else if (is_indirect(plt->image, &relocation)) {
+			const uint64_t resolver = (uint64_t)relocation.r_addend;
+			const struct symbol *found = symtab_find(&plt->symbols->symtab, resolver);
+			name = found && found->start == resolver ? found->name : NULL;
+		}
+		if (name && *name)
+			*(const char **)table_ensure(&plt->targets,
+						     key_number(relocation.r_offset)) = name;
+	}
+}
+
+/* The slot of the stub's `jmp *slot`, which follows at most a landing pad and a `mov $index`. */
+static uint64_t x86_slot(const struct plt *plt, uint64_t address, struct span code)
+{
+	const bool is_64_bit = plt->image->header.e_machine == EM_X86_64;
+	for (size_t at = 0; at + 6 <= code.size; at++) {
+		struct cursor c = cursor_over(code, elf_image_is_swapped(plt->image));
+		cursor_skip(&c, at);
+		const uint8_t opcode = cursor_u8(&c), operand = cursor_u8(&c);
+		const uint64_t distance = (uint64_t)(int32_t)cursor_u32(&c);
+		if (opcode == 0xff && operand == 0x25)
+			return is_64_bit ? address + c.pos + distance : (uint32_t)distance;
+		if (opcode == 0xff && operand == 0xa3 && !is_64_bit)
+			return plt->got + distance;
+	}
+	return 0;
+}
+
+/* adrp x16, page; ldr x17, [x16, offset] */
+static uint64_t aarch64_slot(const struct plt *plt, uint64_t address, struct span code)
+{
+	struct cursor c = cursor_over(code, elf_image_is_swapped(plt->image));
+	const uint32_t adrp = cursor_u32(&c), load = cursor_u32(&c);
+	if ((adrp & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
+		return 0;
+	const uint64_t pages =
+		(uint64_t)((int32_t)(adrp << 8 & 0xffffe000) / 2048) | (adrp >> 29 & 3);
+	return (address & ~UINT64_C(0xfff)) + (pages << 12) + (uint64_t)(load >> 10 & 0xfff) * 8;
+}
+
+static void name_stubs(struct plt *plt, const GElf_Shdr *section)
+{
+	const bool is_arm = plt->image->header.e_machine == EM_AARCH64;
+	struct cursor code = cursor_over(elf_image_bytes_at(plt->image, section->sh_addr), false);
+	code.size = (size_t)MIN(code.size, section->sh_size);
+	/* Stubs that are bound at once are a bare jump and two bytes of padding. */
+	const bool is_short = !is_arm && code.size >= 8 && code.data[0] == 0xff &&
+			      code.data[6] == 0x66 && code.data[7] == 0x90;
+	const uint32_t size = is_short ? STUB_SIZE / 2 : STUB_SIZE;
+	while (cursor_left(&code) >= size) {
+		const uint64_t address = section->sh_addr + code.pos;
+		const uint64_t slot =
+			(is_arm ? aarch64_slot : x86_slot)(plt, address, cursor_bytes(&code, size));
+		const char *target = table_pointer(&plt->targets, key_number(slot));
+		if (!target)
+			continue;
+		char *name = must_format("%s@plt", target);
+		VECTOR_PUSH(&plt->symbols->made_names, name);
+		symtab_add(&plt->symbols->stubs,
+			   (struct symbol){ .start = address, .name = name, .size = size });
+	}
+}
+
+void elf_symbols_add_plt(struct elf_symbols *symbols, const struct elf_image *image)
+{
+	const int machine = image->header.e_machine;
+	if (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64)
+		return;
+	struct plt plt = { .image = image, .symbols = symbols };
+	table_init(&plt.targets, sizeof(const char *));
+	GElf_Shdr header;
+	if (elf_image_section(image, ".got.plt", &header) ||
+	    elf_image_section(image, ".got", &header))
+		plt.got = header.sh_addr;
+	for (Elf_Scn *scn = NULL; (scn = elf_nextscn(image->elf, scn));) {
+		if (gelf_getshdr(scn, &header) && (header.sh_flags & SHF_ALLOC) &&
+		    (header.sh_type == SHT_RELA || header.sh_type == SHT_REL))
+			read_targets(&plt, scn, &header);
+	}
+	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+		if (elf_image_section(image, sections[i], &header))
+			name_stubs(&plt, &header);
+	}
+	table_deinit(&plt.targets);
+}

@@ -1,0 +1,226 @@
+#include "convert/model/elf_symbols.h"
+
+#include <dwarf.h>
+#ifdef HAVE_LZMA
+#include <lzma.h>
+#endif
+
+#include "libutil/cursor.h"
+
+#define MAX_MINI_DEBUG_SIZE (256 * MIB)
+
+struct symbol_section {
+	const struct elf_image *image;
+	Elf_Data *data;
+	size_t names;
+	int count;
+};
+
+static bool open_symbols(const struct elf_image *image, uint32_t type, struct symbol_section *out)
+{
+	GElf_Shdr header;
+	for (Elf_Scn *scn = NULL; (scn = elf_nextscn(image->elf, scn));) {
+		if (!gelf_getshdr(scn, &header) || header.sh_type != type)
+			continue;
+		if (header.sh_flags & SHF_COMPRESSED)
+			elf_compress(scn, 0, 0);
+		Elf_Data *data = elf_getdata(scn, NULL);
+		const size_t size = gelf_fsize(image->elf, ELF_T_SYM, 1, EV_CURRENT);
+		if (!data || !size)
+			return false;
+		*out = (struct symbol_section){ image, data, header.sh_link,
+						(int)MIN(data->d_size / size, INT32_MAX) };
+		return true;
+	}
+	return false;
+}
+
+bool elf_symbol_value(const struct elf_image *image, const char *name, uint64_t *value)
+{
+	struct symbol_section section;
+	if (!open_symbols(image, SHT_SYMTAB, &section))
+		return false;
+	GElf_Sym symbol;
+	for (int i = 0; i < section.count && gelf_getsym(section.data, i, &symbol); i++) {
+		const char *found = elf_strptr(image->elf, section.names, symbol.st_name);
+		if (found && strcmp(found, name) == 0) {
+			*value = symbol.st_value;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* The sorted starts of the functions that have unwind tables: all of them, even if stripped. */
+struct function_starts {
+	struct cursor table;
+	uint64_t base;
+	uint32_t count;
+};
+
+static struct function_starts find_function_starts(const struct elf_image *image)
+{
+	GElf_Shdr header = { 0 };
+	elf_image_section(image, ".eh_frame_hdr", &header);
+	struct cursor c = cursor_over(elf_image_section_bytes(image, ".eh_frame_hdr"),
+				      elf_image_is_swapped(image));
+	static const uint8_t usual_form[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+					      DW_EH_PE_datarel | DW_EH_PE_sdata4 };
+	const struct span form = cursor_bytes(&c, sizeof(usual_form));
+	cursor_skip(&c, sizeof(uint32_t));
+	const uint32_t count = cursor_u32(&c);
+	const struct span table = cursor_array(&c, count, 2 * sizeof(uint32_t));
+	if (c.overrun || memcmp(form.data, usual_form, sizeof(usual_form)) != 0)
+		return (struct function_starts){ 0 };
+	return (struct function_starts){ cursor_over(table, c.swapped), header.sh_addr, count };
+}
+
+static uint64_t next_function_start(struct function_starts *starts, uint64_t address)
+{
+	uint64_t next = UINT64_MAX;
+	for (uint32_t low = 0, high = starts->count; low < high;) {
+		const uint32_t middle = low + (high - low) / 2;
+		cursor_seek(&starts->table, (uint64_t)middle * 2 * sizeof(uint32_t));
+		const uint64_t start = starts->base + (uint64_t)(int32_t)cursor_u32(&starts->table);
+		if (start > address) {
+			next = start;
+			high = middle;
+		} else {
+			low = middle + 1;
+		}
+	}
+	return next;
+}
+
+static enum symbol_rank rank_of(const GElf_Sym *symbol)
+{
+	if (GELF_ST_TYPE(symbol->st_info) == STT_NOTYPE)
+		return SYMBOL_LABEL;
+	const int binding = GELF_ST_BIND(symbol->st_info);
+	return binding == STB_LOCAL ? SYMBOL_LOCAL :
+	       binding == STB_WEAK  ? SYMBOL_WEAK :
+				      SYMBOL_GLOBAL;
+}
+
+/* False for data, imports, and the labels by which ARM and RISC-V mark code and data. */
+static bool is_code(const struct elf_image *image, const GElf_Sym *symbol, const char *name,
+		    uint64_t *section_end)
+{
+	const int type = GELF_ST_TYPE(symbol->st_info);
+	if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || !name || !*name ||
+	    symbol->st_shndx == SHN_UNDEF)
+		return false;
+	if (type != STT_NOTYPE && symbol->st_size)
+		return true;
+	GElf_Shdr section;
+	if (*name == '$' || starts_with(name, ".L") ||
+	    !gelf_getshdr(elf_getscn(image->elf, symbol->st_shndx), &section))
+		return false;
+	*section_end = section.sh_addr + section.sh_size;
+	return (section.sh_flags & SHF_EXECINSTR) &&
+	       symbol->st_value - section.sh_addr < section.sh_size;
+}
+
+static void add_symbols(struct elf_symbols *symbols, const struct symbol_section *section,
+			struct function_starts *starts, bool is_full_table)
+{
+	const struct elf_image *image = section->image;
+	GElf_Sym symbol;
+	for (int i = 1; i < section->count && gelf_getsym(section->data, i, &symbol); i++) {
+		const char *name = elf_strptr(image->elf, section->names, symbol.st_name);
+		uint64_t end = 0;
+		if (!is_code(image, &symbol, name, &end))
+			continue;
+		uint64_t start = symbol.st_value, size = symbol.st_size;
+		/* The low bit says "Thumb code". */
+		if (image->header.e_machine == EM_ARM && GELF_ST_TYPE(symbol.st_info) != STT_NOTYPE)
+			start &= ~UINT64_C(1);
+		/* In a stripped file, any function may hide behind a symbol that has no size. */
+		if (!size)
+			size = is_full_table ?
+				       MIN(end, next_function_start(starts, start)) - start :
+				       1;
+		/* .symtab spells a versioned symbol as name@@VERSION. */
+		const char *version = is_full_table ? strchr(name + 1, '@') : NULL;
+		if (version) {
+			char *plain = must_strndup(name, (size_t)(version - name));
+			VECTOR_PUSH(&symbols->made_names, plain);
+			name = plain;
+		}
+		/* An old version, kept for old programs, is not the name people know. */
+		const bool is_outdated = version && version[1] != '@';
+		symtab_add(&symbols->symtab,
+			   (struct symbol){
+				   .start = start,
+				   .name = name,
+				   .size = (uint32_t)MIN(size, UINT32_MAX),
+				   .rank = (is_outdated ? SYMBOL_LOCAL : rank_of(&symbol)) & 3U,
+				   .size_is_limit = !symbol.st_size });
+	}
+}
+
+static bool add_table(struct elf_symbols *symbols, const struct elf_image *image, uint32_t type,
+		      struct function_starts *starts)
+{
+	struct symbol_section section;
+	if (!image || !open_symbols(image, type, &section))
+		return false;
+	add_symbols(symbols, &section, starts, type == SHT_SYMTAB);
+	return true;
+}
+
+static struct elf_image *open_mini_debug(struct elf_symbols *symbols, const struct elf_image *image)
+{
+	const struct span packed = elf_image_section_bytes(image, ".gnu_debugdata");
+#ifdef HAVE_LZMA
+	(void)symbols;
+	lzma_stream stream = LZMA_STREAM_INIT;
+	if (!packed.size || lzma_stream_decoder(&stream, MAX_MINI_DEBUG_SIZE, 0) != LZMA_OK)
+		return NULL;
+	CLEANUP(buffer_deinit) struct buffer bytes = { 0 };
+	stream.next_in = packed.data;
+	stream.avail_in = packed.size;
+	lzma_ret result = LZMA_OK;
+	while (result == LZMA_OK && bytes.size < MAX_MINI_DEBUG_SIZE) {
+		stream.avail_out = 64 * KIB;
+		stream.next_out = buffer_reserve(&bytes, stream.avail_out);
+		result = lzma_code(&stream, LZMA_FINISH);
+		bytes.size = (size_t)stream.total_out;
+	}
+	lzma_end(&stream);
+	return result == LZMA_STREAM_END ? elf_image_adopt(&bytes) : NULL;
+#else
+	symbols->skipped_mini_debug = packed.size;
+	return NULL;
+#endif
+}
+
+void elf_symbols_load(struct elf_symbols *symbols, const struct elf_image *image,
+		      const struct elf_image *debug)
+{
+	struct function_starts starts = find_function_starts(image);
+	symbols->has_locals = add_table(symbols, debug, SHT_SYMTAB, &starts) ||
+			      add_table(symbols, image, SHT_SYMTAB, &starts);
+	if (!symbols->has_locals) {
+		symbols->mini_debug = open_mini_debug(symbols, image);
+		symbols->has_locals = add_table(symbols, symbols->mini_debug, SHT_SYMTAB, &starts);
+	}
+	add_table(symbols, image, SHT_DYNSYM, &starts);
+	elf_symbols_add_plt(symbols, image);
+}
+
+const struct symbol *elf_symbols_find(struct elf_symbols *symbols, uint64_t address)
+{
+	const struct symbol *stub = symtab_find(&symbols->stubs, address);
+	return stub ? stub : symtab_find(&symbols->symtab, address);
+}
+
+void elf_symbols_deinit(struct elf_symbols *symbols)
+{
+	symtab_deinit(&symbols->stubs);
+	symtab_deinit(&symbols->symtab);
+	VECTOR_FOR_EACH (name, &symbols->made_names)
+		free(*name);
+	VECTOR_FREE(&symbols->made_names);
+	elf_image_destroy(symbols->mini_debug);
+}

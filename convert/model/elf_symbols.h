@@ -1,0 +1,34 @@
+/*
+ * elf_symbols: the functions of one binary, from every symbol table that it and its debug file
+ * have. A name is given only for an address that its symbol is known to hold.
+ */
+#ifndef CONVERT_MODEL_ELF_SYMBOLS_H
+#define CONVERT_MODEL_ELF_SYMBOLS_H
+
+#include "convert/model/elf_image.h"
+#include "libutil/symtab.h"
+
+/* All zeros is empty. Names point into the images, which must outlive it. */
+struct elf_symbols {
+	struct symtab symtab;
+	struct symtab stubs; /* They outrank the labels that some linkers give them. */
+	VECTOR(char *) made_names;
+	struct elf_image *mini_debug;
+	bool has_locals;	 /* It is not stripped. */
+	bool skipped_mini_debug; /* This build cannot read it. */
+};
+
+/* `debug` may be NULL. */
+void elf_symbols_load(struct elf_symbols *symbols, const struct elf_image *image,
+		      const struct elf_image *debug);
+void elf_symbols_deinit(struct elf_symbols *symbols);
+/* NULL if no function holds the address. */
+const struct symbol *elf_symbols_find(struct elf_symbols *symbols, uint64_t address);
+
+/* The value of a symbol of any type in .symtab; false if there is none. */
+bool elf_symbol_value(const struct elf_image *image, const char *name, uint64_t *value);
+
+/* Adds name@plt for each stub whose target is certain. Call it once the functions are in. */
+void elf_symbols_add_plt(struct elf_symbols *symbols, const struct elf_image *image);
+
+#endif

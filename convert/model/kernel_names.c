@@ -1,0 +1,165 @@
+#include "convert/model/kernel_names.h"
+
+#include "libutil/cache.h"
+#include "libutil/io.h"
+
+struct error *kernel_names_init(struct kernel_names *names, const struct name_sources *sources)
+{
+	*names = (struct kernel_names){ 0 };
+	if (sources->vmlinux)
+		TRY(error_advise(error_prefix(elf_image_open(sources->vmlinux, &names->vmlinux),
+					      "--vmlinux"),
+				 "name the uncompressed kernel with its symbols, not vmlinuz"));
+	if (!sources->kallsyms)
+		return NULL;
+	TRY(error_prefix(kallsyms_load(&names->kallsyms, sources->kallsyms), "--kallsyms"));
+	if (names->kallsyms.line_count)
+		return NULL;
+	return error_advise(error_new("--kallsyms: %s has no line of the form ADDRESS TYPE NAME",
+				      sources->kallsyms),
+			    "name a plain-text copy of /proc/kallsyms, made as root");
+}
+
+void kernel_names_deinit(struct kernel_names *names)
+{
+	elf_symbols_deinit(&names->vmlinux_symbols);
+	elf_image_destroy(names->vmlinux);
+	kallsyms_deinit(&names->kallsyms);
+}
+
+static void check_vmlinux(struct kernel_names *names, const struct build_id *id,
+			  struct kernel_anchor anchor)
+{
+	names->vmlinux_checked = true;
+	uint64_t linked_at = 0;
+	if (id->size && !build_id_matches(id, &names->vmlinux->build_id))
+		names->problem =
+			"the --vmlinux file has another build id than the recorded kernel; "
+			"name the one that ran";
+	else if (anchor.address &&
+		 !elf_symbol_value(names->vmlinux, anchor.is_stext ? "_stext" : "_text",
+				   &linked_at))
+		names->problem = "the --vmlinux file is stripped; name the one with symbols";
+	if (names->problem) {
+		elf_image_destroy(TAKE(names->vmlinux));
+		return;
+	}
+	names->is_unverified = !id->size;
+	names->vmlinux_shift = anchor.address - linked_at;
+	elf_symbols_load(&names->vmlinux_symbols, names->vmlinux, NULL);
+}
+
+static uint64_t anchor_in(const struct kallsyms *kallsyms, struct kernel_anchor anchor)
+{
+	return anchor.is_stext ? kallsyms->stext_address : kallsyms->text_address;
+}
+
+/* Other tools record no boot id; for them the kernel must be the same and at the same address. */
+static bool may_be_this_boot(struct finder *finder, const struct build_id *id)
+{
+	const struct recording *recording = finder->binaries->recording;
+	if (recording->identifies_files) {
+		CLEANUP(freep) char *boot_id = io_read_value("/proc/sys/kernel/random/boot_id");
+		return boot_id && recording->host.boot_id &&
+		       strcmp(boot_id, recording->host.boot_id) == 0;
+	}
+	CLEANUP(buffer_deinit) struct buffer notes = { 0 };
+	if (!finder_is_this_host(finder) ||
+	    !succeeded(io_read_file("/sys/kernel/notes", MIB, &notes)))
+		return false;
+	const struct build_id running = build_id_from_notes(buffer_span(&notes));
+	return !id->size || build_id_matches(id, &running);
+}
+
+static void load_for_recording(struct kernel_names *names, struct finder *finder,
+			       const struct build_id *id, struct kernel_anchor anchor)
+{
+	struct kallsyms *kallsyms = &names->kallsyms;
+	bool is_hidden = false;
+	if (may_be_this_boot(finder, id) && succeeded(kallsyms_load(kallsyms, "/proc/kallsyms"))) {
+		is_hidden = !kallsyms->symtab.symbols.count;
+		const bool has_boot_id = finder->binaries->recording->identifies_files;
+		if (!is_hidden && (has_boot_id || anchor_in(kallsyms, anchor) == anchor.address)) {
+			names->is_unverified = !has_boot_id && !id->size;
+			return;
+		}
+	}
+	kallsyms_deinit(kallsyms);
+	if (finder->sources.cache && id->size >= 2 && anchor.address) {
+		CLEANUP(freep) char *path = cache_link_path(finder->sources.cache, id, "/kallsyms");
+		if (succeeded(kallsyms_load(kallsyms, path)) && anchor_in(kallsyms, anchor))
+			return;
+		kallsyms_deinit(kallsyms);
+	}
+	if (!names->problem)
+		names->problem = is_hidden ?
+					 "the kernel hides its addresses from this user "
+					 "(kernel.kptr_restrict); record or convert as root" :
+					 "the recording is not of this boot; give --kallsyms or "
+					 "--vmlinux, or record with --self-contained";
+}
+
+static void seek_kallsyms(struct kernel_names *names, struct finder *finder,
+			  const struct build_id *id, struct kernel_anchor anchor)
+{
+	const struct recording *recording = finder->binaries->recording;
+	names->kallsyms_sought = true;
+	if (finder->sources.kallsyms) {
+		if (!names->kallsyms.symtab.symbols.count)
+			names->problem = "all addresses in the --kallsyms file are zero "
+					 "(kernel.kptr_restrict); copy /proc/kallsyms as root";
+	} else if (!recording->has_end || !recording->kernel_names.count) {
+		load_for_recording(names, finder, id, anchor);
+	}
+	if (anchor.address && anchor_in(&names->kallsyms, anchor))
+		names->kallsyms_shift = anchor.address - anchor_in(&names->kallsyms, anchor);
+}
+
+/* Modules move on their own, so their symbols hold only for the boot that they are from. */
+static bool belongs_to(const struct kernel_names *names, const struct symbol *symbol,
+		       const struct binary *binary)
+{
+	const char *module = kallsyms_module(symbol);
+	if (!module)
+		return binary->kind == BINARY_KERNEL;
+	if (names->kallsyms_shift || binary->kind != BINARY_MODULE)
+		return false;
+	const size_t length = strlen(module);
+	return strncmp(binary->name + 1, module, length) == 0 && binary->name[length + 1] == ']' &&
+	       symbol->start >= binary->first_mapping.start;
+}
+
+static const char *name_of(const struct symbol *symbol, uint64_t address, uint64_t *offset)
+{
+	if (!symbol)
+		return NULL;
+	*offset = address - symbol->start;
+	return symbol->name;
+}
+
+const char *kernel_names_find(struct kernel_names *names, struct finder *finder,
+			      struct kernel_anchor anchor, const struct binary *kernel,
+			      const struct binary *binary, uint64_t address, uint64_t *offset)
+{
+	const struct build_id *id = binary_recorded_id(finder->binaries, kernel);
+	if (names->vmlinux && !names->vmlinux_checked)
+		check_vmlinux(names, id, anchor);
+	if (names->vmlinux && binary == kernel) {
+		address -= names->vmlinux_shift;
+		return name_of(elf_symbols_find(&names->vmlinux_symbols, address), address, offset);
+	}
+	if (!finder->sources.kallsyms) {
+		/* The table sorts itself when it is first searched. */
+		struct symtab *recorded =
+			(struct symtab *)&finder->binaries->recording->kernel_symbols;
+		const struct symbol *symbol = symtab_find(recorded, address);
+		if (symbol)
+			return name_of(symbol, address, offset);
+	}
+	if (!names->kallsyms_sought)
+		seek_kallsyms(names, finder, id, anchor);
+	address -= names->kallsyms_shift;
+	const struct symbol *symbol = symtab_find(&names->kallsyms.symtab, address);
+	return name_of(symbol && belongs_to(names, symbol, binary) ? symbol : NULL, address,
+		       offset);
+}

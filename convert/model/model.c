@@ -1,0 +1,221 @@
+#include "convert/model/model.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "libutil/io.h"
+
+#define MAX_PERF_MAP_SIZE (1024 * MIB)
+
+struct error *model_init(struct model *model, const struct recording *recording,
+			 const struct name_sources *sources)
+{
+	memset(model, 0, sizeof(*model));
+	model->recording = recording;
+	binaries_init(&model->binaries, recording);
+	tasks_init(&model->tasks, sizeof(struct process_state));
+	table_init(&model->locations, 0);
+	model->unknown = binaries_named(&model->binaries, BINARY_UNKNOWN, UNKNOWN_NAME);
+	model->kernel = binaries_named(&model->binaries, BINARY_KERNEL, KERNEL_NAME);
+	TRY(finder_init(&model->finder, &model->binaries, sources));
+	return kernel_names_init(&model->kernel_names, sources);
+}
+
+void model_deinit(struct model *model)
+{
+	kernel_names_deinit(&model->kernel_names);
+	finder_deinit(&model->finder);
+	table_deinit(&model->locations);
+	range_map_clear(&model->kernel_maps);
+	jits_deinit(&model->jits);
+	tasks_deinit(&model->tasks);
+	binaries_deinit(&model->binaries);
+}
+
+/* Other tools leave the map where the runtime wrote it. */
+static void read_perf_map(struct model *model, struct jit_map *map, uint32_t pid)
+{
+	const char *symfs = model->finder.sources.symfs;
+	if (!symfs && !finder_is_this_host(&model->finder))
+		return;
+	CLEANUP(freep) char *path =
+		must_format("%s/tmp/perf-%" PRIu32 ".map", symfs ? symfs : "", pid);
+	struct stat status;
+	CLEANUP(closep) const int fd = io_open_regular(AT_FDCWD, path, O_NOFOLLOW, &status);
+	CLEANUP(buffer_deinit) struct buffer lines = { 0 };
+	if (fd >= 0 && (geteuid() == 0 || status.st_uid == 0 || status.st_uid == geteuid()) &&
+	    succeeded(io_read_all(fd, path, MAX_PERF_MAP_SIZE, &lines)))
+		jits_add_lines(&model->jits, map, buffer_span(&lines), 0);
+}
+
+struct jit_map *model_jit_map(struct model *model, struct process *process)
+{
+	struct process_state *state = process_state(process);
+	if (!state->jit) {
+		state->jit = jits_add_map(&model->jits, NULL);
+		if (!model->recording->identifies_files)
+			read_perf_map(model, state->jit, process->pid);
+	}
+	state->jit->runtime = state->runtime;
+	return state->jit;
+}
+
+struct binary *model_unmapped_binary(struct model *model, uint16_t cpumode)
+{
+	if (cpumode == PERF_RECORD_MISC_GUEST_KERNEL)
+		return binaries_named(&model->binaries, BINARY_OPAQUE, "[guest.kernel.kallsyms]");
+	return model->unknown;
+}
+
+static void map_kernel(struct model *model, const struct mmap_record *mmap, struct binary *binary)
+{
+	struct range range = { mmap->start, range_end(mmap->start, mmap->length), binary, 0 };
+	if (binary == model->kernel && *mmap->path == '[') {
+		model->kernel_anchor =
+			(struct kernel_anchor){ strstr(mmap->path, "_stext"), mmap->offset };
+		/* With its addresses hidden, perf writes an empty mapping that stands for all. */
+		if (!mmap->start && !mmap->length)
+			range.end = UINT64_MAX;
+		/* It may come after its modules, and span them. */
+		struct range_map modules = { 0 };
+		range_map_copy(&modules, &model->kernel_maps);
+		range_map_insert(&model->kernel_maps, range);
+		RANGE_MAP_FOR_EACH (module, &modules)
+			range_map_insert(&model->kernel_maps, *module);
+		range_map_clear(&modules);
+		return;
+	}
+	range_map_insert(&model->kernel_maps, range);
+}
+
+static bool apply_mmap(struct model *model, const struct record *record)
+{
+	struct mmap_record mmap;
+	if (!mmap_record_parse(record_span(record), &mmap))
+		return false;
+	const bool in_kernel = mmap.cpumode == PERF_RECORD_MISC_KERNEL;
+	if (mmap.cpumode == PERF_RECORD_MISC_GUEST_KERNEL ||
+	    mmap.cpumode == PERF_RECORD_MISC_GUEST_USER || (model->open_gaps && !in_kernel))
+		return true;
+	struct binary *binary = binaries_mapped(&model->binaries, &mmap, record->time);
+	if (in_kernel) {
+		map_kernel(model, &mmap, binary);
+		return true;
+	}
+	struct process *process = tasks_thread(&model->tasks, mmap.pid, mmap.tid)->process;
+	/* The vdso's offset is noise in some kernels. */
+	const uint64_t offset = strcmp(mmap.path, VDSO_NAME) == 0 ? 0 : mmap.offset;
+	range_map_insert(&process->maps,
+			 (struct range){ mmap.start, range_end(mmap.start, mmap.length), binary,
+					 binary->kind == BINARY_FILE ? offset - mmap.start : 0 });
+	if (binary->kind == BINARY_FILE && !process_state(process)->runtime)
+		process_state(process)->runtime = runtime_of_path(binary->path);
+	return true;
+}
+
+static bool apply_kernel_symbol(struct model *model, const struct record *record)
+{
+	struct cursor c = record_body(record_span(record));
+	const uint64_t start = cursor_u64(&c);
+	const uint32_t length = cursor_u32(&c);
+	cursor_skip(&c, sizeof(uint16_t));
+	const bool is_gone = cursor_u16(&c) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+	const char *name = cursor_string(&c);
+	if (c.overrun)
+		return false;
+	struct binary *binary =
+		is_gone ? model->unknown : binaries_named(&model->binaries, BINARY_GENERATED, name);
+	if (!is_gone)
+		binary->first_mapping.start = start;
+	range_map_insert(&model->kernel_maps,
+			 (struct range){ start, range_end(start, length), binary, 0 });
+	return true;
+}
+
+static void apply_fork(struct model *model, const struct task_record *fork)
+{
+	struct process *parent = tasks_find_process(&model->tasks, fork->parent_pid);
+	const struct process_state from =
+		parent ? *process_state(parent) : (struct process_state){ 0 };
+	struct process *child = tasks_fork(&model->tasks, fork)->process;
+	if (fork->pid == fork->parent_pid || fork->pid != fork->tid || fork->is_synthetic)
+		return;
+	process_state(child)->runtime = from.runtime;
+	if (from.jit && from.jit->has_lines && model->recording->identifies_files)
+		process_state(child)->jit = jits_add_map(&model->jits, from.jit);
+}
+
+static bool apply_task(struct model *model, const struct record *record)
+{
+	struct task_record task;
+	if (!task_record_parse(record_span(record), &task))
+		return false;
+	if (record->type == PERF_RECORD_FORK)
+		apply_fork(model, &task);
+	else
+		tasks_exit(&model->tasks, &task);
+	return true;
+}
+
+static bool apply_comm(struct model *model, const struct record *record)
+{
+	struct comm_record comm;
+	if (!comm_record_parse(record_span(record), &comm))
+		return false;
+	if (!model->open_gaps)
+		tasks_comm(&model->tasks, &comm);
+	return true;
+}
+
+static bool apply_jit_lines(struct model *model, const struct record *record)
+{
+	struct note_record note;
+	if (!note_record_parse(record_span(record), &note))
+		return false;
+	struct process *process = tasks_find_process(&model->tasks, note.pid);
+	if (process)
+		jits_add_lines(&model->jits, model_jit_map(model, process), note.bytes,
+			       note.other_time);
+	return true;
+}
+
+bool model_apply(struct model *model, const struct record *record)
+{
+	switch (record->type) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		return apply_mmap(model, record);
+	case PERF_RECORD_COMM:
+		return apply_comm(model, record);
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		return apply_task(model, record);
+	case PERF_RECORD_KSYMBOL:
+		return apply_kernel_symbol(model, record);
+	case NOTE_JIT_LINES:
+		return apply_jit_lines(model, record);
+	case NOTE_GAP_BEGIN:
+		model->open_gaps++;
+		model->gap_count++;
+		tasks_clear(&model->tasks);
+		return true;
+	case NOTE_GAP_END:
+		model->open_gaps -= model->open_gaps > 0;
+		tasks_clear(&model->tasks);
+		return true;
+	default:
+		return true;
+	}
+}
+
+struct comm_text thread_comm(const struct thread *thread)
+{
+	struct comm_text comm = { "swapper" };
+	if (*thread->comm)
+		memcpy(comm.text, thread->comm, sizeof(comm.text));
+	else if (thread->tid)
+		snprintf(comm.text, sizeof(comm.text), ":%" PRId32, (int32_t)thread->tid);
+	return comm;
+}

@@ -1,0 +1,116 @@
+/*
+ * model: what was mapped where, at the time of the record being read.
+ * It turns a run-time address into a location: a binary and a place in it, which means the same
+ * in every process and at every time. Locations are numbered from 0, and named later, once each.
+ */
+#ifndef CONVERT_MODEL_MODEL_H
+#define CONVERT_MODEL_MODEL_H
+
+#include "convert/model/finder.h"
+#include "convert/model/jit.h"
+#include "convert/model/kernel_names.h"
+#include "libutil/stage.h"
+#include "libutil/tasks.h"
+
+struct location {
+	struct binary *binary;
+	uint64_t offset; /* In the file; for what has no file, the run-time address. */
+	uint32_t jit_tag;
+};
+
+/* The user data of each process. */
+struct process_state {
+	struct jit_map *jit; /* NULL until it is needed. */
+	enum runtime runtime;
+	bool has_supplied_mappings;
+};
+
+struct model {
+	const struct recording *recording;
+	struct binaries binaries;
+	struct finder finder;
+	struct tasks tasks;
+	struct jits jits;
+	struct kernel_names kernel_names;
+	/* In these and in a process's maps, an owner is a binary, and value + address an offset. */
+	struct range_map kernel_maps;
+	struct kernel_anchor kernel_anchor;
+	struct binary *kernel;
+	struct binary *unknown;
+	struct table locations;
+	uint32_t open_gaps; /* While there is one, no mapping is trusted. */
+	uint64_t gap_count;
+};
+
+MUST_CHECK struct error *model_init(struct model *model, const struct recording *recording,
+				    const struct name_sources *sources);
+void model_deinit(struct model *model);
+
+/* Takes in any record but a sample. False if it is malformed. */
+bool model_apply(struct model *model, const struct record *record);
+
+static inline struct process_state *process_state(struct process *process)
+{
+	return (struct process_state *)(void *)process->user_data;
+}
+
+/* The process's JIT map, made on first use. */
+NEVER_NULL struct jit_map *model_jit_map(struct model *model, struct process *process);
+
+/* The mapping that holds an address of the space that `cpumode` names, or NULL. */
+static inline const struct range *model_mapping(struct model *model, struct process *process,
+						uint16_t cpumode, uint64_t address)
+{
+	if (cpumode == PERF_RECORD_MISC_USER)
+		return range_map_find(&process->maps, address);
+	return cpumode == PERF_RECORD_MISC_KERNEL ? range_map_find(&model->kernel_maps, address) :
+						    NULL;
+}
+
+struct binary *model_unmapped_binary(struct model *model, uint16_t cpumode);
+
+static inline struct location model_locate(struct model *model, struct process *process,
+					   uint16_t cpumode, uint64_t address, uint64_t time)
+{
+	const struct range *mapping = model_mapping(model, process, cpumode, address);
+	if (!mapping)
+		return (struct location){ model_unmapped_binary(model, cpumode), address, 0 };
+	struct location location = { mapping->owner, address + mapping->value, 0 };
+	location.binary->is_hit = true;
+	if (location.binary->kind == BINARY_ANONYMOUS)
+		location.jit_tag =
+			jits_tag(&model->jits, model_jit_map(model, process), address, time);
+	return location;
+}
+
+static inline uint32_t model_location_id(struct model *model, struct location location)
+{
+	return table_intern(&model->locations,
+			    key_pair((uint64_t)location.jit_tag << 32 | location.binary->index,
+				     location.offset));
+}
+
+/* A location that stands for all of a binary. */
+static inline uint32_t model_whole_binary(struct model *model, struct binary *binary)
+{
+	if (!binary->whole_location)
+		binary->whole_location =
+			model_location_id(model, (struct location){ binary, UINT64_MAX, 0 }) + 1;
+	return binary->whole_location - 1;
+}
+
+static inline struct location model_location(const struct model *model, uint32_t id)
+{
+	const struct key *key = table_key(&model->locations, id);
+	return (struct location){ model->binaries.list.items[(uint32_t)key->high], key->low,
+				  (uint32_t)(key->high >> 32) };
+}
+
+struct comm_text {
+	char text[COMM_SIZE];
+};
+
+/* The thread's name, or what perf calls a thread that has none. */
+struct comm_text thread_comm(const struct thread *thread);
+
+#endif

@@ -1,0 +1,63 @@
+/*
+ * names: the function, inlined functions and source line of each location, looked up once.
+ * A binary's symbols are read when its first location is named, and not before.
+ */
+#ifndef CONVERT_MODEL_NAMES_H
+#define CONVERT_MODEL_NAMES_H
+
+#include "convert/model/debug_info.h"
+#include "convert/model/model.h"
+
+/* All that share a name in one binary are one function, and so is all that has no name there. */
+struct function {
+	char *name;
+	const char *mangled; /* NULL for what has no name. */
+	struct binary *binary;
+};
+
+struct frame_name {
+	uint32_t function;
+	uint32_t line;
+	const char *file; /* NULL if not known. */
+};
+
+/* From the innermost inlined function to the symbol. Valid until the next lookup. */
+struct frame_names {
+	const struct frame_name *items;
+	size_t count;
+};
+
+struct binary_names;
+
+struct names {
+	struct model *model;
+	bool with_lines;
+	struct table functions;	      /* struct function, by binary and name. */
+	struct table by_symbol;	      /* Function ids, by binary and the address of the raw name. */
+	VECTOR(uint32_t) function_of; /* By location; 0 is "not looked up", else the id plus one. */
+	struct table frames_of;	      /* Where in `frames` a location's lie. */
+	VECTOR(struct frame_name) frames;
+	struct table binaries; /* struct binary_names pointers, by index. */
+	struct source_frames scratch;
+	bool has_mangled; /* Some name could not be demangled by this build. */
+};
+
+void names_init(struct names *names, struct model *model, bool with_lines);
+void names_deinit(struct names *names);
+
+/* The raw name of the symbol that holds the location, and how far into it that is; or NULL. */
+const char *names_symbol(struct names *names, struct location location, uint64_t *offset);
+
+uint32_t names_function_of(struct names *names, uint32_t location);
+struct frame_names names_frames_of(struct names *names, uint32_t location);
+
+/* Valid until the next lookup, though its strings last. */
+static inline const struct function *names_function(const struct names *names, uint32_t id)
+{
+	return table_value(&names->functions, id);
+}
+
+/* Why addresses in a binary have no name, and what to do. */
+NEVER_NULL const char *names_explain_missing(struct names *names, struct binary *binary);
+
+#endif

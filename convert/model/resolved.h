@@ -1,0 +1,69 @@
+/*
+ * resolved: a sample with its thread, its location and its stack, as counters and writers get it.
+ */
+#ifndef CONVERT_MODEL_RESOLVED_H
+#define CONVERT_MODEL_RESOLVED_H
+
+#include "convert/model/model.h"
+
+/* Why a stack stops short of its thread's entry. */
+enum cut {
+	CUT_NONE,
+	CUT_DUMP_FULL,
+	CUT_PAGE_ABSENT,
+	CUT_SHED,
+	CUT_NO_MEMORY, /* The process was in exec or exit. */
+	CUT_OTHER_STACK,
+	CUT_NO_TABLE,
+	CUT_NO_BINARY,
+	CUT_NO_MAPPING,
+	CUT_REGISTER,
+	CUT_BAD_RULE,
+	CUT_FRAME_POINTER,
+	CUT_DEPTH_LIMIT,
+	CUT_NO_USER_PART, /* It was not recorded, or is of a CPU that we cannot unwind. */
+	CUT_NO_STACK,	  /* A wait whose stack was not caught; it has no frames at all. */
+	CUT_COUNT,
+};
+
+/* Frames from the leaf to the root, the kernel's first. All zeros is an empty stack. */
+struct stack {
+	VECTOR(uint32_t) locations;
+	/* For a caller, an address inside its call instruction. */
+	VECTOR(uint64_t) addresses;
+	size_t kernel_count;
+	enum cut cut;
+	const struct binary *cut_in; /* Where the walk ended, if that is part of the cause. */
+};
+
+static inline void stack_deinit(struct stack *stack)
+{
+	VECTOR_FREE(&stack->locations);
+	VECTOR_FREE(&stack->addresses);
+}
+
+static inline void stack_clear(struct stack *stack)
+{
+	stack->locations.count = stack->addresses.count = stack->kernel_count = 0;
+	stack->cut = CUT_NONE;
+	stack->cut_in = NULL;
+}
+
+static inline void stack_push(struct stack *stack, uint32_t location, uint64_t address)
+{
+	VECTOR_PUSH(&stack->locations, location);
+	VECTOR_PUSH(&stack->addresses, address);
+}
+
+struct resolved {
+	const struct event *event;
+	const struct record *record;	/* NULL for a wait. */
+	const struct sample_tail *tail; /* NULL if the event has no such fields. */
+	struct sample sample;
+	uint16_t cpumode;
+	struct thread *thread;
+	struct location location;
+	const struct stack *stack; /* NULL if the event has no stacks, or no output needs them. */
+};
+
+#endif

@@ -1,0 +1,37 @@
+/*
+ * options: kprof-convert's command line.
+ */
+#ifndef CONVERT_OPTIONS_H
+#define CONVERT_OPTIONS_H
+
+#include "convert/input/input.h"
+#include "convert/output/output.h"
+
+#define STATUS_USAGE 2
+#define STATUS_DAMAGED 3
+
+enum output_id { OUTPUT_PERF_DATA, OUTPUT_FOLDED, OUTPUT_FLAMEGRAPH, OUTPUT_PPROF, OUTPUT_COUNT };
+
+struct options {
+	const char *input;
+	const char *base;		   /* Of --diff, or NULL. */
+	const struct input_format *format; /* NULL to go by the magic. */
+	const char *paths[OUTPUT_COUNT];   /* NULL for an output that is not wanted. */
+	bool names_perf_data;		   /* Its path was given, and is not just the default. */
+	bool json;
+	bool dump;
+	bool is_done; /* --help or --version was all there was to do. */
+	enum split by;
+	struct report_options report;
+	struct output_options output;
+	struct filter_options filter;
+	struct name_sources sources;
+	VECTOR(const char *) elf_files;
+	VECTOR(char *) strings; /* What the others point to. */
+};
+
+/* Call options_deinit() whatever the result. */
+MUST_CHECK struct error *options_parse(struct options *options, int argc, const char **argv);
+void options_deinit(struct options *options);
+
+#endif

@@ -1,0 +1,311 @@
+/* flamegraph: one SVG that needs nothing else, with the roots at the top. */
+#include <inttypes.h>
+
+#include "convert/output/output.h"
+#include "convert/profile/paths.h"
+#include "libutil/text.h"
+
+#define WIDTH 1200
+#define MARGIN 10
+#define HEADER_HEIGHT 84
+#define ROW_HEIGHT 17
+#define CHARACTER_WIDTH 7.3
+/* The narrowest frames are left out until the rest fit. */
+#define BYTE_BUDGET (2500 * KIB)
+#define FRAME_BYTES 190
+#define LONGEST_NAME 1000
+
+/* The build turns the script into a string literal. */
+static const char script[] =
+#include "convert/output/flamegraph.js.inc"
+	;
+
+struct frame {
+	const struct label *label;
+	uint32_t depth;
+	uint64_t start; /* In the weight that --weight chose. */
+	uint64_t width;
+	struct weight weight;
+	struct weight base;
+};
+
+struct graph {
+	const struct results *results;
+	const struct event *event;
+	struct buffer *out;
+	VECTOR(struct frame) frames;
+	size_t bytes;
+	uint64_t narrowest; /* Frames of this width or less are left out. */
+	struct frame all;
+};
+
+static size_t frame_bytes(const struct frame *frame)
+{
+	return FRAME_BYTES + MIN(frame->label->length, LONGEST_NAME);
+}
+
+static int widest_first(const void *left, const void *right)
+{
+	const struct frame *a = left, *b = right;
+	if (a->width != b->width)
+		return COMPARE(b->width, a->width);
+	return a->depth != b->depth ? COMPARE(a->depth, b->depth) : COMPARE(a->start, b->start);
+}
+
+/* A caller is never narrower than its callee, so no frame loses its parent. */
+static void prune(struct graph *graph)
+{
+	VECTOR_SORT(&graph->frames, widest_first);
+	for (; graph->bytes > BYTE_BUDGET; graph->frames.count--) {
+		const struct frame *last = &graph->frames.items[graph->frames.count - 1];
+		graph->narrowest = last->width;
+		graph->bytes -= frame_bytes(last);
+	}
+}
+
+static void keep_frame(struct graph *graph, const struct frame *frame)
+{
+	if (!frame->width || frame->width < graph->narrowest)
+		return;
+	VECTOR_PUSH(&graph->frames, *frame);
+	graph->bytes += frame_bytes(frame);
+	if (graph->bytes > 4 * BYTE_BUDGET)
+		prune(graph);
+}
+
+/* Sorted paths that share a start are neighbours, so a frame is a run of them. */
+static void collect_frames(struct graph *graph, const struct paths *paths)
+{
+	VECTOR(struct frame) open = { 0 };
+	VECTOR_FOR_EACH (path, &paths->sorted) {
+		size_t shared = 0;
+		while (shared < MIN(open.count, path->length) &&
+		       open.items[shared].label == paths_label(paths, path, shared))
+			shared++;
+		while (open.count > shared)
+			keep_frame(graph, &open.items[--open.count]);
+		for (; shared < path->length; shared++)
+			VECTOR_PUSH(&open,
+				    (struct frame){ .label = paths_label(paths, path, shared),
+						    .depth = (uint32_t)shared + 1,
+						    .start = graph->all.width });
+		const uint64_t width = output_weight(&graph->results->options, path->weight);
+		for (size_t i = 0; i <= open.count; i++) {
+			struct frame *frame = i < open.count ? &open.items[i] : &graph->all;
+			frame->width += width;
+			weight_add(&frame->weight, path->weight);
+			weight_add(&frame->base, path->base);
+		}
+	}
+	while (open.count)
+		keep_frame(graph, &open.items[--open.count]);
+	VECTOR_FREE(&open);
+	prune(graph);
+}
+
+static void put_escaped(struct buffer *out, const char *printable, size_t columns)
+{
+	CLEANUP(buffer_deinit) struct buffer text = { 0 };
+	text_put_shortened(&text, printable, columns);
+	for (const char *c = buffer_text(&text); *c; c++) {
+		const char *entity = *c == '<' ? "&lt;" :
+				     *c == '>' ? "&gt;" :
+				     *c == '&' ? "&amp;" :
+				     *c == '"' ? "&quot;" :
+						 NULL;
+		if (entity)
+			buffer_put_text(out, entity);
+		else
+			buffer_put_u8(out, (uint8_t)*c);
+	}
+}
+
+static const struct {
+	const char *name;
+	uint8_t low[3], high[3]; /* A name picks its own colour between the two. */
+} palette[] = {
+	[LABEL_PLAIN] = { "user", { 238, 140, 70 }, { 252, 214, 110 } },
+	[LABEL_COMM] = { "process", { 205, 205, 205 }, { 222, 222, 222 } },
+	[LABEL_KERNEL] = { "kernel", { 176, 150, 222 }, { 208, 186, 240 } },
+	[LABEL_INLINED] = { "inlined", { 110, 196, 214 }, { 166, 224, 232 } },
+	[LABEL_JIT] = { "JIT", { 120, 198, 110 }, { 178, 226, 140 } },
+	[LABEL_MARK] = { "truncated", { 240, 120, 150 }, { 240, 120, 150 } },
+};
+
+static void put_colour(struct buffer *out, enum label_kind kind, unsigned mix)
+{
+	buffer_put_u8(out, '#');
+	for (size_t i = 0; i < 3; i++) {
+		const unsigned low = palette[kind].low[i], high = palette[kind].high[i];
+		buffer_printf(out, "%02x", low + (high - low) * mix / 255);
+	}
+}
+
+/* Red grew and blue shrank, the deeper the more; a change within noise is grey. */
+static void put_change_colour(struct buffer *out, const struct frame *frame)
+{
+	const double base = (double)frame->base.period, now = (double)frame->weight.period;
+	if (change_is_noise(frame->base, frame->weight)) {
+		buffer_put_text(out, "#e4e4e4");
+		return;
+	}
+	const unsigned pale = (unsigned)(95 + 120 * MIN(base, now) / MAX(base, now));
+	buffer_printf(out, "#%02x%02x%02x", now > base ? 255 : pale, pale, now > base ? pale : 255);
+}
+
+static void put_cost(const struct graph *graph, uint64_t period)
+{
+	if (graph->event && event_counts_time(graph->event))
+		buffer_put_text(graph->out, text_duration(period).text);
+	else
+		buffer_printf(graph->out, "%s events", text_count(period).text);
+}
+
+static void put_tooltip(const struct graph *graph, const struct frame *frame, double share)
+{
+	struct buffer *out = graph->out;
+	put_escaped(out, frame->label->text, LONGEST_NAME);
+	buffer_printf(out, " (%s sample%s, ", text_count(frame->weight.samples).text,
+		      text_plural(frame->weight.samples));
+	put_cost(graph, frame->weight.period);
+	buffer_printf(out, ", %.2f%%", 100 * share);
+	if (frame->label->kind >= LABEL_KERNEL && frame->label->kind != LABEL_MARK)
+		buffer_printf(out, "; %s", palette[frame->label->kind].name);
+	if (graph->results->diff) {
+		buffer_put_text(out, "; before: ");
+		put_cost(graph, frame->base.period);
+		if (change_is_noise(frame->base, frame->weight))
+			buffer_put_text(out, ", within noise");
+	}
+	buffer_put_u8(out, ')');
+}
+
+static void put_frame(const struct graph *graph, const struct frame *frame)
+{
+	struct buffer *out = graph->out;
+	const double total = (double)graph->all.width, room = WIDTH - 2 * MARGIN;
+	const double x = MARGIN + room * (double)frame->start / total,
+		     width = room * (double)frame->width / total;
+	const uint64_t y = HEADER_HEIGHT + (uint64_t)frame->depth * ROW_HEIGHT;
+	buffer_printf(out, "<g data-span=\"%" PRIu64 " %" PRIu64 "\"><title>", frame->start,
+		      frame->width);
+	put_tooltip(graph, frame, (double)frame->width / total);
+	buffer_printf(out,
+		      "</title><rect x=\"%.2f\" y=\"%" PRIu64
+		      "\" width=\"%.2f\" height=\"%d\" fill=\"",
+		      x, y, width, ROW_HEIGHT - 1);
+	if (graph->results->diff)
+		put_change_colour(out, frame);
+	else
+		put_colour(out, frame->label->kind, key_text(frame->label->text, 0).low & 0xff);
+	buffer_put_text(out, "\"/>");
+	if (width > 6 + 4 * CHARACTER_WIDTH) {
+		buffer_printf(out, "<text x=\"%.2f\" y=\"%" PRIu64 "\">", x + 3, y + 12);
+		put_escaped(out, frame->label->text, (size_t)((width - 6) / CHARACTER_WIDTH));
+		buffer_put_text(out, "</text>");
+	}
+	buffer_put_text(out, "</g>\n");
+}
+
+static void put_legend(const struct graph *graph)
+{
+	struct buffer *out = graph->out;
+	if (graph->results->diff) {
+		buffer_printf(out,
+			      "<text x=\"%d\" y=\"58\">Widths are the newer recording's: red grew, "
+			      "blue shrank, grey is within noise.</text>\n",
+			      MARGIN);
+		return;
+	}
+	int x = MARGIN;
+	for (enum label_kind kind = 0; kind < ARRAY_SIZE(palette); kind++) {
+		buffer_printf(out, "<circle cx=\"%d\" cy=\"54\" r=\"6\" fill=\"", x + 6);
+		put_colour(out, kind, 128);
+		buffer_printf(out, "\"/><text x=\"%d\" y=\"58\">%s</text>\n", x + 16,
+			      palette[kind].name);
+		x += 32 + (int)((double)strlen(palette[kind].name) * CHARACTER_WIDTH);
+	}
+}
+
+static void put_header(const struct graph *graph, uint64_t height)
+{
+	struct buffer *out = graph->out;
+	const struct host *host = &graph->results->now.profile->model->recording->host;
+	const char *given =
+		graph->results->options.title ? graph->results->options.title : host->target;
+	CLEANUP(freep) char *title = text_printable(given ? given : "Flame graph");
+	CLEANUP(freep) char *event =
+		text_printable(graph->event ? graph->event->name : "no samples");
+	buffer_printf(out,
+		      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%" PRIu64
+		      "\" "
+		      "viewBox=\"0 0 %d %" PRIu64 "\" font-family=\"monospace\" font-size=\"12\">\n"
+		      "<style>#frames g, .button { cursor: pointer } .button { fill: #0645ad } "
+		      "#frames g:hover rect { stroke: #000 } #frames text { pointer-events: none } "
+		      ".match rect { fill: #e030e0 } .caller { opacity: 0.55 }</style>\n"
+		      "<path d=\"M0 0H%dV%" PRIu64 "H0z\" fill=\"#fff\"/>\n"
+		      "<text id=\"title\" x=\"%d\" y=\"22\" font-size=\"16\" font-weight=\"bold\">",
+		      WIDTH, height, WIDTH, height, WIDTH, height, MARGIN);
+	put_escaped(out, title, 100);
+	buffer_printf(out, "</text>\n<text x=\"%d\" y=\"40\">", MARGIN);
+	put_escaped(out, event, 60);
+	buffer_printf(out, ": %s samples, ", text_count(graph->all.weight.samples).text);
+	put_cost(graph, graph->all.weight.period);
+	if (graph->narrowest)
+		buffer_printf(out, "; frames under %.2g%% are left out",
+			      100 * (double)graph->narrowest / (double)graph->all.width);
+	if (!recording_is_whole(graph->results->now.profile->model->recording))
+		buffer_put_text(out, "; the input was cut or damaged");
+	buffer_printf(out,
+		      "</text>\n<text id=\"search\" class=\"button\" x=\"%d\" y=\"22\" "
+		      "text-anchor=\"end\">Search</text>\n"
+		      "<text id=\"unzoom\" class=\"button\" x=\"%d\" y=\"40\" text-anchor=\"end\" "
+		      "display=\"none\">Reset zoom</text>\n"
+		      "<text id=\"matched\" x=\"%d\" y=\"58\" text-anchor=\"end\"/>\n"
+		      "<text id=\"details\" x=\"%d\" y=\"77\"/>\n",
+		      WIDTH - MARGIN, WIDTH - MARGIN, WIDTH - MARGIN, MARGIN);
+	put_legend(graph);
+}
+
+static void add_paths(struct paths *paths, const struct results *results, const struct event *event)
+{
+	paths_add(paths, results->now.profile, results->now.names, event, false);
+	for (size_t i = 0; results->diff && i < results->diff->events.count; i++) {
+		const struct event_diff *diff = &results->diff->events.items[i];
+		if (diff->now->event == event)
+			paths_add(paths, results->base.profile, results->base.names,
+				  diff->base->event, true);
+	}
+	paths_sort(paths);
+}
+
+void write_flamegraph(const struct results *results, struct sink *sink)
+{
+	char all_name[] = "all";
+	const struct label all = { all_name, strlen(all_name), LABEL_COMM };
+	struct graph graph = { .results = results,
+			       .event = profile_main_event(results->now.profile),
+			       .out = &sink->bytes,
+			       .all = { .label = &all } };
+	CLEANUP(paths_deinit) struct paths paths;
+	paths_init(&paths, (struct path_options){ !results->options.no_inline, true });
+	add_paths(&paths, results, graph.event);
+	collect_frames(&graph, &paths);
+	uint32_t depth = 0;
+	VECTOR_FOR_EACH (frame, &graph.frames)
+		depth = MAX(depth, frame->depth);
+	put_header(&graph, HEADER_HEIGHT + ((uint64_t)depth + 1) * ROW_HEIGHT + MARGIN);
+	buffer_printf(graph.out, "<g id=\"frames\" data-pruned=\"%d\">\n", graph.narrowest > 0);
+	if (graph.all.width)
+		put_frame(&graph, &graph.all);
+	VECTOR_FOR_EACH (frame, &graph.frames) {
+		put_frame(&graph, frame);
+		sink_drain(sink);
+	}
+	buffer_printf(graph.out,
+		      "</g>\n<script><![CDATA[\nconst margin = %d, room = %d, characterWidth = "
+		      "%g;\n%s]]></script>\n</svg>\n",
+		      MARGIN, WIDTH - 2 * MARGIN, CHARACTER_WIDTH, script);
+	VECTOR_FREE(&graph.frames);
+}

@@ -1,0 +1,43 @@
+/*
+ * output: the writers that run once all is counted. Each is one file and one function.
+ */
+#ifndef CONVERT_OUTPUT_OUTPUT_H
+#define CONVERT_OUTPUT_OUTPUT_H
+
+#include "convert/output/sink.h"
+#include "convert/profile/diff.h"
+
+struct output_options {
+	uint64_t top; /* Rows of each table in the text summary; 0 for all. */
+	bool weigh_samples;
+	bool no_inline;
+	const char *title;
+};
+
+/* A recording as it was counted. */
+struct counted {
+	struct profile *profile;
+	struct names *names;
+	const struct report *report;
+};
+
+struct results {
+	struct counted now;
+	struct counted base;	 /* With --diff. */
+	const struct diff *diff; /* Else NULL. */
+	struct output_options options;
+};
+
+void write_summary(const struct results *results, struct sink *sink);
+void write_json(const struct results *results, struct sink *sink);
+void write_folded(const struct results *results, struct sink *sink);
+void write_flamegraph(const struct results *results, struct sink *sink);
+void write_pprof(const struct results *results, struct sink *sink);
+
+/* What --weight chose. Without periods, samples are all there is. */
+static inline uint64_t output_weight(const struct output_options *options, struct weight weight)
+{
+	return options->weigh_samples || !weight.period ? weight.samples : weight.period;
+}
+
+#endif

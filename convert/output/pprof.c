@@ -1,0 +1,313 @@
+/* pprof: the profile as a gzipped perftools.profiles.Profile message. */
+#include <zlib.h>
+
+#include "convert/output/output.h"
+#include "convert/profile/paths.h"
+#include "libutil/text.h"
+
+#define GZIP_WINDOW (15 + 16)
+#define MEMORY_LEVEL 8
+
+enum { WIRE_NUMBER = 0, WIRE_BYTES = 2 };
+enum {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE,
+	PROFILE_MAPPING,
+	PROFILE_LOCATION,
+	PROFILE_FUNCTION,
+	PROFILE_STRING,
+	PROFILE_TIME = 9,
+	PROFILE_DURATION,
+	PROFILE_PERIOD_TYPE,
+	PROFILE_PERIOD,
+	PROFILE_COMMENT,
+	PROFILE_DEFAULT_TYPE
+};
+enum { TYPE_NAME = 1, TYPE_UNIT };
+enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
+enum { LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER };
+enum {
+	MAPPING_ID = 1,
+	MAPPING_START,
+	MAPPING_LIMIT,
+	MAPPING_OFFSET,
+	MAPPING_FILE,
+	MAPPING_BUILD_ID,
+	MAPPING_HAS_FUNCTIONS,
+	MAPPING_HAS_FILES,
+	MAPPING_HAS_LINES,
+	MAPPING_HAS_INLINED
+};
+enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
+enum { LINE_FUNCTION = 1, LINE_NUMBER };
+enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE };
+
+/* The offsets that were hit in one binary. */
+struct mapping {
+	uint64_t lowest, highest;
+	bool has_lines;
+};
+
+struct pprof {
+	const struct results *results;
+	struct names *names;
+	struct sink *sink;
+	z_stream gzip;
+	struct buffer plain; /* Top-level fields that wait to be compressed. */
+	struct table strings, functions, locations;
+	struct table mappings; /* struct mapping, by the binary's index. */
+};
+
+static void put_varint(struct buffer *out, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		buffer_put_u8(out, (uint8_t)(value | 0x80));
+	buffer_put_u8(out, (uint8_t)value);
+}
+
+static void put_number(struct buffer *out, unsigned field, uint64_t value)
+{
+	put_varint(out, field << 3 | WIRE_NUMBER);
+	put_varint(out, value);
+}
+
+/* Moves `contents` into a field, and frees it. */
+static void put_nested(struct buffer *out, unsigned field, struct buffer *contents)
+{
+	put_varint(out, field << 3 | WIRE_BYTES);
+	put_varint(out, contents->size);
+	buffer_put_span(out, buffer_span(contents));
+	buffer_deinit(contents);
+}
+
+static void compress_plain(struct pprof *pprof, int flush)
+{
+	struct buffer *out = &pprof->sink->bytes;
+	pprof->gzip.next_in = pprof->plain.data;
+	pprof->gzip.avail_in = (uInt)pprof->plain.size;
+	do {
+		pprof->gzip.next_out = buffer_reserve(out, SINK_BLOCK);
+		pprof->gzip.avail_out = SINK_BLOCK;
+		deflate(&pprof->gzip, flush);
+		out->size += SINK_BLOCK - pprof->gzip.avail_out;
+		sink_drain(pprof->sink);
+	} while (pprof->gzip.avail_out == 0);
+	pprof->plain.size = 0;
+}
+
+/* Fields may come in any order, so each string goes out when it is first used. */
+static uint64_t string_id(struct pprof *pprof, const char *text)
+{
+	const uint32_t known = pprof->strings.count;
+	const uint32_t id = table_intern(&pprof->strings, key_text(text ? text : "", 0));
+	if (id == known) {
+		struct buffer printable = { 0 };
+		text_put_printable(&printable, text ? text : "");
+		put_nested(&pprof->plain, PROFILE_STRING, &printable);
+	}
+	return id;
+}
+
+static uint64_t function_id(struct pprof *pprof, const char *name, const char *mangled,
+			    const char *file)
+{
+	const uint64_t name_id = string_id(pprof, name), file_id = string_id(pprof, file);
+	const uint32_t known = pprof->functions.count;
+	const uint64_t id =
+		(uint64_t)table_intern(&pprof->functions, key_pair(name_id, file_id)) + 1;
+	if (id > known) {
+		struct buffer function = { 0 };
+		put_number(&function, FUNCTION_ID, id);
+		put_number(&function, FUNCTION_NAME, name_id);
+		/* Given the same name twice, pprof would demangle it again, in its own way. */
+		if (mangled && strcmp(mangled, name) != 0)
+			put_number(&function, FUNCTION_SYSTEM_NAME, string_id(pprof, mangled));
+		put_number(&function, FUNCTION_FILE, file_id);
+		put_nested(&pprof->plain, PROFILE_FUNCTION, &function);
+	}
+	return id;
+}
+
+static void put_line(struct buffer *location, uint64_t function, uint32_t number)
+{
+	struct buffer line = { 0 };
+	put_number(&line, LINE_FUNCTION, function);
+	put_number(&line, LINE_NUMBER, number);
+	put_nested(location, LOCATION_LINE, &line);
+}
+
+/* A binary has one mapping, where it was first loaded. */
+static uint64_t load_bias(const struct binary *binary)
+{
+	return binary->kind == BINARY_FILE ?
+		       binary->first_mapping.start - binary->first_mapping.offset :
+		       0;
+}
+
+static uint64_t location_id(struct pprof *pprof, uint32_t id)
+{
+	if (table_find(&pprof->locations, key_number(id)))
+		return (uint64_t)id + 1;
+	table_add(&pprof->locations, key_number(id));
+	const struct location place = model_location(pprof->names->model, id);
+	const struct frame_names frames = names_frames_of(pprof->names, id);
+	struct mapping *mapping = table_ensure(&pprof->mappings, key_number(place.binary->index));
+	mapping->lowest = mapping->highest ? MIN(mapping->lowest, place.offset) : place.offset;
+	mapping->highest = MAX(mapping->highest, place.offset);
+	mapping->has_lines |= frames.items[0].file != NULL;
+
+	struct buffer location = { 0 };
+	put_number(&location, LOCATION_ID, (uint64_t)id + 1);
+	put_number(&location, LOCATION_MAPPING, (uint64_t)place.binary->index + 1);
+	put_number(&location, LOCATION_ADDRESS, place.offset + load_bias(place.binary));
+	for (size_t i = pprof->results->options.no_inline ? frames.count - 1 : 0; i < frames.count;
+	     i++) {
+		const struct function *function =
+			names_function(pprof->names, frames.items[i].function);
+		put_line(
+			&location,
+			function_id(pprof, function->name, function->mangled, frames.items[i].file),
+			frames.items[i].line);
+	}
+	put_nested(&pprof->plain, PROFILE_LOCATION, &location);
+	return (uint64_t)id + 1;
+}
+
+/* A frame that is only a name. `number` sets it apart from the other such. */
+static uint64_t mark_id(struct pprof *pprof, const char *name, uint32_t number)
+{
+	const uint64_t id = (uint64_t)pprof->names->model->locations.count + 1 + number;
+	if (!table_find(&pprof->locations, key_number(id - 1))) {
+		table_add(&pprof->locations, key_number(id - 1));
+		struct buffer location = { 0 };
+		put_number(&location, LOCATION_ID, id);
+		put_line(&location, function_id(pprof, name, NULL, NULL), 0);
+		put_nested(&pprof->plain, PROFILE_LOCATION, &location);
+	}
+	return id;
+}
+
+static void put_label(struct pprof *pprof, struct buffer *sample, const char *key, unsigned field,
+		      uint64_t value)
+{
+	struct buffer label = { 0 };
+	put_number(&label, LABEL_KEY, string_id(pprof, key));
+	put_number(&label, field, value);
+	put_nested(sample, SAMPLE_LABEL, &label);
+}
+
+static void put_sample(struct pprof *pprof, const struct bucket *bucket)
+{
+	struct buffer sample = { 0 }, packed = { 0 };
+	for (size_t depth = 0; !bucket->has_no_stack && depth <= bucket->caller_count; depth++)
+		put_varint(&packed, location_id(pprof, bucket_location(bucket, depth)));
+	if (bucket->is_truncated || bucket->has_no_stack)
+		put_varint(&packed,
+			   mark_id(pprof, bucket->has_no_stack ? NO_STACK_NAME : TRUNCATED_NAME,
+				   bucket->has_no_stack));
+	put_nested(&sample, SAMPLE_LOCATIONS, &packed);
+	VECTOR_FOR_EACH (event, &pprof->results->now.report->events)
+		put_varint(&packed,
+			   event->event->index == bucket->event ?
+				   output_weight(&pprof->results->options, bucket->weight) :
+				   0);
+	put_nested(&sample, SAMPLE_VALUES, &packed);
+	put_label(pprof, &sample, "pid", LABEL_NUMBER, (uint64_t)(int32_t)bucket->context->pid);
+	put_label(pprof, &sample, "tid", LABEL_NUMBER, (uint64_t)(int32_t)bucket->context->tid);
+	put_label(pprof, &sample, "comm", LABEL_TEXT, string_id(pprof, bucket->context->comm.text));
+	put_nested(&pprof->plain, PROFILE_SAMPLE, &sample);
+}
+
+static void put_mapping(struct pprof *pprof, struct binary *binary, const struct mapping *hit)
+{
+	uint64_t from = hit->lowest, to = range_end(hit->highest, 1);
+	if (binary->kind == BINARY_FILE) {
+		from = MIN(from, binary->first_mapping.offset);
+		to = MAX(to, range_end(binary->first_mapping.offset, binary->first_mapping.length));
+	}
+	const struct build_id *id = finder_build_id(&pprof->names->model->finder, binary);
+	struct buffer mapping = { 0 };
+	put_number(&mapping, MAPPING_ID, (uint64_t)binary->index + 1);
+	put_number(&mapping, MAPPING_START, from + load_bias(binary));
+	put_number(&mapping, MAPPING_LIMIT, to + load_bias(binary));
+	put_number(&mapping, MAPPING_OFFSET, binary->kind == BINARY_FILE ? from : 0);
+	put_number(&mapping, MAPPING_FILE, string_id(pprof, binary->name));
+	put_number(&mapping, MAPPING_BUILD_ID, string_id(pprof, build_id_hex(id).text));
+	/* Else pprof would look the names up again, in whatever file has that path now. */
+	put_number(&mapping, MAPPING_HAS_FUNCTIONS, true);
+	put_number(&mapping, MAPPING_HAS_FILES, hit->has_lines);
+	put_number(&mapping, MAPPING_HAS_LINES, hit->has_lines);
+	put_number(&mapping, MAPPING_HAS_INLINED,
+		   hit->has_lines && !pprof->results->options.no_inline);
+	put_nested(&pprof->plain, PROFILE_MAPPING, &mapping);
+}
+
+/* The first mapping is taken for the main program, so files go first, as they were mapped. */
+static void put_mappings(struct pprof *pprof, bool of_files)
+{
+	VECTOR_FOR_EACH (binary, &pprof->names->model->binaries.list) {
+		const struct mapping *hit =
+			table_find(&pprof->mappings, key_number((*binary)->index));
+		if (hit && ((*binary)->kind == BINARY_FILE) == of_files)
+			put_mapping(pprof, *binary, hit);
+	}
+}
+
+static void put_type(struct pprof *pprof, unsigned field, const char *name, bool is_time)
+{
+	struct buffer type = { 0 };
+	put_number(&type, TYPE_NAME, string_id(pprof, name));
+	put_number(&type, TYPE_UNIT, string_id(pprof, is_time ? "nanoseconds" : "count"));
+	put_nested(&pprof->plain, field, &type);
+}
+
+static void put_description(struct pprof *pprof)
+{
+	const struct report *report = pprof->results->now.report;
+	const struct event *main = profile_main_event(report->profile);
+	VECTOR_FOR_EACH (item, &report->events) {
+		const struct event *event = item->event;
+		const bool is_time = event_counts_time(event);
+		put_type(pprof, PROFILE_SAMPLE_TYPE, event->name,
+			 is_time && !pprof->results->options.weigh_samples);
+		if (event != main)
+			continue;
+		put_type(pprof, PROFILE_PERIOD_TYPE, event->name, is_time);
+		put_number(&pprof->plain, PROFILE_PERIOD,
+			   item->all.weight.period / item->all.weight.samples);
+		put_number(&pprof->plain, PROFILE_DEFAULT_TYPE, string_id(pprof, event->name));
+	}
+	put_number(&pprof->plain, PROFILE_TIME, report->profile->model->recording->host.wall_time);
+	put_number(&pprof->plain, PROFILE_DURATION, report->wall_time);
+	VECTOR_FOR_EACH (note, &report->notes)
+		put_number(&pprof->plain, PROFILE_COMMENT, string_id(pprof, *note));
+}
+
+void write_pprof(const struct results *results, struct sink *sink)
+{
+	struct pprof pprof = { .results = results, .names = results->now.names, .sink = sink };
+	if (deflateInit2(&pprof.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		out_of_memory();
+	table_init(&pprof.strings, 0);
+	table_init(&pprof.functions, 0);
+	table_init(&pprof.locations, 0);
+	table_init(&pprof.mappings, sizeof(struct mapping));
+	string_id(&pprof, "");
+	put_description(&pprof);
+	for (uint32_t i = 0; i < results->now.profile->buckets.count; i++) {
+		const struct bucket bucket = profile_bucket(results->now.profile, i);
+		put_sample(&pprof, &bucket);
+		if (pprof.plain.size >= SINK_BLOCK)
+			compress_plain(&pprof, Z_NO_FLUSH);
+	}
+	put_mappings(&pprof, true);
+	put_mappings(&pprof, false);
+	compress_plain(&pprof, Z_FINISH);
+	deflateEnd(&pprof.gzip);
+	buffer_deinit(&pprof.plain);
+	table_deinit(&pprof.strings);
+	table_deinit(&pprof.functions);
+	table_deinit(&pprof.locations);
+	table_deinit(&pprof.mappings);
+}

@@ -1,0 +1,368 @@
+/* summary: the report as text for people. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "convert/output/output.h"
+#include "convert/output/text_table.h"
+#include "libutil/text.h"
+
+#define HEADINGS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+struct summary {
+	struct terminal terminal;
+	const struct report *report;
+	size_t top;
+};
+
+static struct short_text cost_text(const struct event *event, uint64_t period)
+{
+	return event_counts_time(event) ? text_duration(period) : text_count(period);
+}
+
+static void add_weight(struct text_table *table, struct weight part, struct weight whole)
+{
+	text_table_cell(table, "%.2f%%", weight_share(part, whole));
+	text_table_cell(table, "%" PRIu64, part.samples);
+}
+
+static void add_rest(struct text_table *table, struct weight rest, struct weight whole,
+		     size_t count)
+{
+	if (!count)
+		return;
+	table->tone = TONE_FAINT;
+	add_weight(table, rest, whole);
+	text_table_cell(table, "(%zu more)", count);
+	text_table_end_row(table);
+}
+
+static struct weight self_from(const struct rows *rows, size_t first)
+{
+	struct weight sum = { 0 };
+	for (size_t i = first; i < rows->list.count; i++)
+		weight_add(&sum, rows->list.items[i].self);
+	return sum;
+}
+
+static void add_binary_name(struct text_table *table, const struct rows *rows,
+			    const struct row *row)
+{
+	bool has_namesake = false;
+	VECTOR_FOR_EACH (other, &rows->list)
+		has_namesake |= other != row && strcmp(other->binary->name, row->binary->name) == 0;
+	const struct build_id *id = &row->binary->mark.build_id;
+	if (has_namesake && id->size)
+		text_table_cell(table, "%s (%.8s)", row->binary->name, build_id_hex(id).text);
+	else
+		text_table_cell(table, "%s", row->binary->name);
+}
+
+static void write_binaries(const struct summary *summary, const struct event_report *event)
+{
+	const struct rows *rows = &event->all.binaries;
+	const size_t shown = MIN(summary->top, rows->list.count);
+	struct text_table table;
+	text_table_init(&table, 2, HEADINGS("share", "samples", "binary"));
+	for (size_t i = 0; i < shown; i++) {
+		add_weight(&table, rows->list.items[i].self, event->all.weight);
+		add_binary_name(&table, rows, &rows->list.items[i]);
+	}
+	add_rest(&table, self_from(rows, shown), event->all.weight, rows->list.count - shown);
+	table.tone = TONE_BOLD;
+	add_weight(&table, event->all.weight, event->all.weight);
+	text_table_cell(&table, "total");
+	text_table_finish(&table, &summary->terminal);
+
+	struct weight kernel = { 0 };
+	VECTOR_FOR_EACH (row, &rows->list) {
+		if (binary_is_in_kernel(row->binary))
+			weight_add(&kernel, row->self);
+	}
+	const struct weight idle = { 0, event->tally.idle_period };
+	if (idle.period)
+		terminal_say(&summary->terminal, TONE_PLAIN,
+			     "%.1f%% of the kernel's share was idle (%.1f%% of all).",
+			     weight_share(idle, kernel), weight_share(idle, event->all.weight));
+}
+
+static int heavier_total_first(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+	const int order = COMPARE(b->total.period, a->total.period);
+	return order ? order : strcmp(a->function, b->function);
+}
+
+/* Every wait ends in the scheduler, so what tells them apart is the callers in user space. */
+static void write_waiters(const struct summary *summary, const struct event_report *event)
+{
+	struct rows rows = { 0 };
+	VECTOR_FOR_EACH (row, &event->all.functions.list) {
+		if (!binary_is_in_kernel(row->binary))
+			VECTOR_PUSH(&rows.list, *row);
+	}
+	VECTOR_SORT(&rows.list, heavier_total_first);
+	struct text_table table;
+	text_table_init(&table, 3, HEADINGS("total", "waits", "blocked", "function", "binary"));
+	for (size_t i = 0; i < MIN(summary->top, rows.list.count); i++) {
+		const struct row *row = &rows.list.items[i];
+		add_weight(&table, row->total, event->all.weight);
+		text_table_cell(&table, "%s", text_duration(row->total.period).text);
+		text_table_cell(&table, "%s", row->function);
+		text_table_cell(&table, "%s", basename(row->binary->name));
+	}
+	text_table_finish(&table, &summary->terminal);
+	VECTOR_FREE(&rows.list);
+}
+
+static void write_functions(const struct summary *summary, const struct event_report *event,
+			    const struct rows *rows, const char *heading)
+{
+	const bool has_totals = event->tally.has_stacks;
+	const struct weight whole = event->all.weight;
+	const size_t shown = MIN(summary->top, rows->list.count);
+	struct text_table table;
+	if (has_totals)
+		text_table_init(&table, 3, HEADINGS("self", "total", "samples", heading, "binary"));
+	else
+		text_table_init(&table, 2, HEADINGS("share", "samples", heading, "binary"));
+	for (size_t i = 0; i < shown + (shown < rows->list.count); i++) {
+		const struct row *row = &rows->list.items[i];
+		const struct weight self = i < shown ? row->self : self_from(rows, shown);
+		table.tone = i < shown ? TONE_PLAIN : TONE_FAINT;
+		text_table_cell(&table, "%.2f%%", weight_share(self, whole));
+		if (has_totals && i < shown)
+			text_table_cell(&table, "%.2f%%", weight_share(row->total, whole));
+		else if (has_totals)
+			text_table_cell(&table, "%s", "");
+		text_table_cell(&table, "%" PRIu64, self.samples);
+		if (i < shown) {
+			text_table_cell(&table, "%s", row->function);
+			text_table_cell(&table, "%s", basename(row->binary->name));
+		} else {
+			text_table_cell(&table, "(%zu more)", rows->list.count - shown);
+		}
+		text_table_end_row(&table);
+	}
+	text_table_finish(&table, &summary->terminal);
+}
+
+static void write_lines(const struct summary *summary, const struct event_report *event)
+{
+	const struct rows *rows = &event->lines;
+	const size_t shown = MIN(summary->top, rows->list.count);
+	struct text_table table;
+	text_table_init(&table, 2, HEADINGS("share", "samples", "line", "function"));
+	for (size_t i = 0; i < shown; i++) {
+		const struct row *row = &rows->list.items[i];
+		add_weight(&table, row->self, event->all.weight);
+		if (row->file)
+			text_table_cell(&table, "%s:%" PRIu32, row->file, row->line);
+		else
+			text_table_cell(&table, "(no line, in %s)", basename(row->binary->name));
+		text_table_cell(&table, "%s", row->function);
+	}
+	add_rest(&table, self_from(rows, shown), event->all.weight, rows->list.count - shown);
+	text_table_finish(&table, &summary->terminal);
+}
+
+static void add_group_name(struct text_table *table, const struct profile *profile,
+			   const struct group *group)
+{
+	const struct context *context = &group->context;
+	const double seconds = (double)profile->interval / (double)NS_PER_S;
+	switch (profile->needs.by) {
+	case SPLIT_COMM:
+		text_table_cell(table, "%s", context->comm.text);
+		break;
+	case SPLIT_PID:
+	case SPLIT_TID:
+		text_table_cell(
+			table, "%" PRId32 " %s",
+			(int32_t)(profile->needs.by == SPLIT_PID ? context->pid : context->tid),
+			context->comm.text);
+		break;
+	case SPLIT_CPU:
+		if (group->slot == NO_CPU)
+			text_table_cell(table, "(not recorded)");
+		else
+			text_table_cell(table, "%" PRIu32, group->slot);
+		break;
+	default:
+		/* As --time takes it. */
+		text_table_cell(table, "%.3f,%.3f", seconds * group->slot,
+				seconds * (group->slot + 1));
+	}
+}
+
+static void write_groups(const struct summary *summary, const struct event_report *event)
+{
+	static const char *const headings[] = { [SPLIT_COMM] = "comm",
+						[SPLIT_PID] = "pid",
+						[SPLIT_TID] = "tid",
+						[SPLIT_CPU] = "cpu",
+						[SPLIT_TIME] = "time (s)" };
+	const struct profile *profile = summary->report->profile;
+	const bool by_function = summary->report->options.symbols;
+	const size_t count = event->groups.count;
+	const size_t shown = profile->needs.by >= SPLIT_CPU ? count : MIN(summary->top, count);
+	struct text_table table;
+	text_table_init(&table, 2,
+			HEADINGS("share", "samples", headings[profile->needs.by],
+				 by_function ? "hottest function" : "hottest binary"));
+	struct weight rest = { 0 };
+	for (size_t i = 0; i < count; i++) {
+		const struct ranking *ranking = &event->groups.items[i].ranking;
+		if (i >= shown) {
+			weight_add(&rest, ranking->weight);
+			continue;
+		}
+		add_weight(&table, ranking->weight, event->all.weight);
+		add_group_name(&table, profile, &event->groups.items[i]);
+		const struct row *hottest =
+			(by_function ? &ranking->functions : &ranking->binaries)->list.items;
+		if (hottest)
+			text_table_cell(&table, "%s (%.0f%%)",
+					by_function ? hottest->function :
+						      basename(hottest->binary->name),
+					weight_share(hottest->self, ranking->weight));
+		text_table_end_row(&table);
+	}
+	add_rest(&table, rest, event->all.weight, count - shown);
+	text_table_finish(&table, &summary->terminal);
+}
+
+static void write_event(const struct summary *summary, const struct event_report *event)
+{
+	const struct weight weight = event->all.weight;
+	const bool is_waits = event_is_waits(event->event);
+	buffer_put_u8(&summary->terminal.sink->bytes, '\n');
+	terminal_say(&summary->terminal, TONE_BOLD, "%s: %" PRIu64 " %s%s, %s%s",
+		     event->event->name, weight.samples, is_waits ? "wait" : "sample",
+		     text_plural(weight.samples), cost_text(event->event, weight.period).text,
+		     event_counts_time(event->event) ? "" : " events");
+	if (!weight.samples)
+		return;
+	write_binaries(summary, event);
+	if (summary->report->options.symbols && is_waits)
+		write_waiters(summary, event);
+	else if (summary->report->options.symbols)
+		write_functions(summary, event, &event->all.functions, "function");
+	if (event->python.list.count)
+		write_functions(summary, event, &event->python, "nearest Python function");
+	if (summary->report->options.lines)
+		write_lines(summary, event);
+	if (event->groups.count)
+		write_groups(summary, event);
+}
+
+static void add_change(struct text_table *table, const struct event_diff *diff,
+		       const struct change *change)
+{
+	const struct event *event = diff->now->event;
+	const uint64_t base = change->base.period, now = change->now.period;
+	const bool is_noise = change_is_noise(change->base, change->now);
+	table->tone = is_noise ? TONE_FAINT : now > base ? TONE_RED : TONE_BLUE;
+	text_table_cell(table, "%s%c%s", is_noise ? "~ " : "", now < base ? '-' : '+',
+			cost_text(event, MAX(base, now) - MIN(base, now)).text);
+	text_table_cell(table, "%s", cost_text(event, base).text);
+	text_table_cell(table, "%.1f%%", weight_share(change->base, diff->base->all.weight));
+	text_table_cell(table, "%s", cost_text(event, now).text);
+	text_table_cell(table, "%.1f%%", weight_share(change->now, diff->now->all.weight));
+	if (change->function && strcmp(change->function, UNKNOWN_NAME) == 0)
+		text_table_cell(table, "%s in %s", change->function, basename(change->binary));
+	else
+		text_table_cell(table, "%s", change->function ? change->function : change->binary);
+}
+
+static void write_changes(const struct summary *summary, const struct event_diff *diff,
+			  const struct changes *changes, const char *heading)
+{
+	struct text_table table;
+	text_table_init(&table, 5,
+			HEADINGS("change", "before", "share", "after", "share", heading));
+	CLEANUP(freep) char *more = must_format("(%zu more)", changes->list.count - summary->top);
+	struct change rest = { .binary = more };
+	for (size_t i = 0; i < changes->list.count; i++) {
+		const struct change *change = &changes->list.items[i];
+		if (i < summary->top) {
+			add_change(&table, diff, change);
+		} else {
+			weight_add(&rest.base, change->base);
+			weight_add(&rest.now, change->now);
+		}
+	}
+	if (changes->list.count > summary->top)
+		add_change(&table, diff, &rest);
+	add_change(
+		&table, diff,
+		&(struct change){ "total", NULL, diff->base->all.weight, diff->now->all.weight });
+	text_table_finish(&table, &summary->terminal);
+}
+
+static void write_diff(const struct summary *summary, const struct diff *diff)
+{
+	VECTOR_FOR_EACH (event, &diff->events) {
+		buffer_put_u8(&summary->terminal.sink->bytes, '\n');
+		terminal_say(&summary->terminal, TONE_BOLD,
+			     "%s, against %s (~ is within sampling noise):",
+			     event->now->event->name, diff->base_name);
+		write_changes(summary, event, &event->binaries, "binary");
+		write_changes(summary, event, &event->functions, "function");
+	}
+}
+
+static void write_times(const struct summary *summary)
+{
+	const struct report *report = summary->report;
+	const struct host *host = &report->profile->model->recording->host;
+	CLEANUP(buffer_deinit) struct buffer line = { 0 };
+	if (host->target) {
+		CLEANUP(freep) char *target = text_printable(host->target);
+		text_put_shortened(&line, target,
+				   summary->terminal.columns ? summary->terminal.columns :
+							       SIZE_MAX);
+		terminal_say(&summary->terminal, TONE_BOLD, "%s", buffer_text(&line));
+	}
+	if (report->wall_time && report->cpu_time)
+		terminal_say(&summary->terminal, TONE_PLAIN, "Wall time %s, CPU time %s.",
+			     text_duration(report->wall_time).text,
+			     text_duration(report->cpu_time).text);
+	else if (report->wall_time)
+		terminal_say(&summary->terminal, TONE_PLAIN, "Wall time %s.",
+			     text_duration(report->wall_time).text);
+	if (!report->waits)
+		return;
+	const struct thread_times *times = &report->waits->times;
+	const double percent =
+		100 / MAX((double)(times->running + times->blocked + times->preempted), 1.0);
+	terminal_say(&summary->terminal, TONE_PLAIN,
+		     "Threads: running %s (%.1f%%), blocked %s (%.1f%%), ready but preempted %s "
+		     "(%.1f%%).",
+		     text_duration(times->running).text, (double)times->running * percent,
+		     text_duration(times->blocked).text, (double)times->blocked * percent,
+		     text_duration(times->preempted).text, (double)times->preempted * percent);
+}
+
+void write_summary(const struct results *results, struct sink *sink)
+{
+	const struct report *report = results->now.report;
+	const uint64_t top = results->options.top;
+	const struct summary summary = { terminal_of(sink), report,
+					 top && top < SIZE_MAX ? (size_t)top : SIZE_MAX };
+	write_times(&summary);
+	if (results->diff) {
+		write_diff(&summary, results->diff);
+	} else {
+		VECTOR_FOR_EACH (event, &report->events)
+			write_event(&summary, event);
+	}
+	if (report->notes.count || (results->diff && results->base.report->notes.count))
+		buffer_put_u8(&sink->bytes, '\n');
+	VECTOR_FOR_EACH (note, &report->notes)
+		terminal_say(&summary.terminal, TONE_YELLOW, "%s", *note);
+	if (!results->diff)
+		return;
+	VECTOR_FOR_EACH (note, &results->base.report->notes)
+		terminal_say(&summary.terminal, TONE_YELLOW, "In %s: %s", results->diff->base_name,
+			     *note);
+}

@@ -1,0 +1,324 @@
+#include "convert/pipeline.h"
+
+#include <errno.h>
+
+#include "convert/order/order.h"
+#include "convert/output/dump.h"
+
+static void start(struct pipeline *pipeline)
+{
+	pipeline->is_started = true;
+	pipeline->start_time = pipeline->recording.host.start_time;
+	VECTOR_FOR_EACH (event, &pipeline->recording.events.list) {
+		if ((*event)->is_off_cpu)
+			pipeline->wait_event = *event;
+	}
+	if (pipeline->perf_sink)
+		perf_data_start(&pipeline->perf_data, unwinder_knows_machine(&pipeline->unwinder));
+}
+
+static uint64_t elapsed_at(const struct pipeline *pipeline, uint64_t time)
+{
+	return time > pipeline->start_time ? time - pipeline->start_time : 0;
+}
+
+static bool passes(struct pipeline *pipeline, const struct resolved *sample)
+{
+	return !pipeline->filter.is_active ||
+	       filter_passes(&pipeline->filter, sample,
+			     elapsed_at(pipeline, sample->sample.where.time));
+}
+
+static inline void count(struct pipeline *pipeline, const struct resolved *sample)
+{
+	profile_add(&pipeline->profile, sample, elapsed_at(pipeline, sample->sample.where.time));
+	struct process *process = sample->thread->process;
+	if (process_state(process)->runtime)
+		model_jit_map(&pipeline->model, process)->samples++;
+	if (pipeline->dump_sink)
+		dump_sample(pipeline->dump_sink, &pipeline->names, sample);
+}
+
+static struct error *take_wait(void *context, const struct wait *wait)
+{
+	struct pipeline *pipeline = context;
+	struct model *model = &pipeline->model;
+	const struct stack *stack = wait->stack;
+	if (!stack || !stack->locations.count) {
+		stack = &pipeline->stack;
+		stack_clear(&pipeline->stack);
+		stack_push(&pipeline->stack, model_whole_binary(model, model->unknown), 0);
+		pipeline->stack.cut = CUT_NO_STACK;
+	}
+	const struct resolved sample = {
+		.event = pipeline->wait_event,
+		.sample = { .where = { 0, wait->to, wait->thread->process->pid, wait->thread->tid,
+				       wait->cpu },
+			    .ip = stack->addresses.items[0],
+			    .period = filter_overlap(&pipeline->filter,
+						     elapsed_at(pipeline, wait->from),
+						     elapsed_at(pipeline, wait->to)) },
+		.cpumode = stack->kernel_count ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
+		.thread = wait->thread,
+		.location = model_location(model, stack->locations.items[0]),
+		.stack = stack,
+	};
+	if (!passes(pipeline, &sample))
+		return NULL;
+	count(pipeline, &sample);
+	if (pipeline->perf_sink)
+		perf_data_sample(&pipeline->perf_data, &sample);
+	return NULL;
+}
+
+static void take_wait_stack(struct pipeline *pipeline, const struct record *record)
+{
+	struct note_record note;
+	struct stack *stack = NULL;
+	if (note_record_parse(record_span(record), &note))
+		stack = waits_read_stack(&pipeline->waits, &note);
+	if (stack)
+		unwinder_wait(&pipeline->unwinder,
+			      tasks_thread(&pipeline->model.tasks, note.pid, note.tid)->process,
+			      &note, stack);
+}
+
+static struct error *take_other(struct pipeline *pipeline, const struct record *record)
+{
+	if (pipeline->wait_event) {
+		TRY(waits_apply(&pipeline->waits, record));
+		if (record->type == NOTE_WAIT_STACK)
+			take_wait_stack(pipeline, record);
+	}
+	if (pipeline->perf_sink)
+		perf_data_record(&pipeline->perf_data, record);
+	pipeline->recording.bad_records += !model_apply(&pipeline->model, record);
+	pipeline->recording.unknown_records +=
+		record->type > RECORD_LAST_PERF_6_1_KNOWS && record->type < NOTE_FIRST;
+	profile_note(&pipeline->profile, record);
+	if (pipeline->dump_sink)
+		dump_record(pipeline->dump_sink, &pipeline->names, record);
+	return NULL;
+}
+
+/* --elf: the mappings go the way of any others, so that perf.data has them too. */
+static struct error *supply_mappings(struct pipeline *pipeline, struct resolved *sample)
+{
+	struct model *model = &pipeline->model;
+	struct process_state *state = process_state(sample->thread->process);
+	CLEANUP(buffer_deinit) struct buffer records = { 0 };
+	if (!state->has_supplied_mappings)
+		supplied_put_records(&pipeline->supplied, sample->thread, &sample->event->layout,
+				     &sample->sample.where, &records);
+	state->has_supplied_mappings = true;
+	struct cursor run = cursor_over(buffer_span(&records), false);
+	for (struct span bytes; record_next(&run, &bytes);)
+		TRY(take_other(pipeline, &(struct record){ bytes.data, sample->record->time,
+							   sample->event->index, PERF_RECORD_MMAP2,
+							   (uint16_t)bytes.size }));
+	/* A small system runs everything in kernel mode, or does not say. */
+	if (sample->cpumode < PERF_RECORD_MISC_USER &&
+	    range_map_find(&pipeline->supplied.code, sample->sample.ip) &&
+	    !model_mapping(model, sample->thread->process, sample->cpumode, sample->sample.ip))
+		sample->cpumode = PERF_RECORD_MISC_USER;
+	return NULL;
+}
+
+static inline void unwind(struct pipeline *pipeline, struct resolved *sample)
+{
+	if (sample->stack || !sample->tail || !event_has_stacks(sample->event))
+		return;
+	unwinder_sample(&pipeline->unwinder, sample, &pipeline->stack);
+	sample->stack = &pipeline->stack;
+}
+
+/* As perf does, makes a sample of each counter that grew since the last. True if any passed. */
+static bool take_counter_values(struct pipeline *pipeline, struct resolved *sample)
+{
+	bool any_passed = false;
+	unwind(pipeline, sample);
+	struct resolved member = *sample;
+	struct read_value read;
+	for (size_t i = 0;
+	     sample_read_value(sample->event->attr.read_format, sample->tail->read, i, &read);
+	     i++) {
+		member.event = event_table_by_id(&pipeline->recording.events, read.id);
+		if (!member.event)
+			continue;
+		/* Inherited counters share an id, but each thread reads its own. */
+		const uint32_t tid = sample->event->attr.inherit ? sample->sample.where.tid : 0;
+		uint64_t *last = table_ensure(&pipeline->counter_values, key_pair(tid, read.id));
+		member.sample.period = read.value - *last;
+		*last = read.value;
+		if (!member.sample.period || !passes(pipeline, &member))
+			continue;
+		count(pipeline, &member);
+		any_passed = true;
+	}
+	return any_passed || !pipeline->filter.is_active;
+}
+
+static inline struct error *take_sample(struct pipeline *pipeline, const struct record *record)
+{
+	struct model *model = &pipeline->model;
+	const struct event *event = pipeline->recording.events.list.items[record->event];
+	struct sample_tail tail;
+	struct resolved sample = { .event = event,
+				   .record = record,
+				   .tail = event->layout.has_tail ? &tail : NULL };
+	if (!sample_parse(&event->layout, record_span(record), &sample.sample) ||
+	    (sample.tail &&
+	     !sample_parse_tail(&event->layout, record_span(record), false, &tail))) {
+		pipeline->recording.bad_records++;
+		return NULL;
+	}
+	const struct sample_id *where = &sample.sample.where;
+	if (!pipeline->start_time)
+		pipeline->start_time = where->time;
+	sample.cpumode = record_header(record->data).misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	sample.thread = tasks_thread(&model->tasks, where->pid, where->tid);
+	if (pipeline->supplied.images.count)
+		TRY(supply_mappings(pipeline, &sample));
+	sample.location = model_locate(model, sample.thread->process, sample.cpumode,
+				       sample.sample.ip, where->time);
+
+	if (event->is_off_cpu) {
+		if (sample.tail)
+			unwinder_sample(
+				&pipeline->unwinder, &sample,
+				waits_next_stack(&pipeline->waits, where->tid, where->time));
+		return NULL;
+	}
+	/* A flight recorder keeps whole frames, so a few samples predate its window. */
+	if (where->time < pipeline->start_time && pipeline->recording.identifies_files)
+		return NULL;
+	if (sample.tail && tail.read.size && (event->attr.read_format & PERF_FORMAT_ID)) {
+		if (!take_counter_values(pipeline, &sample))
+			return NULL;
+	} else {
+		if (!passes(pipeline, &sample))
+			return NULL;
+		unwind(pipeline, &sample);
+		count(pipeline, &sample);
+	}
+	if (pipeline->perf_sink)
+		perf_data_sample(&pipeline->perf_data, &sample);
+	return NULL;
+}
+
+/* No use reading on if an output has failed, or if the only one has no reader any more. */
+static struct error *check_sinks(const struct pipeline *pipeline)
+{
+	struct sink *const sinks[] = { pipeline->perf_sink, pipeline->dump_sink };
+	bool is_wanted = !pipeline->dump_sink;
+	for (size_t i = 0; i < ARRAY_SIZE(sinks); i++) {
+		if (sinks[i] && sinks[i]->failure)
+			return TAKE(sinks[i]->failure);
+		is_wanted |= sinks[i] && !sinks[i]->is_closed;
+	}
+	for (size_t i = OUTPUT_FOLDED; i < OUTPUT_COUNT; i++)
+		is_wanted |= pipeline->options->paths[i] != NULL;
+	return is_wanted ? NULL : error_from_errno(EPIPE, "cannot write the dump");
+}
+
+static struct error *push(struct stage *stage, const struct batch *batch)
+{
+	struct pipeline *pipeline = CONTAINER_OF(stage, struct pipeline, stage);
+	if (!pipeline->is_started)
+		start(pipeline);
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct record *record = &batch->records[i];
+		TRY(record->type == PERF_RECORD_SAMPLE ? take_sample(pipeline, record) :
+							 take_other(pipeline, record));
+	}
+	if (batch->count)
+		pipeline->newest_time =
+			MAX(pipeline->newest_time, batch->records[batch->count - 1].time);
+	return check_sinks(pipeline);
+}
+
+static struct error *finish(struct stage *stage)
+{
+	struct pipeline *pipeline = CONTAINER_OF(stage, struct pipeline, stage);
+	const struct recording *recording = &pipeline->recording;
+	if (!pipeline->is_started)
+		start(pipeline);
+	TRY(waits_finish(&pipeline->waits,
+			 recording->has_end ? recording->end.time : pipeline->newest_time));
+	return pipeline->perf_sink ? perf_data_finish(&pipeline->perf_data) : NULL;
+}
+
+static struct profile_needs needs_of(const struct options *options)
+{
+	const bool for_pprof = options->paths[OUTPUT_PPROF];
+	const bool for_stacks =
+		for_pprof || options->paths[OUTPUT_FOLDED] || options->paths[OUTPUT_FLAMEGRAPH];
+	return (struct profile_needs){
+		.addresses = for_stacks || options->report.symbols || options->report.lines ||
+			     options->base,
+		.stacks = for_stacks || options->report.symbols,
+		.comm = for_stacks,
+		.pid = for_pprof,
+		.tid = for_pprof,
+		.by = options->by,
+	};
+}
+
+struct error *pipeline_create(const struct options *options, struct pipeline **out)
+{
+	struct pipeline *pipeline = *out = must_calloc(1, sizeof(*pipeline));
+	pipeline->stage = (struct stage){ .push = push, .finish = finish };
+	pipeline->options = options;
+	recording_init(&pipeline->recording);
+	unwinder_init(&pipeline->unwinder, &pipeline->model);
+	filter_init(&pipeline->filter, &options->filter);
+	waits_init(&pipeline->waits, &pipeline->model, &pipeline->filter, take_wait, pipeline);
+	profile_init(&pipeline->profile, &pipeline->model, needs_of(options));
+	names_init(&pipeline->names, &pipeline->model,
+		   options->report.lines || options->paths[OUTPUT_PPROF]);
+	table_init(&pipeline->counter_values, sizeof(uint64_t));
+	TRY(model_init(&pipeline->model, &pipeline->recording, &options->sources));
+	VECTOR_FOR_EACH (argument, &options->elf_files)
+		TRY(supplied_add(&pipeline->supplied, *argument));
+	return NULL;
+}
+
+void pipeline_destroy(struct pipeline *pipeline)
+{
+	if (!pipeline)
+		return;
+	table_deinit(&pipeline->counter_values);
+	stack_deinit(&pipeline->stack);
+	perf_data_deinit(&pipeline->perf_data);
+	report_deinit(&pipeline->report);
+	names_deinit(&pipeline->names);
+	profile_deinit(&pipeline->profile);
+	waits_deinit(&pipeline->waits);
+	filter_deinit(&pipeline->filter);
+	unwinder_deinit(&pipeline->unwinder);
+	supplied_deinit(&pipeline->supplied);
+	model_deinit(&pipeline->model);
+	recording_deinit(&pipeline->recording);
+	free(pipeline);
+}
+
+struct error *pipeline_run(struct pipeline *pipeline, const struct input_format *format,
+			   struct source *source, struct sink *perf_sink, struct sink *dump_sink)
+{
+	pipeline->perf_sink = perf_sink;
+	pipeline->dump_sink = dump_sink;
+	perf_data_init(&pipeline->perf_data, perf_sink, &pipeline->model);
+	CLEANUP(order_destroyp) struct stage *order =
+		order_create(&pipeline->stage, ORDER_MEMORY_LIMIT);
+	TRY(input_read(format, source, &pipeline->recording, order));
+	if (perf_sink)
+		finder_cache_carried(&pipeline->model.finder);
+
+	struct report_options wanted = pipeline->options->report;
+	wanted.symbols |= pipeline->options->base != NULL;
+	report_build(&pipeline->report, &pipeline->profile, &pipeline->names, &pipeline->filter,
+		     wanted);
+	pipeline->report.waits = pipeline->wait_event ? &pipeline->waits : NULL;
+	report_add_notes(&pipeline->report, &pipeline->names, &pipeline->filter);
+	return NULL;
+}

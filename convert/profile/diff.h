@@ -1,0 +1,41 @@
+/*
+ * diff: what grew and what shrank between two reports. Binaries are matched by the last part of
+ * their path and functions by name, so that a rebuild or another build folder does not matter.
+ */
+#ifndef CONVERT_PROFILE_DIFF_H
+#define CONVERT_PROFILE_DIFF_H
+
+#include "convert/profile/report.h"
+
+struct change {
+	const char *binary;   /* The newer recording's path, if it has one. */
+	const char *function; /* NULL for a whole binary. */
+	struct weight base;
+	struct weight now;
+};
+
+struct changes {
+	VECTOR(struct change) list; /* The largest first. */
+};
+
+struct event_diff {
+	const struct event_report *base;
+	const struct event_report *now;
+	struct changes binaries;
+	struct changes functions;
+};
+
+/* It points into the reports. */
+struct diff {
+	const char *base_name;
+	VECTOR(struct event_diff) events;
+};
+
+MUST_CHECK struct error *diff_build(struct diff *diff, const char *base_name,
+				    const struct report *base, const struct report *now);
+void diff_deinit(struct diff *diff);
+
+/* True if chance alone could well part the two counts: by three standard deviations or less. */
+bool change_is_noise(struct weight base, struct weight now);
+
+#endif

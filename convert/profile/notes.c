@@ -1,0 +1,303 @@
+/* notes: the sentences that close a report, on all that makes it doubtful and what to do. */
+#include <inttypes.h>
+
+#include "convert/profile/report.h"
+#include "libutil/text.h"
+
+#define FEW_SAMPLES 100
+#define BINARIES_EXPLAINED 5
+#define NOTE(report, ...) VECTOR_PUSH(&(report)->notes, must_format(__VA_ARGS__))
+
+static double percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+static void note_input(struct report *report, const struct model *model)
+{
+	const struct recording *recording = model->recording;
+	if (!recording_is_whole(recording))
+		NOTE(report, "The input is cut or damaged; this is all that could be saved.");
+	if (model->gap_count)
+		NOTE(report,
+		     "Mapping records were lost %" PRIu64 " time%s; samples that they may have "
+		     "explained are " UNKNOWN_NAME ".",
+		     model->gap_count, text_plural(model->gap_count));
+	if (recording->unknown_records || recording->unknown_features)
+		NOTE(report,
+		     "Skipped %" PRIu64 " unknown record%s and %" PRIu64
+		     " unknown header feature%s.",
+		     recording->unknown_records, text_plural(recording->unknown_records),
+		     recording->unknown_features, text_plural(recording->unknown_features));
+}
+
+static void note_loss(struct report *report, const struct event_report *event)
+{
+	const char *name = event->event->name;
+	const struct event_totals *totals = &event->event->totals;
+	const uint64_t samples = event->all.weight.samples;
+	if (event->lost)
+		NOTE(report, "%s: %" PRIu64 " sample%s lost (%.1f%%), %s.", name, event->lost,
+		     event->lost == 1 ? " was" : "s were",
+		     percent(event->lost, event->lost + samples),
+		     totals->shed_samples > totals->lost ?
+			     "as the output was too slow; lower -F, or write to a faster place" :
+			     "as the rings were full; raise -m, or lower the rate");
+	if (totals->shed_stacks)
+		NOTE(report, "%s: %" PRIu64 " sample%s kept no stack, as the output was too slow.",
+		     name, totals->shed_stacks, text_plural(totals->shed_stacks));
+	if (event->tally.throttled)
+		NOTE(report,
+		     "%s: the kernel throttled sampling %" PRIu64 " time%s, so busy spells are "
+		     "undercounted; lower the rate.",
+		     name, event->tally.throttled, text_plural(event->tally.throttled));
+	const double ran = percent(totals->time_running, totals->time_enabled);
+	if (totals->time_enabled && ran < 99.5)
+		NOTE(report,
+		     "%s: the counter was multiplexed and ran %.1f%% of the time; record fewer "
+		     "events at once.",
+		     name, ran);
+	if (event->tally.no_stack.samples)
+		NOTE(report,
+		     "%s: %.1f%% of the blocked time has [no stack]: those waits were too short to "
+		     "catch, or their stacks were lost or could not be read.",
+		     name, weight_share(event->tally.no_stack, event->all.weight));
+}
+
+static const char *const cut_causes[CUT_COUNT][2] = {
+	[CUT_DUMP_FULL] = { "the stack dump was too small",
+			    "if it was not the largest, raise it with --call-graph dwarf,65528" },
+	[CUT_PAGE_ABSENT] = { "a stack page was not resident, as with a large untouched local "
+			      "array",
+			      "a larger dump does not help, but --call-graph fp can" },
+	[CUT_SHED] = { "the recorder shed the dump under load",
+		       "lower -F, or write to a faster place" },
+	[CUT_NO_MEMORY] = { "the process was in exec or exit, and had no stack",
+			    "nothing can be done" },
+	[CUT_OTHER_STACK] = { "the thread was on another stack, such as a signal stack",
+			      "--call-graph fp can cross stacks" },
+	[CUT_NO_TABLE] = { "there is no unwind table or frame pointer in",
+			   "build it with -fasynchronous-unwind-tables, or install its debug "
+			   "file" },
+	[CUT_NO_BINARY] = { "the binary that ran is missing:",
+			    "put it under --symfs, or record with --self-contained" },
+	[CUT_NO_MAPPING] = { "an address lay in no known mapping",
+			     "unless mapping records were lost, the code has wrong unwind tables" },
+	[CUT_REGISTER] = { "the walk needed a register that was not recorded",
+			   "for waits, record with CAP_PERFMON" },
+	[CUT_BAD_RULE] = { "an unwind table did not fit the stack",
+			   "check the CFI of any assembly" },
+	[CUT_FRAME_POINTER] = { "the frame-pointer chain ends in",
+				"record with -g, which needs none" },
+	[CUT_DEPTH_LIMIT] = { "the kernel's depth limit was reached",
+			      "record with -g, or raise kernel.perf_event_max_stack" },
+	[CUT_NO_USER_PART] = { "the user-space part is missing, or of a CPU that kprof cannot "
+			       "unwind",
+			       "record with frame pointers" },
+};
+
+static void note_cuts(struct report *report, const struct model *model)
+{
+	const struct table *cuts = &report->profile->cuts;
+	if (!cuts->count)
+		return;
+	uint32_t main = 0;
+	for (uint32_t i = 1; i < cuts->count; i++) {
+		if (*(const uint64_t *)table_value(cuts, i) >
+		    *(const uint64_t *)table_value(cuts, main))
+			main = i;
+	}
+	const struct key *key = table_key(cuts, main);
+	const uint64_t all = report->truncated_stacks + report->profile->whole_stacks;
+	NOTE(report,
+	     "%" PRIu64 " of %" PRIu64 " stacks (%.1f%%) are [truncated]. In %" PRIu64
+	     ", %s%s%s; %s.",
+	     report->truncated_stacks, all, percent(report->truncated_stacks, all),
+	     *(const uint64_t *)table_value(cuts, main), cut_causes[key->high][0],
+	     key->low ? " " : "", key->low ? model->binaries.list.items[key->low - 1]->name : "",
+	     cut_causes[key->high][1]);
+}
+
+struct nameless {
+	struct binary *binary;
+	uint64_t samples;
+};
+
+static int most_samples_first(const void *left, const void *right)
+{
+	const struct nameless *a = left, *b = right;
+	return a->samples != b->samples ? COMPARE(b->samples, a->samples) :
+					  COMPARE(a->binary->index, b->binary->index);
+}
+
+static void note_missing_names(struct report *report, struct names *names)
+{
+	const struct profile *profile = report->profile;
+	const size_t count = names->model->binaries.list.count;
+	CLEANUP(freep) struct nameless *binaries = must_calloc(count, sizeof(*binaries));
+	for (size_t i = 0; i < count; i++)
+		binaries[i].binary = names->model->binaries.list.items[i];
+	for (uint32_t i = 0; i < profile->buckets.count; i++) {
+		const struct bucket bucket = profile_bucket(profile, i);
+		const struct function *function =
+			names_function(names, names_function_of(names, bucket.leaf));
+		if (!function->mangled && !bucket.has_no_stack)
+			binaries[function->binary->index].samples += bucket.weight.samples;
+	}
+	sort_items(binaries, count, sizeof(*binaries), most_samples_first);
+	uint64_t others = 0, other_samples = 0;
+	for (size_t i = 0; i < count && binaries[i].samples; i++) {
+		if (i >= BINARIES_EXPLAINED) {
+			others++;
+			other_samples += binaries[i].samples;
+			continue;
+		}
+		NOTE(report, "No names for %.1f%% of the samples, in %s: %s.",
+		     percent(binaries[i].samples, report->samples), binaries[i].binary->name,
+		     names_explain_missing(names, binaries[i].binary));
+	}
+	if (others)
+		NOTE(report, "No names for another %.1f%%, in %" PRIu64 " more binaries.",
+		     percent(other_samples, report->samples), others);
+#ifndef HAVE_LIBIBERTY
+	if (names->has_mangled)
+		NOTE(report, "C++ and Rust names are left mangled: this kprof was built without "
+			     "libiberty.");
+#endif
+}
+
+static void note_unverified(struct report *report, const struct model *model)
+{
+	CLEANUP(buffer_deinit) struct buffer list = { 0 };
+	size_t count = 0;
+	VECTOR_FOR_EACH (item, &model->binaries.list) {
+		const struct binary *binary = *item;
+		const bool is_perf_map = binary->kind == BINARY_ANONYMOUS &&
+					 model->jits.symbols.count &&
+					 !model->recording->identifies_files;
+		const bool is_unverified =
+			binary->state == FILE_UNVERIFIED || is_perf_map ||
+			(binary == model->kernel && model->kernel_names.is_unverified);
+		if (binary->is_hit && is_unverified && count++ < BINARIES_EXPLAINED)
+			buffer_printf(&list, "%s%s", list.size ? ", " : "", binary->name);
+	}
+	if (count)
+		NOTE(report,
+		     "Names in %s%s are unverified: the input does not say which files ran, so "
+		     "those that are there now were used.",
+		     buffer_text(&list), count > BINARIES_EXPLAINED ? " and others" : "");
+}
+
+static void note_runtimes(struct report *report, const struct model *model)
+{
+	static const char *const advice[RUNTIME_COUNT] = {
+		[RUNTIME_NODE] = "To name JavaScript functions, run node with --perf-basic-prof "
+				 "--interpreted-frames-native-stack.",
+		[RUNTIME_JAVA] = "To name Java methods and their callers, run java with "
+				 "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
+				 "-XX:+DumpPerfMapAtExit.",
+		[RUNTIME_PYTHON] =
+			"To name Python functions, run Python 3.12 or later as python -X perf, "
+			"and record with -g.",
+	};
+	uint64_t unnamed[RUNTIME_COUNT] = { 0 };
+	VECTOR_FOR_EACH (map, &model->jits.maps)
+		unnamed[(*map)->runtime] += (*map)->has_lines ? 0 : (*map)->samples;
+	for (size_t i = RUNTIME_NONE + 1; i < RUNTIME_COUNT; i++) {
+		if (percent(unnamed[i], report->samples) >= 1)
+			NOTE(report, "%s", advice[i]);
+	}
+}
+
+static const char *why_no_samples(const struct report *report, const struct recording *recording)
+{
+	if (!recording_is_whole(recording))
+		return "the input ends before the first";
+	if (!report->events.count)
+		return "the input has no sampling event";
+	const struct event *event = report->events.items[0].event;
+	if (!event->attr.sample_period)
+		return "its events were counted, not sampled";
+	const bool is_clock = event_counts_time(event) || event->attr.freq;
+	if (!is_clock)
+		return "the event did not occur as often as its period; try -c 1";
+	if (report->wall_time && report->wall_time < 20 * NS_PER_MS)
+		return "the run was too short; give it more work, or raise -F";
+	return "the target hardly used the CPU; --off-cpu shows where it waits";
+}
+
+static void note_amount(struct report *report, const struct model *model,
+			const struct filter *filter)
+{
+	const struct host *host = &model->recording->host;
+	if (filter->refused && !filter->passed) {
+		CLEANUP(buffer_deinit) struct buffer choices = { 0 };
+		filter_describe_choices(filter, &model->recording->events, &choices);
+		NOTE(report, "No sample matches the filters: %s.", buffer_text(&choices));
+		return;
+	}
+	if (!report->samples) {
+		NOTE(report, "There are no samples: %s.", why_no_samples(report, model->recording));
+		return;
+	}
+	bool is_mapped = false, is_exact = true;
+	VECTOR_FOR_EACH (event, &report->events) {
+		VECTOR_FOR_EACH (row, &event->all.binaries.list)
+			is_mapped |= row->binary != model->unknown;
+		is_exact &= event->all.weight.period == event->all.weight.samples ||
+			    event_is_waits(event->event);
+	}
+	if (!is_mapped && !model->recording->identifies_files)
+		NOTE(report,
+		     "No sample falls in any mapping; name the program with --elf FILE[@ADDR].");
+	if (report->samples < FEW_SAMPLES && !is_exact)
+		NOTE(report,
+		     "With only %" PRIu64 " sample%s the shares are rough; record for longer, or "
+		     "raise -F.",
+		     report->samples, text_plural(report->samples));
+	const bool has_target =
+		host->target_kind == TARGET_COMMAND || host->target_kind == TARGET_ATTACHED;
+	if (has_target && !report->waits && !filter->is_active && report->cpu_time &&
+	    report->wall_time > 50 * NS_PER_MS && report->cpu_time < report->wall_time / 2)
+		NOTE(report,
+		     "The target mostly waited: it used the CPU for %.0f%% of the time. --off-cpu "
+		     "shows where it waits.",
+		     percent(report->cpu_time, report->wall_time));
+}
+
+static void note_lines(struct report *report)
+{
+	uint64_t unplaced = 0;
+	VECTOR_FOR_EACH (event, &report->events) {
+		VECTOR_FOR_EACH (row, &event->lines.list)
+			unplaced += row->file || binary_is_in_kernel(row->binary) ?
+					    0 :
+					    row->self.samples;
+	}
+	if (percent(unplaced, report->samples) >= 1)
+		NOTE(report,
+		     "%.1f%% of the samples have no source line; build with -g (for Rust, debug = "
+		     "\"line-tables-only\"), or install the debug symbols.",
+		     percent(unplaced, report->samples));
+}
+
+void report_add_notes(struct report *report, struct names *names, const struct filter *filter)
+{
+	const struct model *model = names->model;
+	note_input(report, model);
+	note_amount(report, model, filter);
+	VECTOR_FOR_EACH (event, &report->events)
+		note_loss(report, event);
+	if (report->waits && report->waits->abandoned)
+		NOTE(report,
+		     "Switch records were lost, so %" PRIu64
+		     " wait%s count only up to that moment.",
+		     report->waits->abandoned, text_plural(report->waits->abandoned));
+	note_cuts(report, model);
+	if (report->profile->needs.addresses) {
+		note_missing_names(report, names);
+		note_unverified(report, model);
+	}
+	note_lines(report);
+	note_runtimes(report, model);
+}

@@ -1,0 +1,131 @@
+#include "convert/profile/paths.h"
+
+#include "libutil/text.h"
+
+/* Each function's label is made once. */
+struct namer {
+	struct paths *paths;
+	struct names *names;
+	VECTOR(uint32_t) labels; /* By function, twice: as a symbol and inlined. Plus one. */
+};
+
+void paths_init(struct paths *paths, struct path_options options)
+{
+	*paths = (struct paths){ .options = options };
+	table_init(&paths->labels, sizeof(struct label));
+	table_init(&paths->list, sizeof(struct path));
+}
+
+void paths_deinit(struct paths *paths)
+{
+	for (uint32_t i = 0; i < paths->labels.count; i++)
+		free(((struct label *)table_value(&paths->labels, i))->text);
+	table_deinit(&paths->labels);
+	table_deinit(&paths->list);
+	VECTOR_FREE(&paths->steps);
+	VECTOR_FREE(&paths->sorted);
+}
+
+static uint32_t intern_label(struct paths *paths, const char *name, enum label_kind kind)
+{
+	CLEANUP(freep) char *text = text_printable(name);
+	if (!paths->options.with_kinds) {
+		kind = LABEL_PLAIN;
+		for (char *separator = text; (separator = strchr(separator, ';'));)
+			*separator = ':';
+	}
+	const uint32_t index = table_intern(&paths->labels, key_text(text, kind));
+	struct label *label = table_value(&paths->labels, index);
+	if (!label->text) {
+		*label = (struct label){ .length = strlen(text), .kind = kind };
+		label->text = TAKE(text);
+	}
+	return index;
+}
+
+static void add_function(struct namer *namer, uint32_t id, bool is_inlined)
+{
+	const size_t at = 2 * (size_t)id + is_inlined;
+	while (namer->labels.count <= at)
+		VECTOR_PUSH(&namer->labels, 0);
+	if (!namer->labels.items[at]) {
+		const struct function *function = names_function(namer->names, id);
+		const enum label_kind kind = is_inlined				   ? LABEL_INLINED :
+					     binary_is_in_kernel(function->binary) ? LABEL_KERNEL :
+					     function->binary->kind == BINARY_ANONYMOUS ?
+										     LABEL_JIT :
+										     LABEL_PLAIN;
+		namer->labels.items[at] = intern_label(namer->paths, function->name, kind) + 1;
+	}
+	VECTOR_PUSH(&namer->paths->steps, namer->labels.items[at] - 1);
+}
+
+static void add_steps(struct namer *namer, const struct bucket *bucket)
+{
+	struct paths *paths = namer->paths;
+	VECTOR_PUSH(&paths->steps, intern_label(paths, bucket->context->comm.text, LABEL_COMM));
+	if (bucket->is_truncated || bucket->has_no_stack)
+		VECTOR_PUSH(&paths->steps,
+			    intern_label(paths,
+					 bucket->has_no_stack ? NO_STACK_NAME : TRUNCATED_NAME,
+					 LABEL_MARK));
+	for (size_t depth = bucket->has_no_stack ? 0 : bucket->caller_count + 1; depth--;) {
+		const uint32_t location = bucket_location(bucket, depth);
+		if (!paths->options.with_inlined) {
+			add_function(namer, names_function_of(namer->names, location), false);
+			continue;
+		}
+		const struct frame_names frames = names_frames_of(namer->names, location);
+		for (size_t i = frames.count; i--;)
+			add_function(namer, frames.items[i].function, i + 1 < frames.count);
+	}
+}
+
+void paths_add(struct paths *paths, const struct profile *profile, struct names *names,
+	       const struct event *event, bool is_base)
+{
+	struct namer namer = { .paths = paths, .names = names };
+	for (uint32_t i = 0; event && i < profile->buckets.count; i++) {
+		const struct bucket bucket = profile_bucket(profile, i);
+		if (bucket.event != event->index)
+			continue;
+		const size_t first = paths->steps.count;
+		add_steps(&namer, &bucket);
+		const size_t length = paths->steps.count - first;
+		struct path *path =
+			table_ensure(&paths->list, key_bytes(paths->steps.items + first,
+							     length * sizeof(uint32_t), 0));
+		if (path->length)
+			paths->steps.count = first;
+		else
+			*path = (struct path){ .first = first, .length = length };
+		weight_add(is_base ? &path->base : &path->weight, bucket.weight);
+	}
+	VECTOR_FREE(&namer.labels);
+}
+
+static int compare_paths(const void *left, const void *right, void *context)
+{
+	const struct paths *paths = context;
+	const struct path *a = left, *b = right;
+	const uint32_t *steps = paths->steps.items;
+	for (size_t depth = 0; depth < MIN(a->length, b->length); depth++) {
+		if (steps[a->first + depth] == steps[b->first + depth])
+			continue;
+		const struct label *x = paths_label(paths, a, depth),
+				   *y = paths_label(paths, b, depth);
+		const int order = strcmp(x->text, y->text);
+		return order ? order : COMPARE(x->kind, y->kind);
+	}
+	return COMPARE(a->length, b->length);
+}
+
+void paths_sort(struct paths *paths)
+{
+	for (uint32_t i = 0; i < paths->list.count; i++)
+		VECTOR_PUSH(&paths->sorted, *(struct path *)table_value(&paths->list, i));
+	table_deinit(&paths->list);
+	if (paths->sorted.count)
+		qsort_r(paths->sorted.items, paths->sorted.count, sizeof(struct path),
+			compare_paths, paths);
+}

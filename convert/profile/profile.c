@@ -1,0 +1,212 @@
+#include "convert/profile/profile.h"
+
+/* A bucket's key holds a location, or this flag and a trace. */
+#define IS_TRACE UINT32_C(0x80000000)
+#define MAX_INTERVALS 40
+
+struct trace {
+	size_t first;
+	uint32_t count;
+	bool is_truncated;
+	bool has_no_stack;
+};
+
+void profile_init(struct profile *profile, struct model *model, struct profile_needs needs)
+{
+	needs.comm |= needs.by == SPLIT_COMM || needs.by == SPLIT_PID || needs.by == SPLIT_TID;
+	needs.pid |= needs.by == SPLIT_PID || needs.by == SPLIT_TID;
+	needs.tid |= needs.by == SPLIT_TID;
+	*profile = (struct profile){ .model = model, .needs = needs, .interval = NS_PER_MS };
+	table_init(&profile->buckets, sizeof(struct weight));
+	table_init(&profile->contexts, sizeof(struct context));
+	table_init(&profile->traces, sizeof(struct trace));
+	table_init(&profile->cuts, sizeof(uint64_t));
+}
+
+void profile_deinit(struct profile *profile)
+{
+	table_deinit(&profile->buckets);
+	table_deinit(&profile->contexts);
+	table_deinit(&profile->traces);
+	table_deinit(&profile->cuts);
+	VECTOR_FREE(&profile->frames);
+	VECTOR_FREE(&profile->events);
+}
+
+struct event_tally *profile_tally(struct profile *profile, uint32_t event)
+{
+	while (profile->events.count <= event)
+		VECTOR_PUSH(&profile->events, (struct event_tally){ 0 });
+	return &profile->events.items[event];
+}
+
+static uint32_t intern_context(struct profile *profile, const struct thread *thread)
+{
+	struct context context = { 0 };
+	if (profile->needs.pid)
+		context.pid = thread->process->pid;
+	if (profile->needs.tid)
+		context.tid = thread->tid;
+	if (profile->needs.comm)
+		context.comm = thread_comm(thread);
+	const uint32_t index =
+		table_intern(&profile->contexts, key_bytes(&context, sizeof(context), 0));
+	*(struct context *)table_value(&profile->contexts, index) = context;
+	return index;
+}
+
+static uint32_t intern_trace(struct profile *profile, const struct stack *stack)
+{
+	const struct trace made = { profile->frames.count, (uint32_t)stack->locations.count,
+				    stack->cut && stack->cut != CUT_NO_STACK,
+				    stack->cut == CUT_NO_STACK };
+	const struct key key = key_bytes(stack->locations.items, made.count * sizeof(uint32_t),
+					 made.is_truncated + 2U * made.has_no_stack);
+	const uint32_t index = table_intern(&profile->traces, key);
+	struct trace *trace = table_value(&profile->traces, index);
+	if (!trace->count) {
+		*trace = made;
+		VECTOR_FOR_EACH (location, &stack->locations)
+			VECTOR_PUSH(&profile->frames, *location);
+	}
+	return index | IS_TRACE;
+}
+
+static void count_stack(struct profile *profile, const struct resolved *sample)
+{
+	const struct stack *stack = sample->stack;
+	struct event_tally *tally = profile_tally(profile, sample->event->index);
+	tally->has_stacks = true;
+	if (stack->cut == CUT_NO_STACK) {
+		weight_add(&tally->no_stack, (struct weight){ 1, sample->sample.period });
+	} else if (stack->cut) {
+		const bool blames_binary = stack->cut_in && (stack->cut == CUT_NO_TABLE ||
+							     stack->cut == CUT_NO_BINARY ||
+							     stack->cut == CUT_FRAME_POINTER);
+		const struct key key =
+			key_pair(stack->cut, blames_binary ? stack->cut_in->index + 1 : 0);
+		++*(uint64_t *)table_ensure(&profile->cuts, key);
+	} else {
+		profile->whole_stacks++;
+	}
+}
+
+/* The length is not known beforehand, so intervals grow: 1, 5, 10, 50 ms and so on. */
+static void widen_intervals(struct profile *profile)
+{
+	uint64_t leading = profile->interval;
+	while (leading >= 10)
+		leading /= 10;
+	const uint32_t factor = leading == 1 ? 5 : 2;
+	profile->interval *= factor;
+	struct table narrow = profile->buckets;
+	table_init(&profile->buckets, sizeof(struct weight));
+	for (uint32_t i = 0; i < narrow.count; i++) {
+		struct key key = *table_key(&narrow, i);
+		key.high = (key.high & ~(uint64_t)UINT32_MAX) | (uint32_t)key.high / factor;
+		weight_add(table_ensure(&profile->buckets, key),
+			   *(struct weight *)table_value(&narrow, i));
+	}
+	table_deinit(&narrow);
+}
+
+static uint32_t slot_of(struct profile *profile, const struct resolved *sample, uint64_t elapsed)
+{
+	if (profile->needs.by != SPLIT_TIME)
+		return profile->needs.by == SPLIT_CPU ? sample->sample.where.cpu : 0;
+	while (elapsed / profile->interval >= MAX_INTERVALS)
+		widen_intervals(profile);
+	return (uint32_t)(elapsed / profile->interval);
+}
+
+void profile_add(struct profile *profile, const struct resolved *sample, uint64_t elapsed)
+{
+	struct thread *thread = sample->thread;
+	const struct location *location = &sample->location;
+	const uint64_t period = sample->sample.period;
+	if (!thread->tag)
+		thread->tag = intern_context(profile, thread) + 1;
+	if (!thread->tid && binary_is_in_kernel(location->binary))
+		profile_tally(profile, sample->event->index)->idle_period += period;
+	if (sample->stack)
+		count_stack(profile, sample);
+	profile->latest = MAX(profile->latest, elapsed);
+
+	uint32_t place;
+	if (sample->stack && profile->needs.stacks && sample->stack->locations.count)
+		place = intern_trace(profile, sample->stack);
+	else if (profile->needs.addresses)
+		place = model_location_id(profile->model, *location);
+	else
+		place = model_whole_binary(profile->model, location->binary);
+	const uint32_t slot = slot_of(profile, sample, elapsed);
+	const struct key key = key_pair((uint64_t)sample->event->index << 32 | slot,
+					(uint64_t)(thread->tag - 1) << 32 | place);
+	weight_add(table_ensure(&profile->buckets, key), (struct weight){ 1, period });
+}
+
+void profile_note(struct profile *profile, const struct record *record)
+{
+	struct cursor body = record_body(record_span(record));
+	const struct event *named;
+	switch (record->type) {
+	case PERF_RECORD_LOST:
+		named = event_table_by_id(&profile->model->recording->events, cursor_u64(&body));
+		profile_tally(profile, named ? named->index : record->event)->lost_records +=
+			lost_record_count(record_span(record));
+		break;
+	case PERF_RECORD_LOST_SAMPLES:
+		profile_tally(profile, record->event)->lost_samples +=
+			lost_record_count(record_span(record));
+		break;
+	case PERF_RECORD_THROTTLE:
+		profile_tally(profile, record->event)->throttled++;
+		break;
+	default:
+		break;
+	}
+}
+
+uint64_t profile_lost(struct profile *profile, const struct event *event)
+{
+	if (event->has_totals)
+		return event->totals.lost + event->totals.shed_samples;
+	/* perf's closing LOST_SAMPLES records repeat what LOST records said, so only one kind
+	 * counts. */
+	uint64_t by_records = 0, by_samples = 0;
+	VECTOR_FOR_EACH (tally, &profile->events) {
+		by_records += tally->lost_records;
+		by_samples += tally->lost_samples;
+	}
+	const struct event_tally *tally = profile_tally(profile, event->index);
+	return by_samples >= by_records ? tally->lost_samples : tally->lost_records;
+}
+
+struct bucket profile_bucket(const struct profile *profile, uint32_t index)
+{
+	const struct key *key = table_key(&profile->buckets, index);
+	struct bucket bucket = {
+		.event = (uint32_t)(key->high >> 32),
+		.slot = (uint32_t)key->high,
+		.context = table_value(&profile->contexts, (uint32_t)(key->low >> 32)),
+		.weight = *(const struct weight *)table_value(&profile->buckets, index),
+		.leaf = (uint32_t)key->low,
+	};
+	if (bucket.leaf & IS_TRACE) {
+		const struct trace *trace = table_value(&profile->traces, bucket.leaf & ~IS_TRACE);
+		bucket.leaf = profile->frames.items[trace->first];
+		bucket.callers = profile->frames.items + trace->first + 1;
+		bucket.caller_count = trace->count - 1;
+		bucket.is_truncated = trace->is_truncated;
+		bucket.has_no_stack = trace->has_no_stack;
+	}
+	return bucket;
+}
+
+const struct event *profile_main_event(const struct profile *profile)
+{
+	uint32_t first = UINT32_MAX;
+	for (uint32_t i = 0; i < profile->buckets.count; i++)
+		first = MIN(first, (uint32_t)(table_key(&profile->buckets, i)->high >> 32));
+	return first == UINT32_MAX ? NULL : profile->model->recording->events.list.items[first];
+}

@@ -1,0 +1,296 @@
+#include "convert/profile/report.h"
+
+enum row_kind { ROW_BINARY, ROW_FUNCTION, ROW_LINE, ROW_PYTHON };
+
+#define WHOLE_EVENT 0
+
+struct builder {
+	struct report *report;
+	struct names *names;
+	struct table row_indexes;     /* By what the row is of, and the list that it is in. */
+	struct table groups;	      /* An index into its event's groups, plus one. */
+	VECTOR(uint32_t) counted_for; /* By function: the last bucket that added to its total. */
+};
+
+/* Where a bucket's weight goes. */
+struct place {
+	uint32_t event;
+	uint32_t group; /* WHOLE_EVENT, or a group's index plus one. */
+};
+
+double weight_share(struct weight part, struct weight whole)
+{
+	if (whole.period)
+		return 100.0 * (double)part.period / (double)whole.period;
+	return whole.samples ? 100.0 * (double)part.samples / (double)whole.samples : 0;
+}
+
+static struct row *row_for(struct builder *builder, struct rows *rows, struct place place,
+			   enum row_kind kind, uint64_t subject, struct row fresh)
+{
+	const struct key key =
+		key_pair((uint64_t)place.group << 32 | (uint64_t)place.event << 2 | kind, subject);
+	size_t *index = table_ensure(&builder->row_indexes, key);
+	if (!*index) {
+		VECTOR_PUSH(&rows->list, fresh);
+		*index = rows->list.count;
+	}
+	return &rows->list.items[*index - 1];
+}
+
+static struct row *function_row(struct builder *builder, struct rows *rows, struct place place,
+				enum row_kind kind, uint32_t id)
+{
+	const struct function *function = names_function(builder->names, id);
+	return row_for(builder, rows, place, kind, id,
+		       (struct row){ .binary = function->binary, .function = function->name });
+}
+
+static void rank_leaf(struct builder *builder, struct ranking *ranking, struct place place,
+		      const struct bucket *bucket)
+{
+	struct binary *binary = model_location(builder->names->model, bucket->leaf).binary;
+	weight_add(&ranking->weight, bucket->weight);
+	weight_add(&row_for(builder, &ranking->binaries, place, ROW_BINARY, binary->index,
+			    (struct row){ .binary = binary })
+			    ->self,
+		   bucket->weight);
+	if (builder->report->options.symbols)
+		weight_add(&function_row(builder, &ranking->functions, place, ROW_FUNCTION,
+					 names_function_of(builder->names, bucket->leaf))
+				    ->self,
+			   bucket->weight);
+}
+
+static void rank_stack(struct builder *builder, struct event_report *event,
+		       const struct bucket *bucket, uint32_t serial)
+{
+	const struct place place = { bucket->event, WHOLE_EVENT };
+	bool found_python = false;
+	for (size_t depth = 0; depth <= bucket->caller_count; depth++) {
+		const uint32_t id =
+			names_function_of(builder->names, bucket_location(bucket, depth));
+		while (builder->counted_for.count <= id)
+			VECTOR_PUSH(&builder->counted_for, 0);
+		if (builder->counted_for.items[id] == serial)
+			continue;
+		builder->counted_for.items[id] = serial;
+		struct row *row =
+			function_row(builder, &event->all.functions, place, ROW_FUNCTION, id);
+		weight_add(&row->total, bucket->weight);
+		if (row->binary->kind != BINARY_ANONYMOUS ||
+		    !starts_with(row->function, PYTHON_PREFIX))
+			continue;
+		row = function_row(builder, &event->python, place, ROW_PYTHON, id);
+		weight_add(&row->total, bucket->weight);
+		if (!found_python)
+			weight_add(&row->self, bucket->weight);
+		found_python = true;
+	}
+}
+
+static void rank_line(struct builder *builder, struct event_report *event,
+		      const struct bucket *bucket)
+{
+	const struct frame_name frame = names_frames_of(builder->names, bucket->leaf).items[0];
+	const struct function *function = names_function(builder->names, frame.function);
+	const uint64_t subject =
+		key_text(frame.file ? frame.file : "", (uint64_t)frame.function << 32 | frame.line)
+			.low;
+	const struct row fresh = { function->binary, function->name, frame.file,
+				   frame.line,	     { 0 },	     { 0 } };
+	weight_add(&row_for(builder, &event->lines, (struct place){ bucket->event, WHOLE_EVENT },
+			    ROW_LINE, subject, fresh)
+			    ->self,
+		   bucket->weight);
+}
+
+static uint32_t group_for(struct builder *builder, struct event_report *event,
+			  const struct bucket *bucket)
+{
+	const enum split by = builder->report->profile->needs.by;
+	const struct context *context = bucket->context;
+	const uint32_t number = by == SPLIT_PID ? context->pid :
+				by == SPLIT_TID ? context->tid :
+						  bucket->slot;
+	const struct key key = by == SPLIT_COMM ? key_text(context->comm.text, bucket->event) :
+						  key_pair(bucket->event, number);
+	uint32_t *index = table_ensure(&builder->groups, key);
+	if (!*index) {
+		VECTOR_PUSH(&event->groups, (struct group){ .slot = bucket->slot });
+		*index = (uint32_t)event->groups.count;
+	}
+	/* Buckets are in the order they began, so a process ends up with the name it had last. */
+	event->groups.items[*index - 1].context = *context;
+	return *index;
+}
+
+static void rank_bucket(struct builder *builder, const struct bucket *bucket, uint32_t serial)
+{
+	const struct report *report = builder->report;
+	struct event_report *event = &report->events.items[bucket->event];
+	rank_leaf(builder, &event->all, (struct place){ bucket->event, WHOLE_EVENT }, bucket);
+	if (report->options.symbols && event->tally.has_stacks)
+		rank_stack(builder, event, bucket, serial);
+	if (report->options.lines)
+		rank_line(builder, event, bucket);
+	if (report->profile->needs.by) {
+		const uint32_t group = group_for(builder, event, bucket);
+		rank_leaf(builder, &event->groups.items[group - 1].ranking,
+			  (struct place){ bucket->event, group }, bucket);
+	}
+}
+
+static int heavier_first(struct weight a, struct weight b)
+{
+	return a.period != b.period ? COMPARE(b.period, a.period) : COMPARE(b.samples, a.samples);
+}
+
+static int compare_text(const char *a, const char *b)
+{
+	return strcmp(a ? a : "", b ? b : "");
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+	int order = heavier_first(a->self, b->self);
+	if (!order)
+		order = heavier_first(a->total, b->total);
+	if (!order)
+		order = compare_text(a->function, b->function);
+	if (!order)
+		order = compare_text(a->binary->name, b->binary->name);
+	if (!order)
+		order = compare_text(a->file, b->file);
+	return order		  ? order :
+	       a->line != b->line ? COMPARE(a->line, b->line) :
+				    COMPARE(a->binary->index, b->binary->index);
+}
+
+static int compare_slots(const void *left, const void *right)
+{
+	const struct group *a = left, *b = right;
+	return COMPARE(a->slot, b->slot);
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+	const struct group *a = left, *b = right;
+	const int order = heavier_first(a->ranking.weight, b->ranking.weight);
+	return order ? order : memcmp(&a->context, &b->context, sizeof(a->context));
+}
+
+static void sort_ranking(struct ranking *ranking)
+{
+	VECTOR_SORT(&ranking->binaries.list, compare_rows);
+	VECTOR_SORT(&ranking->functions.list, compare_rows);
+}
+
+/* A quiet interval is a row too, so that the rows are a time line. */
+static void fill_intervals(struct builder *builder, struct event_report *event)
+{
+	const struct profile *profile = builder->report->profile;
+	for (uint32_t slot = 0;
+	     event->all.weight.samples && slot <= profile->latest / profile->interval; slot++)
+		group_for(builder, event,
+			  &(struct bucket){ .event = event->event->index,
+					    .slot = slot,
+					    .context = &(struct context){ 0 } });
+}
+
+static void finish_event(struct builder *builder, struct event_report *event)
+{
+	const enum split by = builder->report->profile->needs.by;
+	if (by == SPLIT_TIME)
+		fill_intervals(builder, event);
+	sort_ranking(&event->all);
+	VECTOR_SORT(&event->lines.list, compare_rows);
+	VECTOR_SORT(&event->python.list, compare_rows);
+	VECTOR_FOR_EACH (group, &event->groups)
+		sort_ranking(&group->ranking);
+	VECTOR_SORT(&event->groups,
+		    by == SPLIT_TIME || by == SPLIT_CPU ? compare_slots : compare_groups);
+	builder->report->samples += event->all.weight.samples;
+}
+
+static void ranking_deinit(struct ranking *ranking)
+{
+	VECTOR_FREE(&ranking->binaries.list);
+	VECTOR_FREE(&ranking->functions.list);
+}
+
+static void find_times(struct report *report, const struct filter *filter)
+{
+	const struct recording *recording = report->profile->model->recording;
+	const struct host *host = &recording->host;
+	const bool has_end = recording->has_end && recording->end.time > host->start_time;
+	report->wall_time = filter_overlap(filter, 0,
+					   has_end ? recording->end.time - host->start_time :
+						     report->profile->latest);
+	/* The kernel's own account is best, but it is only of the command, and of all of its run.
+	 */
+	const uint64_t accounted = recording->end.user_ns + recording->end.system_ns;
+	VECTOR_FOR_EACH (event, &report->events) {
+		if (!report->cpu_time && event_counts_time(event->event) &&
+		    !event_is_waits(event->event))
+			report->cpu_time = event->all.weight.period - event->tally.idle_period;
+	}
+	if (recording->end.command_ended && host->target_kind == TARGET_COMMAND &&
+	    !filter->is_active)
+		report->cpu_time = MAX(accounted, report->cpu_time);
+}
+
+void report_build(struct report *report, struct profile *profile, struct names *names,
+		  const struct filter *filter, struct report_options options)
+{
+	*report = (struct report){ .profile = profile, .options = options };
+	VECTOR_FOR_EACH (event, &profile->model->recording->events.list)
+		VECTOR_PUSH(
+			&report->events,
+			(struct event_report){ .event = *event,
+					       .lost = profile_lost(profile, *event),
+					       .tally = *profile_tally(profile, (*event)->index) });
+	struct builder builder = { .report = report, .names = names };
+	table_init(&builder.row_indexes, sizeof(size_t));
+	table_init(&builder.groups, sizeof(uint32_t));
+	for (uint32_t i = 0; i < profile->buckets.count; i++) {
+		const struct bucket bucket = profile_bucket(profile, i);
+		rank_bucket(&builder, &bucket, i + 1);
+	}
+	/* An event that was filtered out, or that only carries mappings, is no result. */
+	size_t kept = 0;
+	VECTOR_FOR_EACH (event, &report->events) {
+		finish_event(&builder, event);
+		const struct perf_event_attr *attr = &event->event->attr;
+		const bool is_dummy = attr->type == PERF_TYPE_SOFTWARE &&
+				      attr->config == PERF_COUNT_SW_DUMMY &&
+				      !event->event->is_off_cpu;
+		if (event->all.weight.samples ||
+		    (!is_dummy && filter_passes_event(filter, event->event)))
+			report->events.items[kept++] = *event;
+	}
+	report->events.count = kept;
+	for (uint32_t i = 0; i < profile->cuts.count; i++)
+		report->truncated_stacks += *(const uint64_t *)table_value(&profile->cuts, i);
+	find_times(report, filter);
+	table_deinit(&builder.row_indexes);
+	table_deinit(&builder.groups);
+	VECTOR_FREE(&builder.counted_for);
+}
+
+void report_deinit(struct report *report)
+{
+	VECTOR_FOR_EACH (event, &report->events) {
+		ranking_deinit(&event->all);
+		VECTOR_FREE(&event->lines.list);
+		VECTOR_FREE(&event->python.list);
+		VECTOR_FOR_EACH (group, &event->groups)
+			ranking_deinit(&group->ranking);
+		VECTOR_FREE(&event->groups);
+	}
+	VECTOR_FREE(&report->events);
+	VECTOR_FOR_EACH (note, &report->notes)
+		free(*note);
+	VECTOR_FREE(&report->notes);
+}

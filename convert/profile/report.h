@@ -1,0 +1,75 @@
+/*
+ * report: the profile as ranked rows, heaviest first by period, for the summary in any form.
+ */
+#ifndef CONVERT_PROFILE_REPORT_H
+#define CONVERT_PROFILE_REPORT_H
+
+#include "convert/model/names.h"
+#include "convert/profile/profile.h"
+#include "convert/profile/waits.h"
+
+/* A binary, a function or a source line. */
+struct row {
+	struct binary *binary;
+	const char *function; /* NULL in a binary's row. */
+	const char *file;     /* NULL unless it is a line's row and the line is known. */
+	uint32_t line;
+	struct weight self;
+	struct weight total; /* With all that it calls, and recursion counted once. */
+};
+
+struct rows {
+	VECTOR(struct row) list;
+};
+
+struct ranking {
+	struct weight weight;
+	struct rows binaries;
+	struct rows functions;
+};
+
+/* One value of --by. */
+struct group {
+	struct context context;
+	uint32_t slot;
+	struct ranking ranking;
+};
+
+struct event_report {
+	const struct event *event;
+	struct event_tally tally;
+	uint64_t lost;
+	struct ranking all;
+	struct rows lines;
+	struct rows python; /* The nearest Python function of each sample. */
+	VECTOR(struct group) groups;
+};
+
+struct report_options {
+	bool symbols;
+	bool lines;
+};
+
+struct report {
+	struct profile *profile;
+	struct report_options options;
+	VECTOR(struct event_report) events;
+	uint64_t samples;
+	uint64_t truncated_stacks;
+	uint64_t wall_time; /* These two are 0 if not known. */
+	uint64_t cpu_time;
+	const struct waits *waits; /* NULL without --off-cpu. */
+	VECTOR(char *) notes;	   /* All that makes the result doubtful. */
+};
+
+void report_build(struct report *report, struct profile *profile, struct names *names,
+		  const struct filter *filter, struct report_options options);
+void report_deinit(struct report *report);
+
+/* Fills `report->notes`. It reads no symbols unless `names` already has. */
+void report_add_notes(struct report *report, struct names *names, const struct filter *filter);
+
+/* A share of the whole in percent: by period, or by samples if there are no periods. */
+double weight_share(struct weight part, struct weight whole);
+
+#endif

@@ -1,0 +1,65 @@
+/*
+ * arch: all that the unwinder knows of one CPU. Registers go by their DWARF numbers.
+ */
+#ifndef CONVERT_UNWIND_ARCH_H
+#define CONVERT_UNWIND_ARCH_H
+
+#include "convert/model/elf_image.h"
+#include "convert/model/jit.h"
+
+#define MAX_REGISTERS 33
+#define MAX_PRESERVED 12
+#define NO_REGISTER UINT8_MAX
+
+/* How far a function with no unwind table has come with its frame. */
+enum frame_shape {
+	SHAPE_FRAMED, /* The frame pointer leads to its caller; assumed unless the code shows else.
+		       */
+	SHAPE_BARE,   /* It has pushed nothing, or popped it all. */
+	SHAPE_PUSHED, /* It has pushed the frame pointer, and no more. */
+	SHAPE_PADDED, /* It has pushed one word of padding, and no more. */
+	SHAPE_SIGNAL_RETURN,
+	SHAPE_THREAD_ENTRY,
+};
+
+enum call_kind { CALL_NONE, CALL_DIRECT, CALL_INDIRECT };
+
+struct arch {
+	uint8_t word_size;
+	uint8_t sp, fp, pc;
+	uint8_t link; /* Where a call leaves the return address, or NO_REGISTER for the stack. */
+	uint8_t register_count;
+	const uint8_t *from_perf; /* By perf's number; NO_REGISTER if we have no use for it. */
+	uint8_t perf_count;
+	uint8_t preserved[MAX_PRESERVED]; /* What a function saves before it changes it. */
+	uint8_t preserved_count;
+	uint64_t address_mask;		/* Strips what is not address from a return address. */
+	const uint16_t *signal_offsets; /* From the sp at a signal return, for each register. */
+
+	/* From the code at `address`; `is_return` tells a return address from an interrupted one.
+	 */
+	enum frame_shape (*shape_at)(const struct elf_image *image, uint64_t address,
+				     bool is_return);
+	/* The same for generated code, of which there is only the symbol. */
+	enum frame_shape (*shape_in)(const struct jit_symbol *symbol, uint64_t offset);
+	/* The instruction that ends at `address`. A call through a PLT stub is an indirect one. */
+	enum call_kind (*call_before)(const struct elf_image *image, uint64_t address,
+				      uint64_t *target);
+};
+
+extern const struct arch arch_x86_64, arch_i386, arch_aarch64;
+
+/* `machine` is as uname gives it, `abi` a PERF_SAMPLE_REGS_ABI_*. NULL if we cannot unwind it. */
+const struct arch *arch_find(const char *machine, uint64_t abi);
+
+/* True if the code at `address` starts with `pattern`, a string literal. */
+#define CODE_IS(image, address, pattern) code_matches(image, address, pattern, sizeof(pattern) - 1)
+bool code_matches(const struct elf_image *image, uint64_t address, const char *pattern,
+		  size_t size);
+
+/* What 32-bit and 64-bit x86 code have in common. */
+enum frame_shape x86_shape_at(const struct elf_image *image, uint64_t address, bool is_return);
+enum frame_shape x86_shape_in(const struct jit_symbol *symbol, uint64_t offset);
+enum call_kind x86_call_before(const struct elf_image *image, uint64_t address, uint64_t *target);
+
+#endif

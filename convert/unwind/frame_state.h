@@ -1,0 +1,65 @@
+/*
+ * frame_state: the registers of one frame, and the copy of the stack that they point into.
+ */
+#ifndef CONVERT_UNWIND_FRAME_STATE_H
+#define CONVERT_UNWIND_FRAME_STATE_H
+
+#include <endian.h>
+
+#include "convert/model/resolved.h"
+#include "convert/unwind/arch.h"
+
+struct frame_state {
+	const struct arch *arch;
+	uint64_t registers[MAX_REGISTERS];
+	uint64_t known; /* A bit for each register. */
+	bool is_return; /* The pc is a return address, and not where the thread was interrupted. */
+	struct span dump;
+	uint64_t dump_start;
+	enum cut dump_end; /* What a read just past the dump means. */
+};
+
+static inline bool frame_knows(const struct frame_state *state, uint64_t number)
+{
+	return number < MAX_REGISTERS && (state->known >> number & 1);
+}
+
+static inline void frame_set(struct frame_state *state, unsigned number, uint64_t value)
+{
+	state->registers[number] = state->arch->word_size == 4 ? (uint32_t)value : value;
+	state->known |= UINT64_C(1) << number;
+}
+
+static inline void frame_forget(struct frame_state *state, unsigned number)
+{
+	state->known &= ~(UINT64_C(1) << number);
+}
+
+/* Reads a word of the stack. Every CPU that we unwind is little-endian. */
+static inline enum cut frame_read(const struct frame_state *state, uint64_t address,
+				  uint64_t *value)
+{
+	/* Beyond the default limit of a stack's size, it is another stack. */
+	const uint64_t offset = address - state->dump_start, largest_stack = 8 * MIB;
+	if (offset >= state->dump.size || state->dump.size - offset < state->arch->word_size)
+		return offset < largest_stack ? state->dump_end : CUT_OTHER_STACK;
+	if (state->arch->word_size == sizeof(uint64_t)) {
+		memcpy(value, state->dump.data + offset, sizeof(*value));
+		*value = le64toh(*value);
+	} else {
+		uint32_t word;
+		memcpy(&word, state->dump.data + offset, sizeof(word));
+		*value = le32toh(word);
+	}
+	return CUT_NONE;
+}
+
+/* Moves to the caller. */
+static inline void frame_return(struct frame_state *state, uint64_t address, uint64_t sp)
+{
+	frame_set(state, state->arch->pc, address & state->arch->address_mask);
+	frame_set(state, state->arch->sp, sp);
+	state->is_return = true;
+}
+
+#endif

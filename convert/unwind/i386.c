@@ -1,0 +1,23 @@
+#include "convert/unwind/arch.h"
+
+enum { EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI, EIP };
+
+static const uint8_t from_perf[] = { EAX, EBX, ECX, EDX, ESI, EDI, EBP, ESP, EIP };
+
+/* Signals return through the vdso, which has unwind tables, so there is no layout for them here. */
+const struct arch arch_i386 = {
+	.word_size = 4,
+	.sp = ESP,
+	.fp = EBP,
+	.pc = EIP,
+	.link = NO_REGISTER,
+	.register_count = EIP + 1,
+	.from_perf = from_perf,
+	.perf_count = ARRAY_SIZE(from_perf),
+	.preserved = { EBX, EBP, ESI, EDI },
+	.preserved_count = 4,
+	.address_mask = UINT32_MAX,
+	.shape_at = x86_shape_at,
+	.shape_in = x86_shape_in,
+	.call_before = x86_call_before,
+};

@@ -1,0 +1,293 @@
+#include "convert/unwind/rules.h"
+
+#include <dwarf.h>
+
+#include "convert/model/debug_info.h"
+#include "convert/unwind/expression.h"
+
+struct unwind_tables {
+	const struct elf_image *image;
+	Dwarf_CFI *eh_frame;
+	bool debug_frame_sought;
+	Dwarf *dwarf; /* Owns `debug_frame`. */
+	Dwarf_CFI *debug_frame;
+};
+
+void rules_init(struct rules *rules, struct model *model)
+{
+	*rules = (struct rules){ .model = model };
+	table_init(&rules->distinct, sizeof(struct rule));
+	table_init(&rules->tables, sizeof(struct unwind_tables));
+}
+
+void rules_deinit(struct rules *rules)
+{
+	for (uint32_t i = 0; i < rules->distinct.count; i++) {
+		const struct rule *rule = table_value(&rules->distinct, i);
+		if (rule->kind == RULE_GENERAL || rule->kind == RULE_SIGNAL)
+			free(rule->frame);
+	}
+	for (uint32_t i = 0; i < rules->tables.count; i++) {
+		const struct unwind_tables *tables = table_value(&rules->tables, i);
+		if (tables->eh_frame)
+			dwarf_cfi_end(tables->eh_frame);
+		dwarf_end(tables->dwarf);
+	}
+	table_deinit(&rules->distinct);
+	table_deinit(&rules->tables);
+	VECTOR_FREE(&rules->by_location);
+}
+
+static bool has_debug_frame(const struct elf_image *image)
+{
+	return image && (elf_image_section(image, ".debug_frame", NULL) ||
+			 elf_image_section(image, ".zdebug_frame", NULL));
+}
+
+static void seek_debug_frame(struct rules *rules, struct binary *binary,
+			     struct unwind_tables *tables)
+{
+	tables->debug_frame_sought = true;
+	const struct elf_image *image = tables->image;
+	if (!has_debug_frame(image))
+		image = finder_debug_image(&rules->model->finder, binary);
+	if (has_debug_frame(image) && (tables->dwarf = debug_info_open_dwarf(image)))
+		tables->debug_frame = dwarf_getcfi(tables->dwarf);
+}
+
+/* The caller frees it. NULL if no table covers the address. */
+static Dwarf_Frame *frame_at(struct rules *rules, struct binary *binary, uint64_t address)
+{
+	struct unwind_tables *tables = table_ensure(&rules->tables, key_number(binary->index));
+	if (!tables->image) {
+		tables->image = binary->image;
+		tables->eh_frame =
+			binary->image->is_debug_only ? NULL : dwarf_getcfi_elf(binary->image->elf);
+	}
+	Dwarf_Frame *frame;
+	if (tables->eh_frame && dwarf_cfi_addrframe(tables->eh_frame, address, &frame) == 0)
+		return frame;
+	if (!tables->debug_frame_sought)
+		seek_debug_frame(rules, binary, tables);
+	if (tables->debug_frame && dwarf_cfi_addrframe(tables->debug_frame, address, &frame) == 0)
+		return frame;
+	return NULL;
+}
+
+bool rules_cover(struct rules *rules, struct binary *binary, uint64_t address)
+{
+	CLEANUP(freep) Dwarf_Frame *frame = frame_at(rules, binary, address);
+	return frame;
+}
+
+struct register_rule {
+	Dwarf_Op room[3];
+	Dwarf_Op *ops; /* With no count: NULL is "unchanged", anything else "undefined". */
+	size_t count;
+};
+
+static bool ask_register(Dwarf_Frame *frame, int number, struct register_rule *out)
+{
+	return dwarf_frame_register(frame, number, out->room, &out->ops, &out->count) == 0;
+}
+
+/* False unless the register is unchanged, or saved at a small offset from the CFA. */
+static bool compile_register(Dwarf_Frame *frame, int number, int16_t *offset)
+{
+	struct register_rule rule;
+	*offset = 0;
+	if (!ask_register(frame, number, &rule))
+		return false;
+	if (rule.count == 0)
+		return true;
+	if (rule.count != 2 || rule.ops[0].atom != DW_OP_call_frame_cfa ||
+	    rule.ops[1].atom != DW_OP_plus_uconst)
+		return false;
+	*offset = (int16_t)rule.ops[1].number;
+	return *offset && (uint64_t)*offset == rule.ops[1].number;
+}
+
+/* Unless a table says otherwise, the caller's stack pointer is the CFA. */
+static bool has_plain_sp(const struct arch *arch, Dwarf_Frame *frame)
+{
+	struct register_rule rule;
+	return ask_register(frame, arch->sp, &rule) &&
+	       (rule.count == 0 || (rule.count == 2 && rule.ops[1].atom == DW_OP_stack_value &&
+				    rule.ops[0].atom == DW_OP_call_frame_cfa));
+}
+
+static bool compile(const struct arch *arch, Dwarf_Frame *frame, struct rule *rule)
+{
+	const int return_column = dwarf_frame_info(frame, NULL, NULL, NULL);
+	Dwarf_Op *cfa;
+	size_t count;
+	if (dwarf_frame_cfa(frame, &cfa, &count) != 0 || count != 1 || cfa->atom != DW_OP_bregx ||
+	    cfa->number >= arch->register_count || (uint64_t)(int32_t)cfa->number2 != cfa->number2)
+		return false;
+	rule->cfa_register = (uint8_t)cfa->number;
+	rule->cfa_offset = (int32_t)cfa->number2;
+	bool is_plain = compile_register(frame, return_column, &rule->return_offset) &&
+			(rule->return_offset || return_column == arch->link) &&
+			has_plain_sp(arch, frame);
+	for (size_t i = 0; is_plain && i < arch->preserved_count; i++)
+		is_plain = compile_register(frame, arch->preserved[i], &rule->saved[i]);
+	return is_plain;
+}
+
+/* Gives libdw's frame, which the caller frees, where the location has a table. */
+static enum rule_kind classify(struct rules *rules, struct location location, Dwarf_Frame **frame)
+{
+	if (location.binary->kind != BINARY_FILE)
+		return RULE_NO_TABLE;
+	const struct elf_image *image = finder_image(&rules->model->finder, location.binary);
+	uint64_t address;
+	if (!image)
+		return RULE_NO_BINARY;
+	if (!elf_image_address(image, location.offset, &address))
+		return RULE_NO_TABLE;
+	*frame = frame_at(rules, location.binary, address);
+	bool is_signal = false;
+	const int return_column = *frame ? dwarf_frame_info(*frame, NULL, NULL, &is_signal) : -1;
+	struct register_rule returns;
+	if (return_column < 0 || !ask_register(*frame, return_column, &returns))
+		return RULE_NO_TABLE;
+	if (returns.count == 0 && returns.ops)
+		return RULE_ENTRY;
+	return is_signal ? RULE_SIGNAL : RULE_GENERAL;
+}
+
+enum rule_kind rules_kind(struct rules *rules, struct location location)
+{
+	CLEANUP(freep) Dwarf_Frame *frame = NULL;
+	return classify(rules, location, &frame);
+}
+
+static void make_rule(struct rules *rules, const struct arch *arch, struct location location,
+		      struct rule *rule)
+{
+	CLEANUP(freep) Dwarf_Frame *frame = NULL;
+	rule->kind = (uint8_t)classify(rules, location, &frame);
+	if (rule->kind == RULE_GENERAL && compile(arch, frame, rule))
+		rule->kind = RULE_OFFSETS;
+	else if (rule->kind == RULE_GENERAL || rule->kind == RULE_SIGNAL)
+		rule->frame = TAKE(frame);
+}
+
+const struct rule *rules_seek(struct rules *rules, const struct arch *arch, uint32_t location)
+{
+	struct rule rule;
+	memset(&rule, 0, sizeof(rule));
+	make_rule(rules, arch, model_location(rules->model, location), &rule);
+	const uint32_t index = table_intern(&rules->distinct, key_bytes(&rule, sizeof(rule), 0));
+	while (rules->by_location.count <= location)
+		VECTOR_PUSH(&rules->by_location, 0);
+	rules->by_location.items[location] = index + 1;
+	return memcpy(table_value(&rules->distinct, index), &rule, sizeof(rule));
+}
+
+/* In an epilogue the table still points at slots that were popped: the register has its value. */
+static inline void restore(struct frame_state *state, unsigned number, uint64_t slot, uint64_t sp)
+{
+	uint64_t value = 0;
+	if (slot < sp)
+		return;
+	if (frame_read(state, slot, &value) == CUT_NONE)
+		frame_set(state, number, value);
+	else
+		frame_forget(state, number);
+}
+
+static enum cut find_cfa(const struct rule *rule, const struct frame_state *state, uint64_t *cfa)
+{
+	const struct arch *arch = state->arch;
+	if (frame_knows(state, rule->cfa_register)) {
+		*cfa = state->registers[rule->cfa_register] + (uint64_t)rule->cfa_offset;
+		return CUT_NONE;
+	}
+	/* After a step by frame pointer the sp may be lost, but the fp points at its own slot. */
+	for (size_t i = 0; rule->cfa_register == arch->sp && i < arch->preserved_count; i++) {
+		if (arch->preserved[i] == arch->fp && rule->saved[i] &&
+		    frame_knows(state, arch->fp)) {
+			*cfa = state->registers[arch->fp] - (uint64_t)rule->saved[i];
+			return CUT_NONE;
+		}
+	}
+	return CUT_REGISTER;
+}
+
+static enum cut apply_offsets(const struct rule *rule, struct frame_state *state)
+{
+	const struct arch *arch = state->arch;
+	const uint64_t sp = state->registers[arch->sp];
+	uint64_t cfa, caller = 0;
+	enum cut cut = find_cfa(rule, state, &cfa);
+	if (cut)
+		return cut;
+	/* Only a function that was interrupted can have no frame at all. */
+	if (cfa < sp + state->is_return)
+		return CUT_BAD_RULE;
+	if (rule->return_offset &&
+	    (arch->link == NO_REGISTER || cfa + (uint64_t)rule->return_offset >= sp))
+		cut = frame_read(state, cfa + (uint64_t)rule->return_offset, &caller);
+	else if (frame_knows(state, arch->link) && !state->is_return)
+		caller = state->registers[arch->link];
+	else
+		cut = CUT_REGISTER;
+	if (cut)
+		return cut;
+	for (size_t i = 0; i < arch->preserved_count; i++) {
+		if (rule->saved[i])
+			restore(state, arch->preserved[i], cfa + (uint64_t)rule->saved[i], sp);
+	}
+	frame_return(state, caller, cfa);
+	return CUT_NONE;
+}
+
+static enum cut apply_general(const struct rule *rule, struct frame_state *state)
+{
+	const struct frame_state callee = *state;
+	const struct arch *arch = state->arch;
+	const uint64_t sp = callee.registers[arch->sp];
+	const int return_column = dwarf_frame_info(rule->frame, NULL, NULL, NULL);
+	struct register_rule how;
+	struct expression_result cfa, result;
+	if (return_column >= arch->register_count ||
+	    dwarf_frame_cfa(rule->frame, &how.ops, &how.count) != 0)
+		return CUT_BAD_RULE;
+	enum cut cut = expression_evaluate(&callee, 0, how.ops, how.count, &cfa);
+	if (cut)
+		return cut;
+	frame_set(state, arch->sp, cfa.value);
+	for (int number = 0; number < arch->register_count; number++) {
+		if (!ask_register(rule->frame, number, &how) || how.count == 0)
+			continue;
+		cut = expression_evaluate(&callee, cfa.value, how.ops, how.count, &result);
+		if (!cut && result.is_address && result.value < sp && number != return_column)
+			continue;
+		if (!cut && result.is_address)
+			cut = frame_read(&callee, result.value, &result.value);
+		if (!cut)
+			frame_set(state, (unsigned)number, result.value);
+		else if (number == return_column || number == arch->sp)
+			return cut;
+		else
+			frame_forget(state, (unsigned)number);
+	}
+	const uint64_t caller = state->registers[return_column],
+		       caller_sp = state->registers[arch->sp];
+	if (!frame_knows(state, (uint64_t)return_column))
+		return CUT_REGISTER;
+	if (caller_sp == sp && (callee.is_return || caller == callee.registers[arch->pc]))
+		return CUT_BAD_RULE;
+	frame_return(state, caller, caller_sp);
+	state->is_return = rule->kind != RULE_SIGNAL;
+	/* A frame below its callee is on another stack, and the next read says so. */
+	if (caller_sp < sp)
+		state->dump.size = 0;
+	return CUT_NONE;
+}
+
+enum cut rule_apply(const struct rule *rule, struct frame_state *state)
+{
+	return rule->kind == RULE_OFFSETS ? apply_offsets(rule, state) : apply_general(rule, state);
+}

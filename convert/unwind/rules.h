@@ -1,0 +1,62 @@
+/*
+ * rules: how to get from a location to its caller. libdw is asked once for each location, and
+ * nearly every answer compiles to a few offsets. The rest keep libdw's frame, for the slow path.
+ */
+#ifndef CONVERT_UNWIND_RULES_H
+#define CONVERT_UNWIND_RULES_H
+
+#include <elfutils/libdw.h>
+
+#include "convert/unwind/frame_state.h"
+
+enum rule_kind {
+	RULE_OFFSETS,
+	RULE_GENERAL,
+	RULE_SIGNAL, /* A general rule that leads to interrupted code. */
+	RULE_ENTRY,  /* The thread starts here. */
+	RULE_NO_TABLE,
+	RULE_NO_BINARY,
+};
+
+struct rule {
+	uint8_t kind;
+	uint8_t cfa_register;
+	int16_t return_offset; /* Offsets are bytes from the CFA; 0 is "still in its register". */
+	int32_t cfa_offset;
+	union {
+		int16_t saved[MAX_PRESERVED]; /* For each of the arch's preserved registers. */
+		Dwarf_Frame *frame;
+	};
+};
+
+struct rules {
+	struct model *model;
+	VECTOR(uint32_t) by_location; /* An index into `distinct`, plus one. */
+	struct table distinct;	      /* struct rule: most locations share a few. */
+	struct table tables;	      /* Each binary's unwind tables, by its index. */
+};
+
+void rules_init(struct rules *rules, struct model *model);
+void rules_deinit(struct rules *rules);
+
+const struct rule *rules_seek(struct rules *rules, const struct arch *arch, uint32_t location);
+
+/* Valid until the next lookup. */
+static inline const struct rule *rules_at(struct rules *rules, const struct arch *arch,
+					  uint32_t location)
+{
+	if (location < rules->by_location.count && rules->by_location.items[location])
+		return table_value(&rules->distinct, rules->by_location.items[location] - 1);
+	return rules_seek(rules, arch, location);
+}
+
+/* What a location's rule would be, whatever its CPU; one that leads to a caller is GENERAL. */
+enum rule_kind rules_kind(struct rules *rules, struct location location);
+
+/* True if an unwind table covers the ELF address. */
+bool rules_cover(struct rules *rules, struct binary *binary, uint64_t address);
+
+/* Steps to the caller by a rule of the first three kinds. */
+enum cut rule_apply(const struct rule *rule, struct frame_state *state);
+
+#endif

@@ -1,0 +1,23 @@
+/*
+ * untabled: steps out of code that has no unwind table, mostly by its frame pointer.
+ * Where the code can be read, a step is taken only if it agrees with the call that it leads to.
+ */
+#ifndef CONVERT_UNWIND_UNTABLED_H
+#define CONVERT_UNWIND_UNTABLED_H
+
+#include "convert/unwind/rules.h"
+
+struct untabled_step {
+	struct rules *rules;
+	struct process *process;
+	uint64_t time;
+	bool reached_entry; /* Results. */
+	bool was_signal;
+};
+
+enum cut untabled_step(struct untabled_step *step, struct frame_state *state);
+
+/* True if a frame at this location, with no table and no caller, is where its thread started. */
+bool untabled_is_entry(struct rules *rules, struct location location);
+
+#endif

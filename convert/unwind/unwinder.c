@@ -1,0 +1,315 @@
+#include "convert/unwind/unwinder.h"
+
+#include "convert/unwind/untabled.h"
+
+/* More than the largest dump can hold, so only a loop in a made-up table reaches it. */
+#define MAX_FRAMES 20000
+#define DEFAULT_KERNEL_DEPTH 127
+#define SMALLEST_PAGE (4 * KIB)
+
+struct walk {
+	struct unwinder *unwinder;
+	struct process *process;
+	uint64_t time;
+	struct stack *stack;
+};
+
+void unwinder_init(struct unwinder *unwinder, struct model *model)
+{
+	*unwinder = (struct unwinder){ 0 };
+	rules_init(&unwinder->rules, model);
+	table_init(&unwinder->entries, sizeof(bool));
+}
+
+void unwinder_deinit(struct unwinder *unwinder)
+{
+	rules_deinit(&unwinder->rules);
+	table_deinit(&unwinder->entries);
+}
+
+static const struct arch *arch_of(struct unwinder *unwinder, uint64_t abi)
+{
+	if (!unwinder->has_sought_machine) {
+		const char *machine = unwinder->rules.model->recording->host.arch;
+		for (size_t i = 0; i < ARRAY_SIZE(unwinder->by_abi); i++)
+			unwinder->by_abi[i] = arch_find(machine, i);
+		unwinder->has_sought_machine = true;
+	}
+	return abi < ARRAY_SIZE(unwinder->by_abi) ? unwinder->by_abi[abi] : NULL;
+}
+
+bool unwinder_knows_machine(struct unwinder *unwinder)
+{
+	return arch_of(unwinder, PERF_SAMPLE_REGS_ABI_64);
+}
+
+static bool is_unwound(struct unwinder *unwinder, const struct event *event)
+{
+	const uint64_t needed = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	return (event->attr.sample_type & needed) == needed && unwinder_knows_machine(unwinder);
+}
+
+static struct location locate(const struct walk *walk, uint16_t cpumode, uint64_t address)
+{
+	return model_locate(walk->unwinder->rules.model, walk->process, cpumode, address,
+			    walk->time);
+}
+
+static uint32_t add_frame(const struct walk *walk, struct location location, uint64_t address)
+{
+	const uint32_t id = model_location_id(walk->unwinder->rules.model, location);
+	stack_push(walk->stack, id, address);
+	return id;
+}
+
+/* The kernel, and no call, made this return address: it is the first byte of its function. */
+static void name_exactly(const struct walk *walk, uint64_t address)
+{
+	walk->stack->locations.count--;
+	walk->stack->addresses.count--;
+	add_frame(walk, locate(walk, PERF_RECORD_MISC_USER, address), address);
+}
+
+static enum cut walk_frames(const struct walk *walk, struct frame_state *state)
+{
+	struct rules *rules = &walk->unwinder->rules;
+	for (size_t depth = 0; depth < MAX_FRAMES; depth++) {
+		const uint64_t pc = state->registers[state->arch->pc];
+		const uint64_t address = pc - state->is_return;
+		const struct location location = locate(walk, PERF_RECORD_MISC_USER, address);
+		if (location.binary->kind == BINARY_UNKNOWN) {
+			/* A return address that leads nowhere is more likely no address at all. */
+			if (!depth)
+				add_frame(walk, location, address);
+			return CUT_NO_MAPPING;
+		}
+		walk->stack->cut_in = location.binary;
+		const struct rule *rule =
+			rules_at(rules, state->arch, add_frame(walk, location, address));
+		const enum rule_kind kind = rule->kind;
+		struct untabled_step step = { rules, walk->process, walk->time, kind == RULE_ENTRY,
+					      kind == RULE_SIGNAL };
+		enum cut cut = CUT_NONE;
+		if (kind < RULE_ENTRY)
+			cut = rule_apply(rule, state);
+		else if (kind == RULE_NO_TABLE)
+			cut = untabled_step(&step, state);
+		else if (kind == RULE_NO_BINARY)
+			cut = CUT_NO_BINARY;
+		if (step.was_signal)
+			name_exactly(walk, pc);
+		if (cut || step.reached_entry)
+			return cut;
+	}
+	return CUT_BAD_RULE;
+}
+
+/* The kernel copies until the field is full, or a page is not there. */
+static enum cut why_dump_ends(const struct resolved *sample, uint64_t sp)
+{
+	const struct sample_tail *tail = sample->tail;
+	if (!tail->stack_room)
+		return CUT_SHED;
+	const size_t others = sample->record->size - (size_t)tail->stack_room;
+	const size_t room = MIN(sample->event->attr.sample_stack_user, RECORD_MAX_SIZE - others);
+	if (tail->stack.size + 2 * sizeof(uint64_t) > room)
+		return CUT_DUMP_FULL;
+	if (!tail->stack.size && sample->thread->exit_number)
+		return CUT_NO_MEMORY;
+	/* Anywhere else, it was cut at the start of the stack, and nothing true lies beyond. */
+	const bool at_page = (sp + tail->stack.size) % SMALLEST_PAGE == 0;
+	return at_page || !tail->stack.size ? CUT_PAGE_ABSENT : CUT_BAD_RULE;
+}
+
+static enum cut walk_dump(const struct walk *walk, const struct resolved *sample)
+{
+	const struct register_dump *dump = &sample->tail->user_registers;
+	struct frame_state state = { .arch = arch_of(walk->unwinder, dump->abi),
+				     .dump = sample->tail->stack };
+	if (!state.arch)
+		return CUT_NO_USER_PART;
+	size_t index = 0;
+	for (uint64_t mask = sample->event->attr.sample_regs_user; mask;
+	     mask &= mask - 1, index++) {
+		const int number = __builtin_ctzll(mask);
+		if (number < state.arch->perf_count && state.arch->from_perf[number] != NO_REGISTER)
+			frame_set(&state, state.arch->from_perf[number],
+				  span_u64(dump->values, index));
+	}
+	if (!frame_knows(&state, state.arch->pc) || !frame_knows(&state, state.arch->sp))
+		return CUT_REGISTER;
+	/* The kernel's own workers in a process, such as io_uring's, never run user code. */
+	if (!state.registers[state.arch->pc] && !state.registers[state.arch->sp] &&
+	    walk->stack->kernel_count)
+		return CUT_NONE;
+	state.dump_start = state.registers[state.arch->sp];
+	state.dump_end = why_dump_ends(sample, state.dump_start);
+	const size_t kernel_count = walk->stack->locations.count;
+	const enum cut cut = walk_frames(walk, &state);
+	/* Inside exec, the registers are still those of the program that is gone. */
+	const bool has_no_frame = walk->stack->locations.count == kernel_count + 1 && kernel_count;
+	return cut == CUT_NO_MAPPING && has_no_frame && !walk->unwinder->rules.model->gap_count ?
+		       CUT_NO_MEMORY :
+		       cut;
+}
+
+static uint16_t mode_of_marker(uint64_t marker)
+{
+	switch (marker) {
+	case PERF_CONTEXT_KERNEL:
+		return PERF_RECORD_MISC_KERNEL;
+	case PERF_CONTEXT_USER:
+	case CONTEXT_USER_DEFERRED:
+		return PERF_RECORD_MISC_USER;
+	case PERF_CONTEXT_GUEST_KERNEL:
+		return PERF_RECORD_MISC_GUEST_KERNEL;
+	default:
+		return PERF_RECORD_MISC_CPUMODE_UNKNOWN;
+	}
+}
+
+/* Returns how many addresses the kernel gave. */
+static size_t add_callchain(const struct walk *walk, const struct resolved *sample, bool with_user)
+{
+	const struct span chain = sample->tail->callchain;
+	struct stack *stack = walk->stack;
+	uint16_t mode = sample->cpumode;
+	bool is_return = false;
+	size_t given = 0;
+	for (size_t i = 0; i < chain.size / sizeof(uint64_t); i++) {
+		const uint64_t entry = span_u64(chain, i);
+		if (callchain_is_marker(entry)) {
+			/* A sample that --elf moved into user space takes its callers along. */
+			mode = sample->cpumode == PERF_RECORD_MISC_USER ? sample->cpumode :
+									  mode_of_marker(entry);
+			is_return = false;
+			i += entry == CONTEXT_USER_DEFERRED;
+			continue;
+		}
+		const bool is_user = mode == PERF_RECORD_MISC_USER;
+		if (is_user && !with_user)
+			break;
+		given++;
+		const uint64_t address = entry - is_return;
+		const struct location location = locate(walk, mode, address);
+		/* From the first word that is no code on, the kernel followed garbage. */
+		if (is_user && is_return && location.binary->kind == BINARY_UNKNOWN)
+			break;
+		add_frame(walk, location, address);
+		if (!is_user)
+			stack->kernel_count = stack->locations.count;
+		is_return = true;
+	}
+	return given;
+}
+
+static bool is_entry(struct unwinder *unwinder, uint32_t location)
+{
+	const bool *known = table_find(&unwinder->entries, key_number(location));
+	if (known)
+		return *known;
+	const struct location place = model_location(unwinder->rules.model, location);
+	const enum rule_kind kind = rules_kind(&unwinder->rules, place);
+	const bool result = kind == RULE_ENTRY ||
+			    (kind == RULE_NO_TABLE && untabled_is_entry(&unwinder->rules, place));
+	*(bool *)table_ensure(&unwinder->entries, key_number(location)) = result;
+	return result;
+}
+
+static enum cut judge_callchain(const struct walk *walk, const struct resolved *sample)
+{
+	struct stack *stack = walk->stack;
+	if (stack->locations.count == stack->kernel_count) {
+		const bool is_kernel_thread = !walk->process->maps.root;
+		return is_kernel_thread || !sample->event->attr.exclude_callchain_user ?
+			       CUT_NONE :
+			       CUT_NO_USER_PART;
+	}
+	const uint32_t last = stack->locations.items[stack->locations.count - 1];
+	if (is_entry(walk->unwinder, last))
+		return CUT_NONE;
+	const struct binary *binary = model_location(walk->unwinder->rules.model, last).binary;
+	stack->cut_in = binary;
+	return binary->kind == BINARY_FILE && !binary->image ? CUT_NO_BINARY : CUT_FRAME_POINTER;
+}
+
+/* Hardware that reports a precise address may give one that the chain does not start with. */
+static void lead_with_ip(const struct walk *walk, const struct resolved *sample)
+{
+	struct stack *stack = walk->stack;
+	if (!(sample->event->attr.sample_type & PERF_SAMPLE_IP) ||
+	    (stack->addresses.count && stack->addresses.items[0] == sample->sample.ip))
+		return;
+	const bool in_kernel = sample->cpumode != PERF_RECORD_MISC_USER;
+	const uint32_t id = add_frame(walk, sample->location, sample->sample.ip);
+	const size_t others = stack->addresses.count - 1;
+	if (others && in_kernel == (stack->kernel_count > 0)) {
+		stack->locations.count = stack->addresses.count = others;
+	} else {
+		memmove(stack->locations.items + 1, stack->locations.items,
+			others * sizeof(uint32_t));
+		memmove(stack->addresses.items + 1, stack->addresses.items,
+			others * sizeof(uint64_t));
+		stack->kernel_count += in_kernel;
+	}
+	stack->locations.items[0] = id;
+	stack->addresses.items[0] = sample->sample.ip;
+}
+
+void unwinder_sample(struct unwinder *unwinder, const struct resolved *sample, struct stack *stack)
+{
+	const struct walk walk = { unwinder, sample->thread->process, sample->sample.where.time,
+				   stack };
+	const struct perf_event_attr *attr = &sample->event->attr;
+	const bool is_guest = sample->cpumode == PERF_RECORD_MISC_GUEST_KERNEL ||
+			      sample->cpumode == PERF_RECORD_MISC_GUEST_USER;
+	const bool has_dump =
+		sample->tail->user_registers.abi && is_unwound(unwinder, sample->event);
+	stack_clear(stack);
+	const size_t given = is_guest ? 0 : add_callchain(&walk, sample, !has_dump);
+	const bool at_limit =
+		given == (attr->sample_max_stack ? attr->sample_max_stack : DEFAULT_KERNEL_DEPTH);
+	if (is_guest) {
+		stack->cut = CUT_NO_USER_PART;
+	} else if (has_dump) {
+		stack->cut = walk_dump(&walk, sample);
+		if (!stack->cut && at_limit)
+			stack->cut = CUT_DEPTH_LIMIT;
+	} else if (is_unwound(unwinder, sample->event)) {
+		/* With no user registers, it is a kernel thread or all that is left of an exit. */
+		stack->cut = at_limit ? CUT_DEPTH_LIMIT : CUT_NONE;
+	} else {
+		lead_with_ip(&walk, sample);
+		stack->cut = judge_callchain(&walk, sample);
+		if (at_limit && (stack->cut || stack->kernel_count == given))
+			stack->cut = CUT_DEPTH_LIMIT;
+	}
+	lead_with_ip(&walk, sample);
+}
+
+void unwinder_wait(struct unwinder *unwinder, struct process *process,
+		   const struct note_record *note, struct stack *stack)
+{
+	const struct walk walk = { unwinder, process, note->time, stack };
+	uint64_t abi = note->abi;
+	if (!abi) {
+		const struct location at = locate(&walk, PERF_RECORD_MISC_USER, note->ip);
+		const struct elf_image *image =
+			finder_image(&unwinder->rules.model->finder, at.binary);
+		abi = image && image->header.e_ident[EI_CLASS] == ELFCLASS32 ?
+			      PERF_SAMPLE_REGS_ABI_32 :
+			      PERF_SAMPLE_REGS_ABI_64;
+	}
+	stack_clear(stack);
+	struct frame_state state = { .arch = arch_of(unwinder, abi),
+				     .dump = note->bytes,
+				     .dump_start = note->sp,
+				     .dump_end = CUT_DUMP_FULL };
+	if (!state.arch) {
+		stack->cut = CUT_NO_STACK;
+		return;
+	}
+	frame_set(&state, state.arch->sp, note->sp);
+	frame_set(&state, state.arch->pc, note->ip);
+	stack->cut = walk_frames(&walk, &state);
+}

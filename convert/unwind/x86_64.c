@@ -1,0 +1,62 @@
+#include "convert/unwind/arch.h"
+
+enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15, RIP };
+
+#define NONE NO_REGISTER
+/* Between rip and r8, perf has the flags and six segment registers. */
+static const uint8_t from_perf[] = { RAX, RBX,	RCX,  RDX,  RSI,  RDI,	RBP,  RSP,
+				     RIP, NONE, NONE, NONE, NONE, NONE, NONE, NONE,
+				     R8,  R9,	R10,  R11,  R12,  R13,	R14,  R15 };
+
+/* Into the ucontext_t that the kernel left on the stack. */
+static const uint16_t signal_offsets[] = {
+	[R8] = 40,   [R9] = 48,	  [R10] = 56,  [R11] = 64,  [R12] = 72,	 [R13] = 80,
+	[R14] = 88,  [R15] = 96,  [RDI] = 104, [RSI] = 112, [RBP] = 120, [RBX] = 128,
+	[RDX] = 136, [RAX] = 144, [RCX] = 152, [RSP] = 160, [RIP] = 168,
+};
+
+static enum frame_shape shape_at(const struct elf_image *image, uint64_t address, bool is_return)
+{
+	/* mov $SYS_rt_sigreturn,%rax; syscall */
+	if (CODE_IS(image, address, "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"))
+		return SHAPE_SIGNAL_RETURN;
+	/* musl starts a thread with xor %ebp,%ebp; pop %rdi; call *%r9 */
+	if (is_return && CODE_IS(image, address - 6, "\x31\xed\x5f\x41\xff\xd1"))
+		return SHAPE_THREAD_ENTRY;
+	return x86_shape_at(image, address, is_return);
+}
+
+/*
+ * CPython's trampolines, told apart by their size. Either may start with a 4-byte landing pad.
+ *   3.12, 11 bytes: sub $8,%rsp; call *%rcx; add $8,%rsp; ret
+ *   3.13,  8 bytes: push %rbp; mov %rsp,%rbp; call *%rcx; pop %rbp; ret
+ */
+static enum frame_shape shape_in(const struct jit_symbol *symbol, uint64_t offset)
+{
+	const bool pads = symbol->size == 11 || symbol->size == 15;
+	const bool pushes = symbol->size == 8 || symbol->size == 12;
+	if (!starts_with(symbol->name, PYTHON_PREFIX) || (!pads && !pushes))
+		return x86_shape_in(symbol, offset);
+	const uint64_t first = symbol->size - (pads ? 11 : 8);
+	if (offset <= first || offset == symbol->size - 1)
+		return SHAPE_BARE;
+	return pads ? SHAPE_PADDED : SHAPE_PUSHED;
+}
+
+const struct arch arch_x86_64 = {
+	.word_size = 8,
+	.sp = RSP,
+	.fp = RBP,
+	.pc = RIP,
+	.link = NO_REGISTER,
+	.register_count = RIP + 1,
+	.from_perf = from_perf,
+	.perf_count = ARRAY_SIZE(from_perf),
+	.preserved = { RBX, RBP, R12, R13, R14, R15 },
+	.preserved_count = 6,
+	.address_mask = UINT64_MAX,
+	.signal_offsets = signal_offsets,
+	.shape_at = shape_at,
+	.shape_in = shape_in,
+	.call_before = x86_call_before,
+};
