@@ -20,4 +20,5 @@ script_tests =
 include libutil/local.mk
 include record/local.mk
 include convert/local.mk
+include packaging/local.mk
 include tests/local.mk

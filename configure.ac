@@ -39,6 +39,7 @@ transform=`AS_ECHO(["$program_transform_name"]) | sed 's/\$\$/$/g'`
 convert_program=`echo kprof-convert | sed "$transform"`
 AC_DEFINE_UNQUOTED([CONVERT_PROGRAM], ["$convert_program"], [The converter's installed name.])
 
+AS_IF([test "$prefix" = NONE], [prefix=$ac_default_prefix])
 KPROF_ROW([prefix], [$prefix])
 KPROF_ROW([compiler], [$CC $CFLAGS $LDFLAGS])
 KPROF_ROW([kprof-record], [yes])

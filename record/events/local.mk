@@ -14,3 +14,4 @@ EVENTS_LIBS = record/events/libevents.a
 
 unit_tests += tests/unit/test_event_spec
 tests_unit_test_event_spec_LDADD = $(EVENTS_LIBS) $(UTIL_LIBS) $(CMOCKA_LIBS)
+script_tests += tests/live/test_events.py

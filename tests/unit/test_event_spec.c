@@ -299,11 +299,15 @@ static void test_tracepoints_and_breakpoints(void **state)
 
 static void test_libpfm(void **state)
 {
-#ifndef __x86_64__
-	skip();
+#ifdef __x86_64__
+	const char *obstacle = libpfm_absence();
+#else
+	const char *obstacle = "libpfm4 knows Skylake only on x86";
 #endif
-	if (libpfm_absence())
+	if (obstacle) {
+		print_message("# %s\n", obstacle);
 		skip();
+	}
 	static const char *const rows[][2] = {
 		{ "INST_RETIRED:ANY_P", "4:c0 pmu" },
 		{ "skl::l2_rqsts:miss:c=2:u", "4:2003f24 -k -h pmu" },

@@ -1,0 +1,35 @@
+#compdef kprof-convert
+
+_arguments -s -S \
+	{-o+,--output=}'[write perf.data to this file]:file:_files' \
+	'--no-perf-data[write no perf.data]' \
+	{-l,--symbols}'[summarise by function too]' \
+	'--lines[summarise by source line]' \
+	'--by=[split the summary further]:key:(comm pid tid cpu time)' \
+	'--top=[show this many rows]:rows' \
+	'--json[print the summary as JSON]' \
+	'--folded=[write folded stacks]:file:_files' \
+	'--flamegraph=[write a flame graph]:file:_files' \
+	'--title=[set the title of the flame graph]:title' \
+	'--pprof=[write a pprof profile]:file:_files' \
+	'--weight=[choose what a stack weighs]:weight:(period samples)' \
+	'--no-inline[leave out inlined functions]' \
+	'--dump[print one line for each record]' \
+	'--diff=[compare with another recording]:recording:_files' \
+	'--event=[keep only this event]:event' \
+	'--comm=[keep only this command]:command' \
+	'--pid=[keep only these processes]:processes' \
+	'--tid=[keep only these threads]:threads' \
+	'--cpu=[keep only these CPUs]:CPUs' \
+	'--time=[keep only this span of time]:from,to' \
+	'*--elf=[supply a mapping that the input lacks]:file:_files' \
+	'--vmlinux=[take kernel names from this image]:file:_files' \
+	'--kallsyms=[take kernel names from this list]:file:_files' \
+	'--symfs=[look for binaries below this folder]:folder:_directories' \
+	'--debuginfod[download missing binaries and debug files]' \
+	'--buildid-dir=[look for copies of binaries here]:folder:_directories' \
+	'--no-buildid-cache[use no copies of binaries]' \
+	'--input-format=[name the format of the input]:format:(kprof perf operf akaros)' \
+	'(- *)'{-h,--help}'[show the options]' \
+	'(- *)--version[show the version]' \
+	':recording:_files'
