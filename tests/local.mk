@@ -1,19 +1,18 @@
-TEST_EXTENSIONS = .py .c
+TEST_EXTENSIONS = .py
 TAP_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 LOG_DRIVER = $(TAP_DRIVER)
 PY_LOG_DRIVER = $(TAP_DRIVER)
-C_LOG_DRIVER = $(TAP_DRIVER)
 AM_TESTS_ENVIRONMENT = export KPROF_BUILD='$(abs_top_builddir)';
 
-# A cross build runs its unit tests with: make check EMULATOR=qemu-s390x
-LOG_COMPILER = $(SHELL) $(top_srcdir)/tests/unit.sh $(EMULATOR)
-# Without cmocka, each unit test's source stands in for it and counts as skipped.
-C_LOG_COMPILER = $(SHELL) $(top_srcdir)/tests/skip.sh cmocka
 if HAVE_CMOCKA
 check_PROGRAMS = $(unit_tests)
 TESTS = $(script_tests) $(unit_tests)
+# A cross build runs them with: make check EMULATOR=qemu-s390x
+LOG_COMPILER = $(SHELL) $(top_srcdir)/tests/unit.sh $(EMULATOR)
 else
+# Each unit test's source stands in for it, and counts as skipped.
 TESTS = $(script_tests) $(unit_tests:=.c)
+LOG_COMPILER = $(SHELL) $(top_srcdir)/tests/skip.sh cmocka
 endif
 
 if HAVE_PYTHON
