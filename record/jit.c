@@ -26,9 +26,7 @@ struct jit_map {
 	int fd;
 	ino_t inode;
 	uint64_t born; /* As nanoseconds since the epoch. */
-	uint64_t followed_at;
 	uint64_t polled_at;
-	bool has_read;
 	uint64_t offset;
 	uint64_t size; /* These two as of the last poll. */
 	uint64_t mtime;
@@ -120,7 +118,7 @@ static bool read_chunk(struct jit *jit, struct jit_map *map)
 	size_t got = 0;
 	uint8_t *chunk = buffer_reserve(&jit->text, CHUNK_SIZE);
 	succeeded(io_read_at(map->fd, "a JIT map", map->offset, chunk, CHUNK_SIZE, &got));
-	struct note_record note = { .time = map->has_read ? map->polled_at : map->followed_at,
+	struct note_record note = { .time = map->polled_at,
 				    .other_time = monotonic_ns(),
 				    .pid = map->pid,
 				    .tid = map->pid };
@@ -140,14 +138,12 @@ static bool read_new_lines(struct jit *jit, struct jit_map *map, unsigned chunks
 		return true;
 	if (!key_equal(read_seam(map), map->seam))
 		map->offset = 0;
-	const uint64_t from = map->offset;
 	bool has_more = true;
 	while (has_more && chunks--)
 		has_more = read_chunk(jit, map);
 	map->seam = read_seam(map);
 	if (has_more)
 		return false;
-	map->has_read |= map->offset > from;
 	map->size = (uint64_t)status.st_size;
 	map->mtime = timespec_ns(status.st_mtim);
 	return true;
@@ -186,7 +182,6 @@ void jit_follow(struct jit *jit, uint32_t pid, uint32_t tid, uint64_t time, uint
 		.folder_fd = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
 		.fd = -1,
 		.born = born ? machine_wall_time(born) : start_of_process(jit->proc, pid),
-		.followed_at = time,
 		.polled_at = time,
 	};
 	if (map.folder_fd < 0 && map.inner_pid == pid)

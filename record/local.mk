@@ -17,6 +17,7 @@ record_librecord_a_SOURCES = \
 	record/kernel.c record/kernel.h \
 	record/locate.c record/locate.h \
 	record/machine.c record/machine.h \
+	record/open_waits.c record/open_waits.h \
 	record/options.c record/options.h \
 	record/outbox.c record/outbox.h \
 	record/output.c record/output.h \
@@ -46,3 +47,16 @@ RECORD_LIBS = record/librecord.a $(EVENTS_LIBS) $(UTIL_LIBS) $(POPT_LIBS)
 bin_PROGRAMS += kprof-record
 kprof_record_SOURCES = record/main.c
 kprof_record_LDADD = $(RECORD_LIBS)
+
+script_tests += \
+	tests/live/test_record_binaries.py \
+	tests/live/test_record_command.py \
+	tests/live/test_record_faults.py \
+	tests/live/test_record_refusals.py \
+	tests/live/test_record_targets.py \
+	tests/live/test_record_waits.py
+EXTRA_DIST += tests/recorded.py tests/unit/fake_tree.h
+
+unit_tests += tests/unit/test_record_data tests/unit/test_record_kernel
+tests_unit_test_record_data_LDADD = $(RECORD_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_record_kernel_LDADD = $(RECORD_LIBS) $(CMOCKA_LIBS)

@@ -95,6 +95,15 @@ void packer_put_sample(struct packer *packer, struct span record, const struct d
 	buffer_put(out, record.data + dump->field_to, rest);
 }
 
+void packer_put_around(struct packer *packer, struct span record, const struct dump *dump)
+{
+	struct cursor bytes = cursor_over(record, false);
+	packer_put(packer, cursor_bytes(&bytes, (size_t)(dump->bytes.data - record.data)));
+	put_stack(packer, dump);
+	cursor_skip(&bytes, dump->bytes.size);
+	packer_put(packer, cursor_rest(&bytes));
+}
+
 bool packer_is_full(const struct packer *packer)
 {
 	return body_is_full(packer->steps.size + packer->literal.size) ||

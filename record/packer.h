@@ -44,6 +44,9 @@ static inline void packer_put(struct packer *packer, struct span record)
 void packer_put_sample(struct packer *packer, struct span record, const struct dump *dump,
 		       bool is_shed);
 
+/* For a record that is to stay as it is, and has the dump's bytes in it. */
+void packer_put_around(struct packer *packer, struct span record, const struct dump *dump);
+
 /* True if one more record might not fit the frame. */
 bool packer_is_full(const struct packer *packer);
 /* Swaps the body with the empty `body`, starts afresh, and returns the frame's flags. */

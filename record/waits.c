@@ -47,6 +47,7 @@ void waits_deinit(struct waits *waits)
 {
 	table_deinit(&waits->threads);
 	buffer_deinit(&waits->scratch);
+	buffer_deinit(&waits->note);
 }
 
 static struct buffer *room_for_record(const struct waits *waits)
@@ -98,6 +99,17 @@ static size_t read_memory(uint32_t tid, uint64_t address, void *data, size_t siz
 	return got < 0 ? 0 : (size_t)got;
 }
 
+static void put_stack(struct waits *waits, struct note_record *note)
+{
+	waits->note.size = 0;
+	note_record_put(&waits->note, NOTE_WAIT_STACK, note);
+	const struct span record = buffer_span(&waits->note);
+	note_record_parse(record, note);
+	packer_put_around(
+		outbox_packer(waits->tracker->outbox), record,
+		&(struct dump){ .tid = note->tid, .address = note->sp, .bytes = note->bytes });
+}
+
 static void read_stack(struct waits *waits, uint32_t pid, uint32_t tid)
 {
 	struct tracker *tracker = waits->tracker;
@@ -121,7 +133,7 @@ static void read_stack(struct waits *waits, uint32_t pid, uint32_t tid)
 	note.bytes.size = tracker_cut_stack(
 		tracker, &(struct stack_read){ tid, note.time, note.sp, note.bytes });
 	if (note.bytes.size)
-		note_record_put(room_for_record(waits), NOTE_WAIT_STACK, &note);
+		put_stack(waits, &note);
 }
 
 static void note_switch(struct waits *waits, struct span record, const struct sample_id *where)

@@ -23,6 +23,7 @@ struct waits {
 	uint64_t last_switch;
 	bool may_have_lost; /* Its user resets it. */
 	struct buffer scratch;
+	struct buffer note;
 };
 
 void waits_init(struct waits *waits, const struct plan *plan, struct rings *rings,

@@ -2,6 +2,7 @@
 
 #include "libutil/log.h"
 #include "libutil/text.h"
+#include "record/open_waits.h"
 
 struct frames {
 	VECTOR(struct frame) list;
@@ -34,9 +35,13 @@ struct window {
 	size_t bytes;
 	bool was_capped;
 	struct baseline baseline;
+	struct open_waits waits;
 	struct table files;
 	struct frames symbols;
 	struct frame scratch;
+	ZSTD_DCtx *unzstd;
+	struct buffer unpacked;
+	struct buffer steps;
 };
 
 static size_t event_count(const struct window *window)
@@ -62,7 +67,11 @@ struct window *window_create(uint64_t length, size_t max_bytes, const struct pre
 		.length = length, .max_bytes = max_bytes, .preamble = preamble, .zstd = zstd
 	};
 	window->before = window->last = must_calloc(1, slice_size(window));
+	window->unzstd = ZSTD_createDCtx();
+	if (!window->unzstd)
+		out_of_memory();
 	baseline_init(&window->baseline);
+	open_waits_init(&window->waits);
 	table_init(&window->files, sizeof(struct known_file));
 	return window;
 }
@@ -95,7 +104,11 @@ void window_destroy(struct window *window)
 	table_deinit(&window->files);
 	frames_deinit(&window->symbols);
 	baseline_deinit(&window->baseline);
+	open_waits_deinit(&window->waits);
 	buffer_deinit(&window->scratch.body);
+	buffer_deinit(&window->unpacked);
+	buffer_deinit(&window->steps);
+	ZSTD_freeDCtx(window->unzstd);
 	free(window);
 }
 
@@ -113,24 +126,27 @@ static struct frame pack(struct window *window, enum frame_type type, uint16_t f
 	return frame;
 }
 
-static void fold_sideband(struct window *window, const struct frame *frame)
+/* Valid until the next call. */
+static struct span unpack(struct window *window, const struct frame *frame)
 {
-	struct span records = buffer_span(&frame->body);
-	if (frame->flags & FRAME_ZSTD) {
-		window->scratch.body.size = 0;
-		uint8_t *raw = buffer_reserve(&window->scratch.body, frame->raw_size);
-		/* We packed these bytes ourselves, so only memory can be lacking. */
-		if (ZSTD_isError(ZSTD_decompress(raw, frame->raw_size, records.data, records.size)))
-			out_of_memory();
-		records = (struct span){ raw, frame->raw_size };
-	}
-	baseline_fold(&window->baseline, records);
+	if (!frame->body.size)
+		return (struct span){ 0 };
+	const struct frame_header header = { .flags = frame->flags, .raw_size = frame->raw_size };
+	/* We packed these bytes ourselves, so only memory can be lacking. */
+	if (!frame_decode(&(struct stream_header){ 0 }, &header, buffer_span(&frame->body),
+			  window->unzstd, &window->steps, &window->unpacked))
+		out_of_memory();
+	return buffer_span(&window->unpacked);
 }
 
 static void age_out_first(struct window *window)
 {
 	struct slice *slice = window->before->next;
-	fold_sideband(window, &slice->sideband);
+	baseline_fold(&window->baseline, unpack(window, &slice->sideband));
+	const struct event_table *events = window->preamble->events;
+	if (events->list.items[events->list.count - 1]->is_off_cpu)
+		open_waits_fold(&window->waits, events, unpack(window, &slice->samples),
+				&window->baseline.tasks);
 	VECTOR_FOR_EACH (key, &slice->forgotten) {
 		struct known_file *file = table_find(&window->files, *key);
 		if (file && file->forgotten_in == slice) {
@@ -262,8 +278,10 @@ struct error *window_write(struct window *window, int fd, const char *name,
 	write_files(window, &stream);
 	write_frames(&stream, &window->symbols);
 	if (before->now) {
+		/* Before every record that is left, those of open waits included. */
 		baseline_write(&window->baseline, &stream, &preamble->events->list.items[0]->layout,
-			       before->complete_before - 1);
+			       MIN(before->complete_before, preamble->host.start_time) - 1);
+		open_waits_write(&window->waits, &stream);
 		stream_put_round(&stream, before);
 	}
 	*summary = (struct summary){ 0 };

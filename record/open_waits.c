@@ -1,0 +1,108 @@
+#include "record/open_waits.h"
+
+struct kept_record {
+	uint64_t time;
+	struct buffer bytes;
+};
+
+/* The latest of each; the records of different rings come in no order. */
+struct waiter {
+	uint64_t woke_at;
+	struct kept_record switch_out;
+	struct kept_record stack;
+};
+
+void open_waits_init(struct open_waits *waits)
+{
+	*waits = (struct open_waits){ 0 };
+	table_init(&waits->threads, sizeof(struct waiter));
+}
+
+/* With no `tasks`, forgets all. */
+static void forget_exited(struct open_waits *waits, const struct tasks *tasks)
+{
+	for (uint32_t i = waits->threads.count; i--;) {
+		const struct key key = *table_key(&waits->threads, i);
+		const struct thread *thread =
+			tasks ? tasks_find_thread(tasks, (uint32_t)key.low) : NULL;
+		if (thread && !thread->exit_number)
+			continue;
+		struct waiter *waiter = table_value(&waits->threads, i);
+		buffer_deinit(&waiter->switch_out.bytes);
+		buffer_deinit(&waiter->stack.bytes);
+		table_remove(&waits->threads, key);
+	}
+}
+
+void open_waits_deinit(struct open_waits *waits)
+{
+	forget_exited(waits, NULL);
+	table_deinit(&waits->threads);
+}
+
+static struct waiter *waiter_of(struct open_waits *waits, uint32_t tid)
+{
+	return table_ensure(&waits->threads, key_number(tid));
+}
+
+static void keep_latest(struct kept_record *kept, struct span record, uint64_t time)
+{
+	if (time < kept->time)
+		return;
+	kept->time = time;
+	kept->bytes.size = 0;
+	buffer_put_span(&kept->bytes, record);
+}
+
+static void fold_kernel_record(struct open_waits *waits, const struct event *event,
+			       struct span record)
+{
+	const struct perf_event_header header = record_header(record.data);
+	struct sample sample;
+	const struct sample_id *where = &sample.where;
+	if (header.type == PERF_RECORD_SAMPLE && sample_parse(&event->layout, record, &sample))
+		keep_latest(&waiter_of(waits, where->tid)->stack, record, where->time);
+	if ((header.type != PERF_RECORD_SWITCH && header.type != PERF_RECORD_SWITCH_CPU_WIDE) ||
+	    !sample_id_parse(&event->layout, record, &sample.where))
+		return;
+	struct waiter *waiter = waiter_of(waits, where->tid);
+	if (header.misc & PERF_RECORD_MISC_SWITCH_OUT)
+		keep_latest(&waiter->switch_out, record, where->time);
+	else
+		waiter->woke_at = MAX(waiter->woke_at, where->time);
+}
+
+void open_waits_fold(struct open_waits *waits, const struct event_table *events,
+		     struct span records, const struct tasks *tasks)
+{
+	struct cursor run = cursor_over(records, false);
+	for (struct span record; record_next(&run, &record);) {
+		const uint32_t type = record_header(record.data).type;
+		const struct event *event =
+			type < NOTE_FIRST ? event_table_by_record(events, record) : NULL;
+		struct note_record note;
+		if (event && event->is_off_cpu)
+			fold_kernel_record(waits, event, record);
+		else if (type == NOTE_WAIT_STACK && note_record_parse(record, &note))
+			keep_latest(&waiter_of(waits, note.tid)->stack, record, note.other_time);
+		else if (type == NOTE_SWITCHES_LOST && note_record_parse(record, &note))
+			waits->unsure_until = note.other_time;
+	}
+	forget_exited(waits, tasks);
+}
+
+void open_waits_write(const struct open_waits *waits, struct stream *stream)
+{
+	CLEANUP(buffer_deinit) struct buffer body = { 0 };
+	for (uint32_t i = 0; i < waits->threads.count; i++) {
+		const struct waiter *waiter = table_value(&waits->threads, i);
+		const uint64_t running_since = MAX(waiter->woke_at, waits->unsure_until);
+		if (waiter->switch_out.time <= running_since)
+			continue;
+		if (waiter->stack.time > running_since)
+			buffer_put_span(&body, buffer_span(&waiter->stack.bytes));
+		buffer_put_span(&body, buffer_span(&waiter->switch_out.bytes));
+		stream_put_if_full(stream, FRAME_SAMPLES, &body);
+	}
+	stream_put(stream, FRAME_SAMPLES, 0, &body);
+}

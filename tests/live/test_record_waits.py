@@ -1,0 +1,143 @@
+"""The recorder's part of --off-cpu and --keep-last."""
+
+import os
+import pathlib
+import signal
+import time
+
+import harness
+import recorded
+from harness import NOBODY
+from recorded import puppet
+
+
+def waits(run, tid):
+    """(start, end) of each time that the thread was blocked."""
+    found, since = [], None
+    for switch in run.of(recorded.SWITCH, recorded.SWITCH_WIDE):
+        if switch.tid != tid:
+            continue
+        if since:
+            found.append((since, switch.time))
+        is_blocked = switch.misc & recorded.SWITCH_OUT and not switch.misc & recorded.PREEMPTED
+        since = switch.time if is_blocked else None
+    return found + [(since, run.end.time)] * bool(since)
+
+
+class OffCpu(recorded.RecordCase):
+    def longest_wait(self, run, tid):
+        return max(waits(run, tid), key=lambda wait: wait[1] - wait[0])
+
+    def test_with_privilege_the_kernel_samples_each_wait(self):
+        harness.need_root()
+        run = self.recording("--off-cpu", "--", puppet(), "doze=200")
+        event = run.events[1]
+        self.assertEqual((event.name, event.is_off_cpu), ("offcpu-time", True))
+        first = run.of(recorded.SWITCH)[0]
+        self.assertFalse(first.misc & recorded.SWITCH_OUT, "it is accounted from its start")
+        start, end = self.longest_wait(run, first.tid)
+        self.assertGreaterEqual(end - start, 190e6)
+        self.assertTrue([s for s in run.samples if s.event is event and s.time <= start][-1].stack)
+
+    def test_without_privilege_the_stack_is_read_during_the_wait(self):
+        self.need_confinement()
+        arguments = ("--off-cpu", "--", puppet(), "pause")
+        recorder = self.start_dialogue(
+            self.start_recorder, *arguments, user=NOBODY, env={"K": "s3cr3t"}
+        )
+        (pid,) = self.expect(recorder, "paused")
+        harness.wait_until(lambda: self.load().of(recorded.WAIT_STACK), "a stack is read")
+        time.sleep(0.1)
+        self.finish(recorder)
+        run = self.load()
+        start, end = self.longest_wait(run, pid)
+        (note,) = [
+            n for n in run.of(recorded.WAIT_STACK) if start <= n.other_time and n.time <= end
+        ]
+        self.assertTrue(any(m.start <= note.ip < m.end for m in run.of(recorded.MMAP2)))
+        self.assertNotIn(b"s3cr3t", note.bytes)
+
+    def test_a_thread_that_was_blocked_before_we_came(self, user=None):
+        target = self.start_dialogue(self.start, puppet(), "pause", user=user)
+        self.expect(target, "paused")
+        harness.wait_until(lambda: recorded.state_of(target.pid) == "S", "it blocks")
+        run = self.recording("--off-cpu", "-p", target.pid, "--duration", "0.2", user=user)
+        ((start, end),) = waits(run, target.pid)
+        self.assertEqual(end, run.end.time)
+        self.assertGreaterEqual(start, int(run.host["start_time"]))
+        if "Yama" not in self.said:
+            self.assertEqual([note.tid for note in run.of(recorded.WAIT_STACK)], [target.pid])
+
+    def test_the_same_for_a_plain_user(self):
+        self.test_a_thread_that_was_blocked_before_we_came(NOBODY)
+
+    def test_a_thread_that_is_only_preempted_never_blocks(self):
+        one_cpu = {"preexec_fn": lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])}
+        target, _ = (
+            self.start_dialogue(self.start, puppet(), "spin=1", "touch=1", "spin=99999", **one_cpu)
+            for _ in range(2)
+        )
+        self.expect(target, "touched")
+        run = self.recording("--off-cpu", "-p", target.pid, "--duration", "0.4")
+        self.assertTrue(run.of(recorded.SWITCH))
+        self.assertEqual(waits(run, target.pid), [])
+
+
+class KeepLast(recorded.RecordCase):
+    def snapshot(self, recorder, number):
+        recorder.send_signal(signal.SIGUSR2)
+        self.await_file(f"session.dat.{number}")
+        return self.load(f"session.dat.{number}")
+
+    def test_each_snapshot_holds_only_the_late_phase_with_its_mappings(self):
+        steps = ("memfd", "jit", "name=early", "spin=100", "name=late", "doze=1500", "pause")
+        arguments = ("-g", "--keep-last", "1s", "--", puppet(), *steps, "spin=99999")
+        recorder = self.start_dialogue(self.start_recorder, *arguments)
+        (pid,) = self.expect(recorder, "paused")
+        self.addCleanup(pathlib.Path(f"/tmp/perf-{pid}.map").unlink, missing_ok=True)
+        with open(f"/tmp/perf-{pid}.map", "w") as lines:
+            lines.write("3 4 code\n")
+        self.tell(recorder)
+        runs = []
+        for number in (1, 2, 3):
+            time.sleep(0.6)
+            runs.append(self.snapshot(recorder, number))
+        recorder.terminate()
+        self.finish(recorder, 128 + signal.SIGTERM)
+        for run in (*runs, self.load()):
+            self.assertEqual(run.end.time - int(run.host["start_time"]), 1e9)
+            self.assertEqual({s.comm for s in run.samples}, {"late"})
+            self.assertTrue(run.samples_in("/memfd:copy (deleted)")[0].stack)
+            self.assertTrue(run.holds_file(puppet()))
+            self.assertIn(b"3 4 code\n", [note.bytes[-9:] for note in run.of(recorded.JIT_LINES)])
+
+    def test_snapshots_lose_no_samples(self):
+        program, event = self.watchpoint()
+        steps = ("pause", "hit=3000") * 3 + ("pause",)
+        recorder = self.start_dialogue(
+            self.start_recorder, "--keep-last", "1h", "-e", event, "--", program, *steps
+        )
+        for number in (1, 2, 3):
+            self.expect(recorder, "paused")
+            self.tell(recorder)
+            self.assertGreaterEqual(
+                len(self.snapshot(recorder, number).samples), 3000 * (number - 1)
+            )
+        self.finish(recorder)
+        self.assertEqual(len(self.load().samples), 9000)
+
+    def test_processes_that_are_long_gone_are_forgotten(self):
+        script = f"for i in 1 2 3; do {puppet(name='gone')} spin=10; done; sleep 1; exec {puppet()} spin=30"
+        run = self.recording("--keep-last", "300ms", "--", "sh", "-c", script)
+        self.assertNotIn("gone", [os.path.basename(m.path) for m in run.of(recorded.MMAP2)])
+        self.assertTrue(run.samples_in(puppet()))
+
+    def test_a_wait_that_began_before_the_window_is_kept(self):
+        run = self.recording(
+            "--off-cpu", "--keep-last", "300ms", "--duration", "1.5", "--", puppet(), "doze=99999"
+        )
+        (pid,) = {comm.pid for comm in run.of(recorded.COMM)}
+        self.assertEqual(waits(run, pid)[-1][1], run.end.time)
+        self.assertTrue(
+            run.of(recorded.WAIT_STACK) or [s for s in run.samples if s.event.is_off_cpu]
+        )

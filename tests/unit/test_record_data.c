@@ -1,0 +1,330 @@
+/* The recorder's handling of bytes: rings, stack dumps, /proc's text and the flight recorder. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <elf.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "libutil/io.h"
+#include "libutil/log.h"
+#include "record/duplicates.h"
+#include "record/packer.h"
+#include "record/proc.h"
+#include "record/ring.h"
+#include "record/stack_top.h"
+#include "record/window.h"
+#include "tests/unit/fake_tree.h"
+
+static size_t random_below(size_t limit)
+{
+	return (size_t)random() % limit;
+}
+
+static void scramble(uint8_t *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		bytes[i] = (uint8_t)random();
+}
+
+static void test_records_survive_the_wrap(void **state)
+{
+	(void)state;
+	struct perf_event_mmap_page control = { 0 };
+	uint8_t data[256], record[96];
+	struct ring ring = { .control = &control, .data = data, .size = sizeof(data) };
+	CLEANUP(buffer_deinit) struct buffer scratch = { 0 };
+	for (int turn = 0; turn < 1000; turn++) {
+		const struct perf_event_header header = { .size = (uint16_t)(8 + 8 * random_below(
+											     12)) };
+		scramble(record, sizeof(record));
+		memcpy(record, &header, sizeof(header));
+		for (size_t i = 0; i < header.size; i++)
+			data[control.data_head++ % sizeof(data)] = record[i];
+		struct span got = { 0 };
+		assert_false(ring_peek(&ring, &scratch, &got));
+		ring_refresh(&ring);
+		assert_true(ring_peek(&ring, &scratch, &got));
+		assert_int_equal(got.size, header.size);
+		assert_memory_equal(got.data, record, got.size);
+		ring_skip(&ring, got);
+		assert_int_equal(ring_release(&ring, 200), header.size + 200U > sizeof(data));
+		assert_int_equal(control.data_tail, control.data_head);
+	}
+}
+
+/* Appends the bodies of a stream's frames of one type. */
+static void read_frames(struct span bytes, enum frame_type type, struct buffer *out)
+{
+	struct cursor c = cursor_over(bytes, false);
+	struct stream_header stream;
+	assert_true(stream_header_parse(cursor_bytes(&c, STREAM_HEADER_SIZE), &stream));
+	ZSTD_DCtx *zstd = ZSTD_createDCtx();
+	CLEANUP(buffer_deinit) struct buffer scratch = { 0 };
+	CLEANUP(buffer_deinit) struct buffer body = { 0 };
+	while (cursor_left(&c)) {
+		struct frame_header header;
+		assert_true(
+			frame_header_parse(&stream, cursor_bytes(&c, FRAME_HEADER_SIZE), &header));
+		assert_true(frame_decode(&stream, &header, cursor_bytes(&c, header.stored_size),
+					 zstd, &scratch, &body));
+		if (header.type == type)
+			buffer_put_span(out, buffer_span(&body));
+	}
+	ZSTD_freeDCtx(zstd);
+}
+
+/* A sample with a word before its dump field and a word after it. */
+static void put_sample(struct buffer *out, struct span stack, size_t room)
+{
+	const size_t start = record_begin(out, PERF_RECORD_SAMPLE, 0);
+	buffer_put_u64(out, 111);
+	buffer_put_u64(out, room);
+	if (room) {
+		buffer_put_span(out, stack);
+		buffer_put_zeros(out, room - stack.size);
+		buffer_put_u64(out, stack.size);
+	}
+	buffer_put_u64(out, 222);
+	record_finish(out, start);
+}
+
+/* Three threads, two of which share a slot, whose stacks change a little and move a lot. */
+static void pack_random_sample(struct packer *packer, struct buffer *expected)
+{
+	enum { ROOM = 16384, FIELD_FROM = 16 };
+	static uint8_t stacks[3][2 * ROOM];
+	const size_t thread = random_below(3);
+	scramble(stacks[thread] + random_below(2 * ROOM - 64), random_below(64));
+	const size_t sp = random_below(ROOM);
+	const struct span stack = { stacks[thread] + sp, random_below(8) ? random_below(ROOM) : 0 };
+	const bool is_shed = !random_below(20);
+	CLEANUP(buffer_deinit) struct buffer record = { 0 };
+	put_sample(&record, stack, ROOM);
+	const struct dump dump = { .tid = (uint32_t)(thread * PACKER_THREADS / 2),
+				   .address = 0x7000 + sp,
+				   .bytes = stack,
+				   .field_from = FIELD_FROM,
+				   .field_to = record.size - 8 };
+	if (random_below(10)) {
+		packer_put_sample(packer, buffer_span(&record), &dump, is_shed);
+		put_sample(expected, stack, is_shed ? 0 : MAX(ALIGN_UP(stack.size, 8), 8));
+		return;
+	}
+	struct dump inside = dump;
+	inside.bytes.data = record.data + FIELD_FROM + 8;
+	packer_put_around(packer, buffer_span(&record), &inside);
+	buffer_put_span(expected, buffer_span(&record));
+}
+
+static void test_packed_dumps_expand_to_the_trimmed_ones(void **state)
+{
+	(void)state;
+	CLEANUP(packer_deinit) struct packer packer = { 0 };
+	CLEANUP(buffer_deinit) struct buffer expected = { 0 };
+	CLEANUP(buffer_deinit) struct buffer bytes = { 0 };
+	struct stream_writer stream;
+	struct frame frame = { 0 };
+	ZSTD_CCtx *zstd = ZSTD_createCCtx();
+	stream_begin(&stream, &bytes);
+	for (int frames = 0; frames < 4; frames++) {
+		while (!packer_is_full(&packer))
+			pack_random_sample(&packer, &expected);
+		CLEANUP(buffer_deinit) struct buffer body = { 0 };
+		assert_int_equal(packer_take(&packer, &body), FRAME_REPEATS);
+		frame_fill(&frame, zstd, FRAME_SAMPLES, FRAME_REPEATS, buffer_span(&body));
+		stream_put_frame(&stream, &frame, &bytes);
+	}
+	ZSTD_freeCCtx(zstd);
+	buffer_deinit(&frame.body);
+	CLEANUP(buffer_deinit) struct buffer got = { 0 };
+	read_frames(buffer_span(&bytes), FRAME_SAMPLES, &got);
+	assert_int_equal(got.size, expected.size);
+	assert_true(memcmp(got.data, expected.data, got.size) == 0);
+}
+
+static void test_lines_of_a_maps_file(void **state)
+{
+	(void)state;
+	static const struct {
+		const char *line;
+		const char *path; /* NULL if the line is to be skipped. */
+	} cases[] = {
+		{ "1000-3000 r-xp 00002000 fe:01 77     /opt/my app (deleted)",
+		  "/opt/my app (deleted)" },
+		{ "1000-3000 rwxs 00002000 fe:01 77 /a\\012b ", "/a\nb " },
+		{ "1000-3000 r-xp 00002000 fe:01 77 ", "//anon" },
+		{ "1000-3000 r--p 00002000 fe:01 77 /data", NULL },
+		{ "3000-1000 r-xp 00002000 fe:01 77 /backwards", NULL },
+		{ "1000-3000 r-x", NULL },
+		{ "", NULL },
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		CLEANUP(freep) char *line = must_strdup(cases[i].line);
+		struct mmap_record mmap;
+		assert_int_equal(proc_parse_code_mapping(line, &mmap), cases[i].path != NULL);
+		if (!cases[i].path)
+			continue;
+		assert_string_equal(mmap.path, cases[i].path);
+		assert_true(mmap.start == 0x1000 && mmap.length == 0x2000 && mmap.offset == 0x2000);
+		assert_true(mmap.mark.major == 0xfe && mmap.mark.minor == 1 &&
+			    mmap.mark.inode == 77);
+	}
+}
+
+static void test_where_a_stack_is_cut(void **state)
+{
+	(void)state;
+	char *proc = fake_tree_create();
+	fake_tree_write(
+		proc, "7/task/7/stat",
+		"7 (a) R (b) S 1 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 5 0 0 0 0 0 1048576 0 0\n");
+	uint64_t words[512] = { [100] = AT_PAGESZ,
+				(uint64_t)getpagesize(),
+				AT_CLKTCK,
+				(uint64_t)sysconf(_SC_CLK_TCK) };
+	const struct span bytes = { (const uint8_t *)words, sizeof(words) };
+	static const struct {
+		uint32_t tid;
+		uint64_t time, address;
+		size_t kept;
+	} cases[] = {
+		{ 7, 1, MIB - 64, 72 },			   /* Up to the argument count. */
+		{ 7, 1, MIB + 64, 0 },			   /* Among the strings. */
+		{ 7, UINT64_MAX, MIB / 2, sizeof(words) }, /* Deep down, or another thread's. */
+		{ 7, 1, MIB / 2, 800 },			   /* Perhaps of an earlier program. */
+		{ 8, 1, MIB - 64, 800 },		   /* The process is gone. */
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct stack_top top = { 0 };
+		const struct stack_read stack = { cases[i].tid, cases[i].time, cases[i].address,
+						  bytes };
+		assert_int_equal(stack_top_cut(&top, proc, &stack), cases[i].kept);
+	}
+	assert_int_equal(fake_tree_destroy(proc), 0);
+}
+
+static void test_the_first_counter_of_a_thread_wins(void **state)
+{
+	(void)state;
+	const struct machine machine = { .cpus = { (int[]){ 0, 1 }, 2, 2 } };
+	const struct options options = { .target = TARGET_ATTACHED };
+	const struct plan plan = { .machine = &machine,
+				   .options = &options,
+				   .sources = { &(struct source){ .ring = RING_SAMPLES }, 1, 1 } };
+	CLEANUP(duplicates_deinit) struct duplicates seen;
+	duplicates_init(&seen, &plan);
+	const struct sample_id own = { .id = 1, .tid = 7 }, inherited = { .id = 2, .tid = 7 };
+	assert_false(duplicates_has(&seen, RING_SAMPLES, 0, &own));
+	assert_true(duplicates_has(&seen, RING_SAMPLES, 0, &inherited));
+	assert_false(duplicates_has(&seen, RING_SAMPLES, 0, &own));
+	assert_false(duplicates_has(&seen, RING_SAMPLES, 0,
+				    &(struct sample_id){ .id = 4, .tid = 7, .cpu = 1 }));
+	duplicates_forget_thread(&seen, 7);
+	assert_false(duplicates_has(&seen, RING_SAMPLES, 0, &inherited));
+}
+
+#define SERVICE 10
+#define ROUND_NS NS_PER_MS
+#define SAMPLE_BYTES (4 * KIB)
+
+/* Each round, a service replaces its generated code, and a child of it runs a new program. */
+static void fill_round(struct batch *batch, uint32_t number)
+{
+	const struct sample_layout layout = { 0 };
+	const struct sample_id where = { 0 };
+	struct buffer *out = &batch->sideband;
+	struct mmap_record mmap = { .cpumode = PERF_RECORD_MISC_USER,
+				    .pid = SERVICE,
+				    .tid = SERVICE,
+				    .start = 0x1000,
+				    .length = 0x3000,
+				    .offset = 0x5000,
+				    .path = "/service" };
+	if (number == 1)
+		mmap_record_put(out, &mmap, &layout, &where);
+	const struct task_record child = { SERVICE + number, SERVICE, SERVICE + number, SERVICE,
+					   false };
+	CLEANUP(freep) char *path = must_format("/child%u", number);
+	mmap.pid = mmap.tid = child.pid;
+	mmap.path = path;
+	task_record_put(out, PERF_RECORD_FORK, &child, &layout, &where);
+	mmap_record_put(out, &mmap, &layout, &where);
+	task_record_put(out, PERF_RECORD_EXIT, &child, &layout, &where);
+	CLEANUP(freep) char *line = must_format("%d 10 %01000u\n", number == 1 ? 100 : 200, number);
+	const struct note_record note = { .pid = SERVICE,
+					  .bytes = { (uint8_t *)line, strlen(line) } };
+	note_record_put(out, NOTE_JIT_LINES, &note);
+
+	scramble(buffer_reserve(&batch->samples, SAMPLE_BYTES), SAMPLE_BYTES);
+	batch->samples.size = SAMPLE_BYTES;
+	batch->sample_count = 1;
+	VECTOR_PUSH(&batch->totals, (struct event_totals){ .lost = 2 * number });
+	batch->round = (struct round_fact){ number * ROUND_NS, number * ROUND_NS };
+}
+
+static void test_a_window_keeps_to_its_cap_and_to_what_is_alive(void **state)
+{
+	(void)state;
+	enum { ROUNDS = 3000, CAP = 100 * SAMPLE_BYTES };
+	CLEANUP(event_table_deinit) struct event_table events;
+	struct event *event;
+	event_table_init(&events);
+	assert_true(succeeded(event_table_add(&events, &(struct perf_event_attr){ 0 }, &event)));
+	event_set_name(event, "event");
+	const struct preamble preamble = { .host.start_time = 10, .events = &events };
+	ZSTD_CCtx *zstd = ZSTD_createCCtx();
+	struct window *window = window_create(3600 * NS_PER_S, CAP, &preamble, zstd);
+	struct batch *batch = must_calloc(1, sizeof(*batch));
+	for (uint32_t number = 1; number <= ROUNDS; number++) {
+		fill_round(batch, number);
+		window_add(window, batch);
+		batch_clear(batch);
+	}
+	batch_destroy(batch);
+	CLEANUP(closep) const int fd = memfd_create("window", 0);
+	struct summary summary;
+	const struct end_fact end = { .time = ROUNDS * ROUND_NS };
+	assert_true(succeeded(window_write(window, fd, "window", &end, &summary)));
+	window_destroy(window);
+	ZSTD_freeCCtx(zstd);
+	assert_in_range(summary.samples, 80, 100);
+	assert_int_equal(summary.totals.lost, 2 * summary.samples);
+
+	CLEANUP(buffer_deinit) struct buffer bytes = { 0 };
+	CLEANUP(buffer_deinit) struct buffer sideband = { 0 };
+	assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
+	assert_true(succeeded(io_read_all(fd, "window", 16 * MIB, &bytes)));
+	read_frames(buffer_span(&bytes), FRAME_SIDEBAND, &sideband);
+	assert_in_range(sideband.size, 1, 3 * MIB / 2);
+	assert_non_null(memmem(sideband.data, sideband.size, "100 10 ", strlen("100 10 ")));
+	size_t children = 0, services = 0;
+	struct cursor run = cursor_over(buffer_span(&sideband), false);
+	for (struct span record; record_next(&run, &record);) {
+		struct mmap_record mmap;
+		if (record_header(record.data).type != PERF_RECORD_MMAP ||
+		    !mmap_record_parse(record, &mmap))
+			continue;
+		*(mmap.pid == SERVICE ? &services : &children) += mmap.offset == 0x5000;
+	}
+	assert_int_equal(services, 1);
+	assert_int_equal(children, summary.samples);
+}
+
+int main(void)
+{
+	log_set_level(LOG_QUIET);
+	srandom(1);
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_records_survive_the_wrap),
+		cmocka_unit_test(test_packed_dumps_expand_to_the_trimmed_ones),
+		cmocka_unit_test(test_lines_of_a_maps_file),
+		cmocka_unit_test(test_where_a_stack_is_cut),
+		cmocka_unit_test(test_the_first_counter_of_a_thread_wins),
+		cmocka_unit_test(test_a_window_keeps_to_its_cap_and_to_what_is_alive),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
