@@ -22,8 +22,9 @@ struct item_list {
 
 struct process {
 	struct image first_image;
-	struct image *image;	     /* The latest that has been learnt, or put. */
-	struct process *predecessor; /* With the same pid. */
+	struct image *image;		 /* The latest that has been learnt, or put. */
+	struct process *predecessor;	 /* With the same pid. */
+	struct range_map first_mappings; /* Of all its images. */
 	struct item_list pending, exits;
 	uint32_t pid;
 	uint32_t fork, first_comm;
@@ -68,6 +69,7 @@ struct operf_plan *operf_plan_create(const struct event_table *events)
 
 static void process_destroy(struct process *process)
 {
+	range_map_clear(&process->first_mappings);
 	range_map_clear(&process->first_image.first_mappings);
 	for (struct image *image = process->first_image.next, *next; image; image = next) {
 		next = image->next;
@@ -220,14 +222,18 @@ static void learn_exit(struct operf_plan *plan, const struct task_record *task, 
 		process->exit_time = task_time(record);
 }
 
+static bool is_mapping(uint32_t type)
+{
+	return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2;
+}
+
 struct error *operf_plan_learn(struct operf_plan *plan, struct span record)
 {
 	const uint32_t type = record_header(record.data).type;
 	struct mmap_record mmap;
 	struct comm_record comm;
 	struct task_record task;
-	if ((type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2) &&
-	    mmap_record_parse(record, &mmap))
+	if (is_mapping(type) && mmap_record_parse(record, &mmap))
 		learn_mapping(plan, mmap);
 	else if (type == PERF_RECORD_COMM && comm_record_parse(record, &comm))
 		learn_comm(plan, comm);
@@ -309,67 +315,70 @@ static void advance_to(struct operf_plan *plan, uint32_t index)
 	put_in_turn(plan, index);
 }
 
-static uint32_t first_mapping(struct image *image, uint64_t address)
+static uint32_t mapping_at(struct range_map *first_mappings, uint64_t address)
 {
-	const struct range *range = image ? range_map_find(&image->first_mappings, address) : NULL;
+	const struct range *range = range_map_find(first_mappings, address);
 	return range ? (uint32_t)range->value : NO_ITEM;
 }
 
-/* A mapping from before this image. It is `missed` if the FORK overtook it in the file. */
+/* A mapping from before this image. It is `missed` if a FORK overtook it in the file. */
 static uint32_t earlier_mapping(const struct image *image, uint64_t address, bool *missed)
 {
 	uint32_t fork = NO_ITEM;
 	for (int depth = 0; depth < MAX_ANCESTORS && image->previous; depth++) {
 		if (image->exec == NO_ITEM)
 			fork = image->process->fork;
-		const uint32_t found = first_mapping(image->previous, address);
-		const uint32_t after_exec = fork != NO_ITEM && image->exec == NO_ITEM ?
-						    first_mapping(image->previous->next, address) :
-						    NO_ITEM;
-		*missed = MIN(found, after_exec) > fork;
-		if (MIN(found, after_exec) != NO_ITEM)
-			return MIN(found, after_exec);
-		image = image->previous;
+		struct image *previous = image->previous;
+		uint32_t found = mapping_at(&previous->first_mappings, address);
+		if (found == NO_ITEM && previous->exec == NO_ITEM && fork != NO_ITEM)
+			found = mapping_at(&previous->process->first_mappings, address);
+		if (found != NO_ITEM) {
+			*missed = found > fork;
+			return found;
+		}
+		image = previous;
 	}
 	return NO_ITEM;
 }
 
-static bool overlaps(const struct image *image, const struct mmap_record *mmap)
-{
-	const struct range *range = range_map_next(&image->first_mappings, mmap->start);
-	return range && range->start < range_end(mmap->start, mmap->length);
-}
-
+/* Gives a process a mapping that it should have inherited, unless that would cover its own. */
 static void put_copy(struct operf_plan *plan, const struct process *process, uint32_t index)
 {
 	const struct key key = key_pair(process->fork, index);
 	struct mmap_record mmap;
-	if (table_find(&plan->copies, key) || !mmap_record_parse(item_record(plan, index), &mmap) ||
-	    overlaps(&process->first_image, &mmap) || overlaps(process->image, &mmap) ||
-	    plan->copies.count >= MAX_ITEMS)
+	if (table_find(&plan->copies, key) || plan->copies.count >= MAX_ITEMS ||
+	    !mmap_record_parse(item_record(plan, index), &mmap))
 		return;
 	table_add(&plan->copies, key);
+	const struct range *own = range_map_next(&process->first_mappings, mmap.start);
 	mmap.pid = mmap.tid = process->pid;
-	mmap_record_put(plan->out, &mmap, layout_of(plan), &(struct sample_id){ 0 });
+	if (!own || own->start >= range_end(mmap.start, mmap.length))
+		mmap_record_put(plan->out, &mmap, layout_of(plan), &(struct sample_id){ 0 });
 }
 
 static void need_address(struct operf_plan *plan, struct process *process, uint64_t address)
 {
 	struct image *image = process->image;
-	const uint32_t own = first_mapping(image, address);
-	if (own != NO_ITEM && plan->items.items[own].is_put)
+	const uint32_t own = mapping_at(&image->first_mappings, address);
+	if (own != NO_ITEM && (plan->items.items[own].is_put || image->exec != NO_ITEM)) {
+		put_in_turn(plan, own);
 		return;
-	const uint32_t coming = MIN(own, first_mapping(image->next, address));
-	/* A sample ahead of its FORK is from another CPU, and most likely from after the exec. */
-	const bool is_early = process->fork != NO_ITEM && plan->next_item <= process->fork &&
-			      process->fork < coming && coming != own;
+	}
+	const uint32_t first = mapping_at(&process->first_mappings, address);
 	bool missed = false;
 	const uint32_t earlier = earlier_mapping(image, address, &missed);
-	if (coming != NO_ITEM &&
-	    (earlier == NO_ITEM || missed || is_early || (coming == own && image->exec != NO_ITEM)))
-		advance_to(plan, coming);
-	else if (earlier != NO_ITEM && missed)
-		put_copy(plan, process, earlier);
+	if (first == NO_ITEM) {
+		if (missed)
+			put_copy(plan, process, earlier);
+		return;
+	}
+	/* A sample ahead of its FORK is from another CPU, and most likely from after the exec. */
+	const bool is_early =
+		plan->next_item <= process->fork && process->fork < first && first != own;
+	const bool is_inherited = earlier != NO_ITEM && !missed &&
+				  plan->items.items[earlier].image->process != process;
+	if (is_early || !is_inherited)
+		put_in_turn(plan, first);
 }
 
 static void need_callchain(struct operf_plan *plan, struct process *process, struct span callchain)
@@ -405,21 +414,26 @@ static void prepare_sample(struct operf_plan *plan, struct span record)
 		need_callchain(plan, process, tail.callchain);
 }
 
+static void index_mappings(struct operf_plan *plan)
+{
+	for (uint32_t i = (uint32_t)plan->items.count; i--;) {
+		struct image *image = plan->items.items[i].image;
+		struct mmap_record mmap;
+		if (!image || !is_mapping(item_type(plan, i)) ||
+		    !mmap_record_parse(item_record(plan, i), &mmap))
+			continue;
+		const struct range range = { mmap.start, range_end(mmap.start, mmap.length), NULL,
+					     i };
+		range_map_insert(&image->first_mappings, range);
+		range_map_insert(&image->process->first_mappings, range);
+	}
+}
+
 void operf_plan_start(struct operf_plan *plan, struct buffer *out)
 {
 	plan->out = out;
 	plan->ordinal = 0;
-	for (uint32_t i = (uint32_t)plan->items.count; i--;) {
-		struct image *image = plan->items.items[i].image;
-		const uint32_t type = item_type(plan, i);
-		struct mmap_record mmap;
-		if (image && (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2) &&
-		    mmap_record_parse(item_record(plan, i), &mmap))
-			range_map_insert(&image->first_mappings,
-					 (struct range){ mmap.start,
-							 range_end(mmap.start, mmap.length), NULL,
-							 i });
-	}
+	index_mappings(plan);
 	for (uint32_t i = 0; i < plan->items.count; i++) {
 		if (!plan->items.items[i].image)
 			put_once(plan, i);

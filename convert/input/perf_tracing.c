@@ -7,6 +7,10 @@
 #define TRACING_MAGIC "\x17\x08\x44tracing"
 #define MAX_NAME_LENGTH 256
 #define USUAL_PAGE_SIZE 4096
+/* perf has no use for it, but fails on an empty one. */
+#define PAGE_HEADER                                                \
+	"\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n" \
+	"\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n"
 
 void perf_tracing_add_name(struct table *names, uint64_t config, char *name)
 {
@@ -55,6 +59,12 @@ bool perf_tracing_read_names(struct span body, struct table *names)
 	return !c.overrun;
 }
 
+static void put_sized(struct buffer *out, const char *text)
+{
+	buffer_put_u64(out, strlen(text));
+	buffer_put_text(out, text);
+}
+
 static void put_bare_format(struct buffer *out, uint64_t id)
 {
 	CLEANUP(freep) char *format = must_format(
@@ -62,8 +72,7 @@ static void put_bare_format(struct buffer *out, uint64_t id)
 		"\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n\n"
 		"print fmt: \"\"\n",
 		id, id);
-	buffer_put_u64(out, strlen(format));
-	buffer_put_text(out, format);
+	put_sized(out, format);
 }
 
 void perf_tracing_put_bare(struct buffer *out, const struct event_table *events)
@@ -73,7 +82,7 @@ void perf_tracing_put_bare(struct buffer *out, const struct event_table *events)
 	buffer_put_u8(out, sizeof(uint64_t));
 	buffer_put_u32(out, USUAL_PAGE_SIZE);
 	buffer_put_string(out, "header_page");
-	buffer_put_u64(out, 0);
+	put_sized(out, PAGE_HEADER);
 	buffer_put_string(out, "header_event");
 	buffer_put_u64(out, 0);
 	buffer_put_u32(out, 0); /* ftrace's formats. */
