@@ -59,11 +59,7 @@ struct file_section perf_header_put_attrs(const struct perf_header *header, uint
 void perf_header_put_build_id(struct model *model, struct binary *binary, uint32_t record_type,
 			      struct buffer *out)
 {
-	const struct elf_image *vmlinux =
-		binary == model->kernel ? model->kernel_names.vmlinux : NULL;
-	struct build_id id = build_id_for_perf(finder_build_id(&model->finder, binary));
-	if (!id.size && vmlinux)
-		id = build_id_for_perf(&vmlinux->build_id);
+	const struct build_id id = build_id_for_perf(model_build_id(model, binary));
 	if (!id.size)
 		return;
 	const size_t length = strnlen(binary->path, PATH_MAX);
@@ -267,7 +263,11 @@ static void put_pipe_feature(enum perf_feature feature, struct span body, struct
 	const size_t start = record_begin(out, RECORD_HEADER_FEATURE, 0);
 	buffer_put_u64(out, feature);
 	buffer_put_span(out, body);
-	record_finish(out, start);
+	/* perf would take padding for the start of a later form of this one. */
+	if (feature == FEATURE_CPU_TOPOLOGY)
+		record_set_size(out, start);
+	else
+		record_finish(out, start);
 }
 
 static void put_pipe_tracing(struct span blob, struct buffer *out)
