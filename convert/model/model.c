@@ -62,6 +62,13 @@ struct jit_map *model_jit_map(struct model *model, struct process *process)
 	return state->jit;
 }
 
+const struct build_id *model_build_id(struct model *model, struct binary *binary)
+{
+	const struct build_id *id = finder_build_id(&model->finder, binary);
+	const struct elf_image *vmlinux = model->kernel_names.vmlinux;
+	return !id->size && vmlinux && binary == model->kernel ? &vmlinux->build_id : id;
+}
+
 struct binary *model_unmapped_binary(struct model *model, uint16_t cpumode)
 {
 	if (cpumode == PERF_RECORD_MISC_GUEST_KERNEL)

@@ -67,6 +67,9 @@ static inline const struct range *model_mapping(struct model *model, struct proc
 						    NULL;
 }
 
+/* As finder_build_id(), and for a kernel of which the input has none, that of --vmlinux. */
+const struct build_id *model_build_id(struct model *model, struct binary *binary);
+
 struct binary *model_unmapped_binary(struct model *model, uint16_t cpumode);
 
 static inline struct location model_locate(struct model *model, struct process *process,

@@ -8,7 +8,7 @@
 
 struct json {
 	struct sink *sink;
-	struct finder *finder;
+	struct model *model;
 	const struct report *report;
 	bool needs_comma;
 };
@@ -110,7 +110,7 @@ static void put_binaries(struct json *json, const struct ranking *ranking)
 	}
 	begin(json, "binaries", '[');
 	VECTOR_FOR_EACH (row, &ranking->binaries.list) {
-		const struct build_id *id = finder_build_id(json->finder, row->binary);
+		const struct build_id *id = model_build_id(json->model, row->binary);
 		const struct build_id_text hex = build_id_hex(id);
 		begin(json, NULL, '{');
 		put_text(json, "path", row->binary->name);
@@ -256,7 +256,7 @@ void write_json(const struct results *results, struct sink *sink)
 {
 	const struct report *report = results->now.report;
 	struct model *model = report->profile->model;
-	struct json json = { sink, &model->finder, report, false };
+	struct json json = { sink, model, report, false };
 	begin(&json, NULL, '{');
 	put_number(&json, "version", JSON_VERSION);
 	put_flag(&json, "complete", recording_is_whole(model->recording));

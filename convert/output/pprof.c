@@ -225,7 +225,7 @@ static void put_mapping(struct pprof *pprof, struct binary *binary, const struct
 		from = MIN(from, binary->first_mapping.offset);
 		to = MAX(to, range_end(binary->first_mapping.offset, binary->first_mapping.length));
 	}
-	const struct build_id *id = finder_build_id(&pprof->names->model->finder, binary);
+	const struct build_id *id = model_build_id(pprof->names->model, binary);
 	struct buffer mapping = { 0 };
 	put_number(&mapping, MAPPING_ID, (uint64_t)binary->index + 1);
 	put_number(&mapping, MAPPING_START, from + load_bias(binary));
