@@ -104,6 +104,12 @@ static inline bool ends_with(const char *text, const char *suffix)
 	return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
 }
 
+/* Stops at the largest value, so that a part of a sum never exceeds the whole. */
+static inline uint64_t saturating_add(uint64_t a, uint64_t b)
+{
+	return a + b < a ? UINT64_MAX : a + b;
+}
+
 uint64_t monotonic_ns(void);
 
 #endif

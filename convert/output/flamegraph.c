@@ -92,7 +92,7 @@ static void collect_frames(struct graph *graph, const struct paths *paths)
 		const uint64_t width = output_weight(&graph->results->options, path->weight);
 		for (size_t i = 0; i <= open.count; i++) {
 			struct frame *frame = i < open.count ? &open.items[i] : &graph->all;
-			frame->width += width;
+			frame->width = saturating_add(frame->width, width);
 			weight_add(&frame->weight, path->weight);
 			weight_add(&frame->base, path->base);
 		}

@@ -24,7 +24,7 @@ struct weight {
 static inline void weight_add(struct weight *sum, struct weight more)
 {
 	sum->samples += more.samples;
-	sum->period += more.period;
+	sum->period = saturating_add(sum->period, more.period);
 }
 
 /* Whose samples they were; what no output needs is zero. */
