@@ -22,3 +22,13 @@ convert_input_libinput_a_SOURCES = \
 
 unit_tests += tests/unit/test_input_swap
 tests_unit_test_input_swap_LDADD = convert/input/libinput.a $(UTIL_LIBS) $(CMOCKA_LIBS)
+script_tests += \
+	tests/cli/test_foreign_corpus.py \
+	tests/cli/test_foreign_operf.py \
+	tests/cli/test_foreign_perf.py \
+	tests/cli/test_foreign_small_systems.py \
+	tests/live/test_perf_input.py
+EXTRA_DIST += tests/foreign.py tests/foreign_case.py
+dist_doc_DATA += doc/inputs.md
+
+include tests/fuzz/local.mk
