@@ -63,6 +63,7 @@ static enum call_kind call_before(const struct elf_image *image, uint64_t addres
 }
 
 const struct arch arch_aarch64 = {
+	.elf_machine = EM_AARCH64,
 	.word_size = 8,
 	.sp = SP,
 	.fp = FP,

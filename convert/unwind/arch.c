@@ -26,6 +26,15 @@ const struct arch *arch_find(const char *machine, uint64_t abi)
 	return NULL;
 }
 
+const struct arch *arch_of_image(const struct elf_image *image)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		if (known[i].arch->elf_machine == image->header.e_machine)
+			return known[i].arch;
+	}
+	return NULL;
+}
+
 bool code_matches(const struct elf_image *image, uint64_t address, const char *pattern, size_t size)
 {
 	const struct span code = elf_image_bytes_at(image, address);

@@ -25,6 +25,7 @@ enum frame_shape {
 enum call_kind { CALL_NONE, CALL_DIRECT, CALL_INDIRECT };
 
 struct arch {
+	uint16_t elf_machine;
 	uint8_t word_size;
 	uint8_t sp, fp, pc;
 	uint8_t link; /* Where a call leaves the return address, or NO_REGISTER for the stack. */
@@ -51,6 +52,9 @@ extern const struct arch arch_x86_64, arch_i386, arch_aarch64;
 
 /* `machine` is as uname gives it, `abi` a PERF_SAMPLE_REGS_ABI_*. NULL if we cannot unwind it. */
 const struct arch *arch_find(const char *machine, uint64_t abi);
+
+/* The same for the CPU that an image is for. */
+const struct arch *arch_of_image(const struct elf_image *image);
 
 /* True if the code at `address` starts with `pattern`, a string literal. */
 #define CODE_IS(image, address, pattern) code_matches(image, address, pattern, sizeof(pattern) - 1)

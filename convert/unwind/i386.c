@@ -6,6 +6,7 @@ static const uint8_t from_perf[] = { EAX, EBX, ECX, EDX, ESI, EDI, EBP, ESP, EIP
 
 /* Signals return through the vdso, which has unwind tables, so there is no layout for them here. */
 const struct arch arch_i386 = {
+	.elf_machine = EM_386,
 	.word_size = 4,
 	.sp = ESP,
 	.fp = EBP,

@@ -145,6 +145,10 @@ static enum rule_kind classify(struct rules *rules, struct location location, Dw
 		return RULE_NO_BINARY;
 	if (!elf_image_address(image, location.offset, &address))
 		return RULE_NO_TABLE;
+	/* Some entries have no table, or one that does not say what they are. */
+	const struct arch *arch = arch_of_image(image);
+	if (arch && arch->shape_at(image, address + 1, true) == SHAPE_THREAD_ENTRY)
+		return RULE_ENTRY;
 	*frame = frame_at(rules, location.binary, address);
 	bool is_signal = false;
 	const int return_column = *frame ? dwarf_frame_info(*frame, NULL, NULL, &is_signal) : -1;

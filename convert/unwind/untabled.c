@@ -3,8 +3,10 @@
 /* Longer than any C library's _start. */
 #define ENTRY_CODE_SIZE 64
 /* How far into a function we believe an address to be, going by its start alone. */
+#define FUNCTION_SIZE_LIMIT (64 * KIB)
 #define LEAF_SIZE_LIMIT (4 * KIB)
-#define STARTUP_FRAME_LIMIT 256
+/* How far up the stack a frame's own return address is sought. */
+#define FRAME_SIZE_LIMIT 256
 
 /* An address of the process that is being unwound. */
 struct code_place {
@@ -72,7 +74,7 @@ enum verdict {
 	NOT_A_RETURN,
 	CALLS_ELSEWHERE, /* It follows a call of some other function. */
 	MAY_CALL_HERE,
-	CALLS_HERE,
+	CALLS_HERE, /* Or a function that starts not far before. */
 };
 
 static enum verdict judge(const struct untabled_step *step, const struct arch *arch,
@@ -81,8 +83,8 @@ static enum verdict judge(const struct untabled_step *step, const struct arch *a
 	const struct code_place caller = locate(step, word & arch->address_mask, true);
 	if (caller.location.binary->kind == BINARY_UNKNOWN)
 		return NOT_A_RETURN;
-	if (!caller.image ||
-	    arch->shape_at(caller.image, caller.address, true) == SHAPE_SIGNAL_RETURN)
+	/* The return from a signal, and some entries, follow no call. */
+	if (!caller.image || arch->shape_at(caller.image, caller.address, true) != SHAPE_FRAMED)
 		return MAY_CALL_HERE;
 	const enum call_kind call = arch->call_before(caller.image, caller.address, target);
 	if (call != CALL_DIRECT)
@@ -92,7 +94,7 @@ static enum verdict judge(const struct untabled_step *step, const struct arch *a
 	if (caller.image != place->image ||
 	    rules_cover(step->rules, place->location.binary, *target))
 		return CALLS_ELSEWHERE;
-	return place->address - *target < LEAF_SIZE_LIMIT ? CALLS_HERE : MAY_CALL_HERE;
+	return place->address - *target < FUNCTION_SIZE_LIMIT ? CALLS_HERE : CALLS_ELSEWHERE;
 }
 
 /* The return address is `words` up from the stack pointer, or still in the link register. */
@@ -146,13 +148,37 @@ static bool is_bare_leaf(const struct untabled_step *step, const struct frame_st
 		return false;
 	/* In a function that does make a frame, such a word is left over from an earlier call. */
 	return judge(step, state->arch, place, caller, &target) == CALLS_HERE &&
+	       place->address - target < LEAF_SIZE_LIMIT &&
 	       state->arch->shape_at(place->image, target, false) != SHAPE_BARE;
 }
 
-static bool is_go(const struct code_place *place)
+/*
+ * In a prologue or an epilogue the frame pointer is still the caller's, and following it would
+ * skip the caller. The sign is a return address below it, from a call of a function that starts
+ * nearer to the pc than `start`, where the function that the frame pointer speaks for does.
+ */
+static bool step_half_framed(const struct untabled_step *step, struct frame_state *state,
+			     const struct code_place *place, uint64_t start)
 {
-	return place->image && (elf_image_section(place->image, ".note.go.buildid", NULL) ||
-				elf_image_section(place->image, ".gopclntab", NULL));
+	const struct arch *arch = state->arch;
+	const uint64_t sp = state->registers[arch->sp];
+	uint64_t caller = 0, caller_sp = 0;
+	for (unsigned words = 0; words < FRAME_SIZE_LIMIT / arch->word_size; words++) {
+		uint64_t word = 0, above, target = 0;
+		if (sp + (uint64_t)words * arch->word_size >= state->registers[arch->fp] ||
+		    read_return(state, words, &word, &above) != CUT_NONE)
+			break;
+		if (judge(step, arch, place, word, &target) == CALLS_HERE && target > start) {
+			start = target;
+			caller = word;
+			caller_sp = above;
+		}
+	}
+	if (!caller)
+		return false;
+	state->known &= UINT64_C(1) << arch->fp;
+	frame_return(state, caller, caller_sp);
+	return true;
 }
 
 static enum cut step_framed(const struct untabled_step *step, struct frame_state *state,
@@ -164,13 +190,16 @@ static enum cut step_framed(const struct untabled_step *step, struct frame_state
 		return CUT_REGISTER;
 	if (fp < sp || fp % arch->word_size)
 		return CUT_NO_TABLE;
-	uint64_t caller_fp = 0, caller = 0, target;
+	uint64_t caller_fp = 0, caller = 0, target = 0;
 	const enum cut cut = frame_read(state, fp + arch->word_size, &caller);
 	if (cut || frame_read(state, fp, &caller_fp) != CUT_NONE)
 		return cut == state->dump_end ? cut : CUT_NO_TABLE;
 	const enum verdict verdict = judge(step, arch, place, caller, &target);
-	/* Go plants the return address of its outermost frames. */
-	if (verdict < MAY_CALL_HERE && (caller_fp || !is_go(place)))
+	const bool is_direct = verdict == CALLS_HERE || verdict == CALLS_ELSEWHERE;
+	if (is_direct && !state->is_return &&
+	    step_half_framed(step, state, place, verdict == CALLS_HERE ? target : 0))
+		return CUT_NONE;
+	if (verdict < MAY_CALL_HERE)
 		return CUT_NO_TABLE;
 	/* Nothing says where the function saved the other registers. */
 	state->known = 0;
@@ -193,7 +222,7 @@ static bool step_to_entry(const struct untabled_step *step, struct frame_state *
 		return false;
 	const uint64_t sp = state->registers[arch->sp], alignment = 16;
 	uint64_t word = 0, target;
-	for (uint64_t end = sp + alignment; end <= sp + STARTUP_FRAME_LIMIT; end += alignment) {
+	for (uint64_t end = sp + alignment; end <= sp + FRAME_SIZE_LIMIT; end += alignment) {
 		if (frame_read(state, end - arch->word_size, &word) != CUT_NONE)
 			return false;
 		if (judge(step, arch, place, word, &target) == NOT_A_RETURN)
@@ -216,9 +245,6 @@ enum cut untabled_step(struct untabled_step *step, struct frame_state *state)
 	const struct code_place place = locate(step, state->registers[arch->pc], state->is_return);
 	const enum frame_shape shape = shape_of(step, state, &place);
 	step->was_signal = shape == SHAPE_SIGNAL_RETURN;
-	step->reached_entry = shape == SHAPE_THREAD_ENTRY;
-	if (step->reached_entry)
-		return CUT_NONE;
 	if (step->was_signal)
 		return step_signal(state);
 	if (shape != SHAPE_FRAMED)
@@ -228,8 +254,6 @@ enum cut untabled_step(struct untabled_step *step, struct frame_state *state)
 	const enum cut cut = step_framed(step, state, &place);
 	if (!cut)
 		return CUT_NONE;
-	const bool chain_ended = frame_knows(state, arch->fp) && !state->registers[arch->fp];
-	step->reached_entry = is_program_entry(step->rules, &place) ||
-			      (chain_ended && state->is_return && is_go(&place));
+	step->reached_entry = is_program_entry(step->rules, &place);
 	return step->reached_entry || step_to_entry(step, state, &place) ? CUT_NONE : cut;
 }

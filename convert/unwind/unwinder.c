@@ -63,11 +63,23 @@ static uint32_t add_frame(const struct walk *walk, struct location location, uin
 }
 
 /* The kernel, and no call, made this return address: it is the first byte of its function. */
-static void name_exactly(const struct walk *walk, uint64_t address)
+static uint32_t name_exactly(const struct walk *walk, uint64_t address)
 {
 	walk->stack->locations.count--;
 	walk->stack->addresses.count--;
-	add_frame(walk, locate(walk, PERF_RECORD_MISC_USER, address), address);
+	return add_frame(walk, locate(walk, PERF_RECORD_MISC_USER, address), address);
+}
+
+/* A signal return's table often covers the byte before it too, but not in every vdso. */
+static bool starts_signal_return(const struct walk *walk, const struct frame_state *state,
+				 struct location before)
+{
+	if (!state->is_return || before.binary->kind != BINARY_FILE)
+		return false;
+	struct rules *rules = &walk->unwinder->rules;
+	before.offset++;
+	return rules_at(rules, state->arch, model_location_id(rules->model, before))->kind ==
+	       RULE_SIGNAL;
 }
 
 static enum cut walk_frames(const struct walk *walk, struct frame_state *state)
@@ -86,7 +98,11 @@ static enum cut walk_frames(const struct walk *walk, struct frame_state *state)
 		walk->stack->cut_in = location.binary;
 		const struct rule *rule =
 			rules_at(rules, state->arch, add_frame(walk, location, address));
-		const enum rule_kind kind = rule->kind;
+		enum rule_kind kind = rule->kind;
+		if (kind == RULE_NO_TABLE && starts_signal_return(walk, state, location)) {
+			rule = rules_at(rules, state->arch, name_exactly(walk, pc));
+			kind = RULE_SIGNAL;
+		}
 		struct untabled_step step = { rules, walk->process, walk->time, kind == RULE_ENTRY,
 					      kind == RULE_SIGNAL };
 		enum cut cut = CUT_NONE;
@@ -291,20 +307,13 @@ void unwinder_wait(struct unwinder *unwinder, struct process *process,
 		   const struct note_record *note, struct stack *stack)
 {
 	const struct walk walk = { unwinder, process, note->time, stack };
-	uint64_t abi = note->abi;
-	if (!abi) {
-		const struct location at = locate(&walk, PERF_RECORD_MISC_USER, note->ip);
-		const struct elf_image *image =
-			finder_image(&unwinder->rules.model->finder, at.binary);
-		abi = image && image->header.e_ident[EI_CLASS] == ELFCLASS32 ?
-			      PERF_SAMPLE_REGS_ABI_32 :
-			      PERF_SAMPLE_REGS_ABI_64;
-	}
+	const struct location at = locate(&walk, PERF_RECORD_MISC_USER, note->ip);
+	const struct elf_image *image = finder_image(&unwinder->rules.model->finder, at.binary);
+	const struct arch *arch = image ? arch_of_image(image) : arch_of(unwinder, note->abi);
 	stack_clear(stack);
-	struct frame_state state = { .arch = arch_of(unwinder, abi),
-				     .dump = note->bytes,
-				     .dump_start = note->sp,
-				     .dump_end = CUT_DUMP_FULL };
+	struct frame_state state = {
+		.arch = arch, .dump = note->bytes, .dump_start = note->sp, .dump_end = CUT_DUMP_FULL
+	};
 	if (!state.arch) {
 		stack->cut = CUT_NO_STACK;
 		return;

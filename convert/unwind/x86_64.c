@@ -15,6 +15,14 @@ static const uint16_t signal_offsets[] = {
 	[RDX] = 136, [RAX] = 144, [RCX] = 152, [RSP] = 160, [RIP] = 168,
 };
 
+/* Go plants a return address behind the first byte of runtime.goexit: nop; call goexit1; nop */
+static bool is_goroutine_entry(const struct elf_image *image, uint64_t address)
+{
+	return address % 16 == 1 && CODE_IS(image, address - 1, "\x90\xe8") &&
+	       CODE_IS(image, address + 5, "\x90\xcc") &&
+	       elf_image_section(image, ".note.go.buildid", NULL);
+}
+
 static enum frame_shape shape_at(const struct elf_image *image, uint64_t address, bool is_return)
 {
 	/* mov $SYS_rt_sigreturn,%rax; syscall */
@@ -22,6 +30,8 @@ static enum frame_shape shape_at(const struct elf_image *image, uint64_t address
 		return SHAPE_SIGNAL_RETURN;
 	/* musl starts a thread with xor %ebp,%ebp; pop %rdi; call *%r9 */
 	if (is_return && CODE_IS(image, address - 6, "\x31\xed\x5f\x41\xff\xd1"))
+		return SHAPE_THREAD_ENTRY;
+	if (is_return && is_goroutine_entry(image, address))
 		return SHAPE_THREAD_ENTRY;
 	return x86_shape_at(image, address, is_return);
 }
@@ -44,6 +54,7 @@ static enum frame_shape shape_in(const struct jit_symbol *symbol, uint64_t offse
 }
 
 const struct arch arch_x86_64 = {
+	.elf_machine = EM_X86_64,
 	.word_size = 8,
 	.sp = RSP,
 	.fp = RBP,
