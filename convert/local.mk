@@ -65,3 +65,4 @@ convert/output/flamegraph.js.inc: $(srcdir)/convert/output/flamegraph.js
 CLEANFILES += convert/output/flamegraph.js.inc
 endif
 EXTRA_DIST += convert/output/flamegraph.js
+include tests/core.mk

@@ -1,0 +1,292 @@
+"""kprof beside perf and samply: bench.py [GROUP...]. doc/performance.md gives the method."""
+
+import collections
+import functools
+import json
+import os
+import pathlib
+import re
+import shutil
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+from measure import agree, compare, interleaved, judged, run, show, spread
+
+HERE = pathlib.Path(__file__).resolve().parent
+RECORD, CONVERT = "./kprof-record", "./kprof-convert"
+PERF_RECORD = ("perf", "record", "-q", "-N", "-B", "--no-bpf-event", "-e", "cpu-clock")
+COMPILE = ("g++", "-std=c++17", "-O2", "-c", "templates.cc", "-o", "/dev/null")
+NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
+
+
+def record(*arguments, **options):
+    return run(RECORD, "-q", "-e", "cpu-clock", *arguments, **options)
+
+
+def report(path, *flags):
+    return json.loads(run(CONVERT, path, "--no-perf-data", "--json", *flags).output)
+
+
+def samples_in(path):
+    return report(path)["events"][0]["samples"]
+
+
+def wall(*command):
+    return lambda: run(*command, discard=True).wall
+
+
+def own_cpu(*recorder):
+    """The recorder's CPU seconds over a compilation, without the compiler's."""
+    result = run(*recorder, "--", "./loads", "account", *COMPILE)
+    return result.cpu - int(result.output) / 1e9
+
+
+def bench_start():
+    ours = (RECORD, "-q", "-e", "cpu-clock", "-o", "start.dat")
+    theirs = (*PERF_RECORD, "-o", "start.data")
+    pair = (wall(*ours, "--", "true"), wall(*theirs, "--", "true"))
+    compare("record true", *interleaved(15, *pair), goal=10)
+    if os.geteuid() != 0:
+        return show("system-wide start", "skipped: needs root")
+    sleepers = [subprocess.Popen(["sleep", "600"]) for _ in range(1000)]
+    try:
+        pair = (wall(*ours, "-a", "--", "true"), wall(*theirs, "-a", "--", "true"))
+        compare("record true, system-wide, 1,000 processes", *interleaved(5, *pair))
+    finally:
+        for sleeper in sleepers:
+            sleeper.kill()
+            sleeper.wait()
+
+
+def bench_overhead():
+    ours = (RECORD, "-q", "-e", "cpu-clock", "-F", "4000", "-o", "cost.dat")
+    theirs = (*PERF_RECORD, "-F", "4000", "-o", "cost.data")
+    pair = (lambda: own_cpu(*ours), lambda: own_cpu(*theirs))
+    compare("recorder's own CPU, flat", *interleaved(3, *pair), goal=1)
+    agree("the sampling rate", round(samples_in("cost.dat") / samples_in("cost.data")), 1)
+
+    def took(*recorder, load):
+        return lambda: int(run(*recorder, "./loads", *load).output) / 1e9
+
+    busy = ("busy", 2_000_000_000)
+    recorders = ((), (*ours, "--"), (*theirs, "--"))
+    alone, *both = interleaved(9, *(took(*recorder, load=busy) for recorder in recorders))
+    slowdowns = ([t / statistics.median(alone) for t in times] for times in both)
+    compare("CPU-bound target, time against no profiler", *slowdowns, unit="%", goal=1)
+
+    if os.geteuid() != 0:
+        return show("ping-pong under --off-cpu", "skipped: needs root")
+    switches = (*PERF_RECORD[:-1], "context-switches", "-c", "1", "--call-graph", "dwarf")
+    recorders = ((), (*ours, "--off-cpu", "--"), (*switches, "-o", "/dev/null", "--"))
+    alone, *both = interleaved(5, *(took(*r, load=("ping-pong", 20000)) for r in recorders))
+    slowdowns = ([t / statistics.median(alone) for t in times] for times in both)
+    compare("pipe ping-pong under --off-cpu, the same", *slowdowns, unit="%")
+
+
+def record_flat(recorder, path, seconds):
+    """Compilers on every CPU at a high rate: many processes, binaries and addresses."""
+    loop = f"while :; do {' '.join(COMPILE)}; done & " * os.cpu_count() + "wait"
+    rate = 100_000 // os.cpu_count()
+    command = ("timeout", seconds, "sh", "-c", loop)
+    run(*recorder, "-F", rate, "-m", "4M", "-o", path, "--", "sh", "-c", '"$@"; true', "sh", *command)
+
+
+@functools.cache
+def flat_recording(seconds=30):
+    record_flat((RECORD, "-q", "-e", "cpu-clock"), f"flat{seconds}.dat", seconds)
+    return f"flat{seconds}.dat"
+
+
+def perf_report(path, keys):
+    return ("perf", "report", "-i", path, "--stdio", "-q", "-t", "\t", "-F", f"sample,{keys}", "-s", keys)
+
+
+def check_flat_answers(path, perf_path):
+    (event,) = report(path, "-l")["events"]
+    by_binary, by_function = collections.Counter(), collections.Counter()
+    for row in event["binaries"]:
+        by_binary[os.path.basename(row["path"])] += row["samples"]
+        by_function.update({symbol["name"]: symbol["samples"] for symbol in row["symbols"]})
+    for keys, ours in (("dso", by_binary), ("dso,sym", by_function)):
+        theirs = collections.Counter()
+        for line in filter(None, run(*perf_report(perf_path, keys)).output.splitlines()):
+            count, *_, name = (field.strip() for field in line.split("\t"))
+            theirs[re.sub(r"^\[.\] ", "", name)] += int(count)
+        # perf has a row for each address without a name, and chooses other aliases.
+        top = [name for name, _ in ours.most_common(30) if name in theirs]
+        agree(keys, (len(top) >= 5, [ours[n] for n in top]), (True, [theirs[n] for n in top]))
+
+
+def bench_flat_input(title, path, perf_path):
+    check_flat_answers(path, perf_path)
+    title = f"{samples_in(path) / 1e6:.1f} M samples, {title}"
+    summary = (CONVERT, path, "--no-perf-data")
+
+    def inject_and_report():
+        injected = run("perf", "inject", "-b", "-i", perf_path, "-o", "injected.data").wall
+        reported = run(*perf_report("injected.data", "dso"), discard=True).wall
+        os.unlink("injected.data")
+        return injected + reported
+
+    def convert():
+        took = run(CONVERT, path, "-o", "out.data", discard=True).wall
+        os.unlink("out.data")
+        return took
+
+    pair = (wall(*summary), wall(*perf_report(perf_path, "dso")))
+    compare(f"{title}: by binary", *interleaved(5, *pair), goal=8)
+    pair = (wall(*summary, "-l"), wall(*perf_report(perf_path, "dso,sym")))
+    compare(f"{title}: by function", *interleaved(3, *pair), goal=8)
+    compare(f"{title}: to perf.data", *interleaved(3, convert, inject_and_report), goal=10)
+    show_memory(title, (CONVERT, path, "-l", "-o", "/dev/null"), perf_report(perf_path, "dso,sym"))
+
+
+def show_memory(title, ours, theirs):
+    ours, theirs = (run(*command, watch_memory=True, discard=True).peak for command in (ours, theirs))
+    show(f"{title}: memory", spread([ours], "MB"), spread([theirs], "MB"), judged(ours <= 64, "64 MB"))
+
+
+def bench_flat():
+    run(CONVERT, flat_recording(), "-o", "flat.data", "--no-buildid-cache", discard=True)
+    bench_flat_input("ours", flat_recording(), "flat.data")
+    os.unlink("flat.data")
+    record_flat(PERF_RECORD, "flat.data", 30)
+    bench_flat_input("perf's", "flat.data", "flat.data")
+    os.unlink("flat.data")
+
+
+def stack_figures(path):
+    """The shares that are whole and lost, and bytes a sample in the input and in our perf.data."""
+    result = json.loads(run(CONVERT, path, "--json", "-o", "stacks.data").output)
+    samples, lost = (result["events"][0][key] for key in ("samples", "lost"))
+    sizes = [os.path.getsize(name) / samples for name in (path, "stacks.data")]
+    os.unlink("stacks.data")
+    return result["stacks"]["complete"] / samples, lost / (samples + lost), *sizes
+
+
+def bench_recording_stacks():
+    ours = (RECORD, "-q", "-e", "cpu-clock", "-F", "4000", "-g")
+    theirs = (*PERF_RECORD, "-F", "4000", "--call-graph")
+    largest = (*theirs, "dwarf,65528", "-z", "-o", "largest.data")
+    runs, peer = interleaved(
+        3,
+        lambda: (own_cpu(*ours, "-o", "dumps.dat"), *stack_figures("dumps.dat")),
+        lambda: (own_cpu(*largest), *stack_figures("largest.data")),
+    )
+    cpu, whole, lost, size, converted = zip(*runs)
+    peer_cpu, _, peer_lost, *_ = zip(*peer)
+    os.unlink("largest.data")
+    compare("recorder's own CPU, 64 KB dumps (perf -z)", cpu, peer_cpu, goal=2)
+    run(*theirs, "dwarf", "-o", "dumps.data", "--", *COMPILE)
+    peer_whole, _, peer_size, _ = stack_figures("dumps.data")
+    holds = min(whole) >= 0.97 and statistics.median(whole) >= 0.98
+    show("whole stacks", spread(whole, "%"), spread([peer_whole], "%"), judged(holds, "97%, median 98%"))
+    for name, sizes, goal in (("recording", size, 600), ("perf.data", converted, 550)):
+        verdict = judged(statistics.median(sizes) <= goal, f"{goal} B")
+        show(f"{name}, bytes a sample", spread(sizes, "B"), spread([peer_size], "B"), verdict)
+    show("lost at the largest dump", spread(lost, "%"), spread(peer_lost, "%"), judged(not max(lost), "none"))
+    if os.geteuid() == 0:
+        run(*ours, "--no-buildid-cache", "-o", "user.dat", "--", *COMPILE, **NOBODY)
+        lost = stack_figures("user.dat")[1]
+        show("the same, unprivileged", spread([lost], "%"), "", judged(lost <= 0.001, "0.1%"))
+
+
+def bench_stacks():
+    bench_recording_stacks()
+    script = ("perf", "script", "-i", "dumps.data", "--no-inline", "-F", "comm,ip,sym")
+    peers = {"perf script": (script, 15)}
+    if shutil.which("samply"):
+        peers["samply"] = (("samply", "import", "dumps.data", "--save-only", "-o", "samply.json"), 3)
+    else:
+        show("dumps against samply", "skipped: samply is not on PATH")
+    peer_count = samples_in("dumps.data")
+    agree("the number of stacks", peer_count, run(*script).output.count("\n\n"))
+    paths = {"ours": "dumps.dat", "perf's": "dumps.data"}
+    fold = {t: (CONVERT, p, "--no-perf-data", "--no-inline", "--folded", "-") for t, p in paths.items()}
+    commands = [*fold.values(), *(command for command, _ in peers.values())]
+    times = dict(zip([*fold, *peers], interleaved(5, *(wall(*command) for command in commands))))
+    for title, path in paths.items():
+        count = samples_in(path)
+        ours = [took * peer_count / count for took in times[title]]
+        title = f"{peer_count:,} dumps, {title}"
+        for name, (_, goal) in peers.items():
+            compare(f"{title}: to stacks ({name})", ours, times[name], goal=goal)
+        show_memory(title, (CONVERT, path, "--no-perf-data", "--no-inline", "--folded", "-"), script)
+
+    run("g++", "-std=c++17", "-O2", "-g", "templates.cc", "-o", "templates")
+    record("-g", "-F", "4000", "--duration", "8s", "-o", "inline.dat", "--", "./templates", 10**6)
+    fold = (CONVERT, "inline.dat", "--no-perf-data", "--folded", "-")
+    inlined, plain = interleaved(5, wall(*fold), wall(*fold, "--no-inline"))
+    ratio = statistics.median(inlined) / statistics.median(plain)
+    verdict = f"{ratio:.2f} times as long, {judged(ratio <= 3, 'at most 3')}"
+    show("stacks with inlines (peer: without)", spread(inlined, "ms"), spread(plain, "ms"), verdict)
+
+
+def many_symbols(count):
+    """A program that runs through `count` functions, again and again."""
+    with open("symbols.s", "w") as source:
+        source.write(f".text\n.globl main\nmain: mov ${2 * 10**9 // count}, %eax\n1:\n")
+        source.writelines(f".type f{n}, @function\nf{n}: nop\n.size f{n}, 1\n" for n in range(count))
+        source.write('dec %eax; jnz 1b; ret\n.section .note.GNU-stack, ""\n')
+    run("gcc", "symbols.s", "-o", f"symbols{count}")
+    return (f"./symbols{count}",)
+
+
+def bench_scale():
+    def recorded(*command):
+        path = f"scale{time.monotonic_ns()}.dat"
+        record("-o", path, "--", *command)
+        return path
+
+    kinds = {
+        "3 M samples": lambda n: flat_recording(3 * n),
+        "10,000 short processes": lambda n: recorded("./loads", "fork", 1000 * n),
+        "50,000 mappings": lambda n: recorded("./loads", "map", 5000 * n),
+    }
+    if os.uname().machine == "x86_64":
+        kinds["a million symbols"] = lambda n: recorded(*many_symbols(100_000 * n))
+    for title, make in kinds.items():
+        commands = [(CONVERT, make(n), "-l", "-o", "/dev/null") for n in (10, 1)]
+        large, small = interleaved(5, *(wall(*command) for command in commands))
+        peaks = [run(*command, watch_memory=True, discard=True).peak for command in commands]
+        growth = statistics.median(large) / statistics.median(small)
+        verdict = f"{growth:.1f} times as long, {judged(growth <= 10, 'at most 10')}"
+        show(f"{title} (peer: a tenth)", spread(large, "ms"), spread(small, "ms"), verdict)
+        show("  memory", *(spread([peak], "MB") for peak in peaks))
+
+
+GROUPS = {
+    "start": bench_start,
+    "overhead": bench_overhead,
+    "flat": bench_flat,
+    "stacks": bench_stacks,
+    "scale": bench_scale,
+}
+
+
+def main(names):
+    if unknown := set(names) - GROUPS.keys():
+        raise SystemExit(f"bench: no group {', '.join(unknown)}; there are {', '.join(GROUPS)}")
+    for tool in ("perf", "gcc", "g++"):
+        if not shutil.which(tool):
+            raise SystemExit(f"bench: {tool} is not installed")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    build = pathlib.Path(os.environ.get("KPROF_BUILD", ".")).resolve()
+    with tempfile.TemporaryDirectory(prefix="kprof-bench-") as folder:
+        os.chmod(folder, 0o777)
+        os.chdir(folder)
+        os.environ["HOME"] = folder
+        for path in (build / RECORD, build / CONVERT, HERE / "templates.cc"):
+            shutil.copy(path, folder)
+        run("gcc", "-O2", HERE / "loads.c", "-o", "loads")
+        show("work", "kprof: median (range)", "peer", "ratio")
+        for name in names or GROUPS:
+            GROUPS[name]()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,112 @@
+/* The benchmark's small workloads: loads CASE NUMBER. Each timed one prints its nanoseconds. */
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+static long long now(void)
+{
+	struct timespec time;
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * 1000000000LL + time.tv_nsec;
+}
+
+static void count_to(long limit)
+{
+	for (long i = 0; i < limit; i++)
+		__asm__ volatile("" : "+r"(i));
+}
+
+static void keep_cpus_busy(long turns)
+{
+	for (long cpus = sysconf(_SC_NPROCESSORS_ONLN); cpus > 0; cpus--) {
+		if (fork() == 0) {
+			count_to(turns);
+			_exit(0);
+		}
+	}
+	while (wait(NULL) > 0)
+		continue;
+}
+
+static void ping_pong(long turns)
+{
+	int there[2], back[2];
+	if (pipe(there) < 0 || pipe(back) < 0)
+		_exit(1);
+	const pid_t child = fork();
+	for (char byte = 0; turns > 0; turns--) {
+		if (child ? write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1 :
+			    read(there[0], &byte, 1) != 1 || write(back[1], &byte, 1) != 1)
+			_exit(1);
+	}
+	if (!child)
+		_exit(0);
+	wait(NULL);
+}
+
+static void fork_many(long count)
+{
+	for (; count > 0; count--) {
+		if (fork() == 0) {
+			execl("/bin/true", "true", (char *)NULL);
+			_exit(1);
+		}
+		wait(NULL);
+	}
+}
+
+static void map_many(long count)
+{
+	const int self = open("/proc/self/exe", O_RDONLY);
+	for (; count > 0; count--) {
+		if (mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, self, 0) == MAP_FAILED)
+			_exit(1);
+		count_to(30000);
+	}
+}
+
+/* Prints the command's CPU time, so that a recorder's own can be told from it. */
+static int account(char **command)
+{
+	const pid_t child = fork();
+	if (child == 0) {
+		execvp(command[0], command);
+		_exit(127);
+	}
+	int status;
+	struct rusage used;
+	if (wait4(child, &status, 0, &used) < 0)
+		return 1;
+	printf("%lld\n", (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1000000000LL +
+				 (used.ru_utime.tv_usec + used.ru_stime.tv_usec) * 1000LL);
+	return status != 0;
+}
+
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		void (*run)(long number);
+	} cases[] = { { "busy", keep_cpus_busy },
+		      { "ping-pong", ping_pong },
+		      { "fork", fork_many },
+		      { "map", map_many } };
+	if (argc > 2 && strcmp(argv[1], "account") == 0)
+		return account(argv + 2);
+	for (size_t i = 0; argc == 3 && i < sizeof(cases) / sizeof(cases[0]); i++) {
+		if (strcmp(argv[1], cases[i].name) != 0)
+			continue;
+		const long long start = now();
+		cases[i].run(strtol(argv[2], NULL, 10));
+		printf("%lld\n", now() - start);
+		return 0;
+	}
+	return 2;
+}

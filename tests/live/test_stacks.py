@@ -1,0 +1,261 @@
+"""Exact frame lists, from the thread's entry to the leaf, without frame pointers."""
+
+import collections
+import itertools
+import pathlib
+import platform
+import re
+import shutil
+import unittest
+
+from harness import NOBODY, TESTS, Case, need_perf_events, need_tool, workload
+
+COMPILERS = ("gcc", "clang")
+# The C library's inner names are there only with its debug file.
+LIBC = r"(?:[\w.]+|\[unknown\])"
+MAIN = rf"_start;__libc_start_main\w*;{LIBC};main"
+THREAD = rf"{LIBC};{LIBC};thread_main"
+CASES = {
+    "plain": f"{MAIN};plain;middle;leaf",
+    "deep": f"{MAIN};deep;(?:recurse;){{1000}}leaf",
+    "realigned": f"{MAIN};realigned;aligned;leaf",
+    "in_signal": f"{MAIN};in_signal;interrupted;{LIBC};handler;leaf",
+    "never_returns": f"{MAIN};never_returns;last_stop;leaf",
+    "in_thread": f"{THREAD};middle;leaf",
+    "in_child": f"{MAIN};in_child;middle;leaf",
+}
+
+
+def need_x86_64():
+    if platform.machine() != "x86_64":
+        raise unittest.SkipTest("needs x86-64")
+
+
+class StackCase(Case):
+    def stacks(self, *command, mode=("-g",), convert=("--no-inline",), **options):
+        """Samples by stack, without the comm."""
+        self.record(*mode, "-e", "cpu-clock:u", "-F", "2000", "--", *command, **options)
+        stacks = collections.Counter()
+        for stack, count in self.folded(*convert, **options).items():
+            stacks[";".join(stack[1:])] += count
+        return stacks
+
+    def assert_stacks(self, stacks, pattern, leaf="leaf"):
+        """Every sample in `leaf` has a stack that matches, and there are plenty."""
+        found = {stack: n for stack, n in stacks.items() if stack.split(";")[-1] == leaf}
+        self.assertGreater(sum(found.values()), 10, stacks)
+        for stack in found:
+            self.assertRegex(stack, f"^{pattern}$")
+
+    def note(self):
+        return next(note for note in self.report()["notes"] if "[truncated]" in note)
+
+
+class Whole(StackCase):
+    def check(self, names, *flags, cc="gcc", **options):
+        need_perf_events(options.get("user"))
+        program = workload("stacks.c", *flags, cc=cc)
+        for name in names:
+            with self.subTest(case=name, cc=cc, flags=flags):
+                self.assert_stacks(self.stacks(program, name, **options), CASES[name])
+
+    def test_gcc(self):
+        self.check(CASES)
+
+    def test_clang(self):
+        self.check(CASES, cc="clang")
+
+    def test_unprivileged(self):
+        self.check(["plain", "deep", "in_thread"], user=NOBODY)
+
+    def test_static(self):
+        for cc in COMPILERS:
+            self.check(["plain", "in_signal", "in_thread"], "-static", cc=cc)
+
+    def test_without_eh_frame_header(self):
+        self.check(["plain"], "-Wl,--no-eh-frame-hdr")
+
+    def test_debug_frame(self):
+        for cc in COMPILERS:
+            self.check(["plain", "realigned"], "-g", "-fno-asynchronous-unwind-tables", cc=cc)
+
+    def test_debug_frame_in_a_separate_file(self):
+        need_tool("objcopy")
+        built = workload("stacks.c", "-g", "-fno-asynchronous-unwind-tables")
+        self.run_command("objcopy", "--only-keep-debug", built, "split.debug")
+        self.run_command("objcopy", "-S", "--add-gnu-debuglink=split.debug", built, "split")
+        self.assert_stacks(self.stacks("./split", "plain"), CASES["plain"])
+
+    def test_32_bit(self):
+        need_x86_64()
+        for cc in COMPILERS:
+            self.check(CASES, "-m32", "-idirafter", "/usr/include/x86_64-linux-gnu", cc=cc)
+
+    def test_musl(self):
+        need_x86_64()
+        for flags in [("-static",), ()]:
+            program = workload("stacks.c", *flags, cc="musl-gcc")
+            for name in ("plain", "in_signal", "in_thread"):
+                pattern = CASES[name].replace(MAIN, f"_start;{LIBC};main")
+                self.assert_stacks(self.stacks(program, name), pattern)
+
+    def test_first_and_last_instructions(self):
+        for cc in COMPILERS:
+            stacks = self.stacks(workload("stacks.c", cc=cc), "edges")
+            self.assert_stacks(stacks, f"{MAIN};edges;brief", leaf="brief")
+
+    def test_each_instruction_of_a_function(self):
+        for cc in COMPILERS:
+            self.check_each_instruction(cc, "aligned", "realigned", f"{MAIN};realigned;aligned")
+            self.check_each_instruction(cc, "middle", "plain", f"{MAIN};plain;middle")
+
+    def test_each_instruction_of_a_plt_stub(self):
+        self.check_each_instruction("gcc", "fork@plt", "in_child", f"{MAIN};in_child;fork@plt")
+
+    def check_each_instruction(self, cc, function, case, pattern):
+        """Breakpoints take samples just where a timer seldom would."""
+        need_x86_64()
+        need_tool("objdump")
+        flags = ("-no-pie", "-Wl,-z,lazy", "-fcf-protection=none", "-DMILLISECONDS=1")
+        program = workload("stacks.c", *flags, cc=cc)
+        listing = self.run_command("objdump", "-d", "--no-show-raw-insn", program).stdout
+        body = re.search(rf"<{function}>:\n((?:.+\n)+)", listing)[1]
+        addresses = re.findall(r"^\s*([0-9a-f]+):\s+(?!.*nop|xchg|int3)\w", body, re.M)
+        self.assertGreaterEqual(len(addresses), 3)
+        while batch := addresses[:4]:
+            addresses = addresses[4:]
+            events = ",".join(f"mem:0x{address}:x" for address in batch)
+            self.record("-g", "-e", events, "--", program, case)
+            for address in batch:
+                (stack,) = self.folded("--no-inline", "--event", f"mem:0x{address}:x")
+                self.assertRegex(";".join(stack[1:]), f"^{pattern}$")
+
+    def test_vdso(self):
+        self.stacks(workload("stacks.c"), "in_vdso")
+        lines = self.convert("--no-perf-data", "--dump").stdout.splitlines()
+        in_vdso = [line for line in lines if re.search(r" ip=\S+ \S+ \(\[vdso\]\)", line)]
+        if not in_vdso:
+            self.skipTest("this machine's clock is not read in the vdso")
+        for line in in_vdso:
+            self.assertRegex(line, r" in_vdso\+.* main\+.* _start\+\S+ \(\S+\)\]$")
+
+    def test_assembly_without_tables(self):
+        need_x86_64()
+        program = workload("stacks.c")
+        stacks = self.stacks(program, "through_assembly")
+        self.assert_stacks(stacks, f"{MAIN};through_assembly;framed_assembly;middle;leaf")
+        stacks = self.stacks(program, "in_assembly")
+        self.assert_stacks(stacks, f"{MAIN};in_assembly;bare_assembly", leaf="bare_assembly")
+
+    def test_go(self):
+        need_tool("go")
+        need_perf_events()
+        env = {"GOCACHE": str(self.home / "go"), "CGO_ENABLED": "0"}
+        chain = r"runtime\.goexit[.\w]*;runtime\.main;main\.main;main\.middle;main\.leaf"
+        # Without DWARF there is no .debug_frame, and only frame pointers are left.
+        for flags in ("", "-w"):
+            source = TESTS / "workloads" / "chain.go"
+            self.run_command("go", "build", f"-ldflags={flags}", "-o", "chain", source, env=env)
+            stacks = self.stacks("./chain", env={"GODEBUG": "asyncpreemptoff=1"})
+            self.assert_stacks(stacks, chain, leaf="main.leaf")
+            self.assert_stacks(stacks, chain + r";main\.step", leaf="main.step")
+
+    def test_inlined_functions(self):
+        for cc, flags in itertools.product(COMPILERS, [("-g",), ("-gdwarf-4", "-gz")]):
+            stacks = self.stacks(workload("inlined.c", *flags, cc=cc), convert=())
+            self.assert_stacks(stacks, f"{MAIN};host;wrapper;innermost", leaf="innermost")
+            for stack in self.folded("--no-inline"):
+                self.assertNotIn("wrapper", stack)
+
+    def test_kernel_frames_follow_user_frames(self):
+        self.record("-g", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=3000")
+        if "[kernel.kallsyms]" not in self.convert().stdout:
+            self.skipTest("the kernel may not be profiled")
+        hottest = self.folded("--no-inline").most_common(1)[0][0]
+        self.assertNotIn("[truncated]", hottest)
+        self.assertRegex(";".join(hottest), r"^dd;.*__libc_start_main.*;read;.*vfs_read;")
+
+
+class Cut(StackCase):
+    def assert_cut(self, stacks, frames, cause):
+        self.assert_stacks(stacks, rf"\[truncated\];{frames}")
+        self.assertIn(cause, self.note())
+        counted = self.report()["stacks"]
+        marked = sum(n for stack, n in stacks.items() if stack.startswith("[truncated]"))
+        self.assertEqual(counted, {"complete": sum(stacks.values()) - marked, "truncated": marked})
+
+    def test_frame_larger_than_the_dump(self):
+        stacks = self.stacks(workload("stacks.c"), "huge_frame")
+        self.assert_cut(stacks, "huge_frame;leaf", "dump was too small")
+
+    def test_small_dump(self):
+        stacks = self.stacks(workload("stacks.c"), "deep", mode=("--call-graph", "dwarf,1024"))
+        self.assert_cut(stacks, "(?:recurse;){20,64}leaf", "dump was too small")
+
+    def test_page_not_resident(self):
+        stacks = self.stacks(workload("stacks.c", "-fno-stack-clash-protection"), "untouched_frame")
+        self.assert_cut(stacks, "untouched;leaf", "not resident")
+
+    def test_signal_stack(self):
+        stacks = self.stacks(workload("stacks.c"), "on_signal_stack")
+        self.assert_cut(stacks, f"interrupted;{LIBC};handler;leaf", "another stack")
+
+    def test_no_table_names_the_binary(self):
+        need_x86_64()
+        program = workload("stacks.c")
+        stacks = self.stacks(program, "through_opaque")
+        self.assert_cut(stacks, "opaque_assembly;middle;leaf", f"or frame pointer in {program}")
+
+    def test_missing_binary(self):
+        shutil.copy(workload("stacks.c"), self.dir / "gone")
+        self.record("-g", "-e", "cpu-clock:u", "--no-buildid-cache", "--", "./gone", "plain")
+        (self.dir / "gone").unlink()
+        self.assertEqual(self.folded().most_common(1)[0][0], ("gone", "[truncated]", "[unknown]"))
+        self.assertIn(f"is missing: {self.dir / 'gone'}", self.note())
+
+    def test_frame_pointer_chains(self):
+        program = workload("stacks.c", "-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer")
+        mode = ("--call-graph", "fp")
+        stacks = self.stacks(program, "plain", mode=mode)
+        self.assert_stacks(stacks, rf"(?:\[truncated\];{LIBC};main|{MAIN});plain;middle;leaf")
+        limit = int(pathlib.Path("/proc/sys/kernel/perf_event_max_stack").read_text())
+        if limit > 1000:
+            self.skipTest("the kernel's depth limit is above the workload's depth")
+        stacks = self.stacks(program, "deep", mode=mode)
+        self.assert_cut(stacks, f"(?:recurse;){{{limit - 1}}}leaf", "depth limit")
+
+
+class AgainstPerf(StackCase):
+    def chains(self, path, fields):
+        """Each sample's frames as perf prints them, leaf first, by the sample's time."""
+        flags = ("-F", f"time,ip,{fields}", "--ns", "--no-inline", "--max-stack", "2000")
+        blocks = self.perf("script", "-i", path, *flags).stdout.strip().split("\n\n")
+        rows = ([line.strip() for line in block.splitlines()] for block in blocks)
+        return {time: frames for time, *frames in rows}
+
+    def test_perf_reads_whole_stacks_without_unwinding(self):
+        self.stacks(workload("stacks.c"), "deep")
+        self.convert()
+        self.assertNotIn("STACK_USER", self.perf("evlist", "-v").stdout)
+        stacks = collections.Counter(
+            ";".join(frame.split()[1] for frame in reversed(frames))
+            for frames in self.chains("perf.data", "sym").values()
+        )
+        self.assert_stacks(stacks, r"_start;[^;]+;[^;]+;main;deep;(?:recurse;){1000}leaf")
+
+    def test_same_frames_as_perfs_unwinder_on_the_same_dumps(self):
+        need_perf_events()
+        flags = ("-q", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "--call-graph", "dwarf")
+        for name in ("edges", "realigned", "in_thread"):
+            recorded = self.perf("record", *flags, "-o", "dumps.data", "--", workload("stacks.c"),
+                                 name, status=None)
+            if recorded.returncode:
+                self.skipTest("perf cannot record stack dumps as this user")
+            self.convert("dumps.data")
+            theirs, ours = self.chains("dumps.data", "dso"), self.chains("perf.data", "dso")
+            self.assertEqual(theirs.keys(), ours.keys())
+            # perf's unwinder guesses where it has no table; where it knew every frame, we agree.
+            known = [t for t, f in theirs.items() if len(f) >= 4 and "[unknown]" not in str(f)]
+            self.assertGreater(len(known), 50)
+            for time in known:
+                self.assertEqual(ours[time][: len(theirs[time])], theirs[time])
