@@ -48,6 +48,9 @@ bin_PROGRAMS += kprof-record
 kprof_record_SOURCES = record/main.c
 kprof_record_LDADD = $(RECORD_LIBS)
 
+dist_man_MANS += doc/kprof-record.1
+dist_doc_DATA += doc/flags.md
+
 script_tests += \
 	tests/live/test_record_binaries.py \
 	tests/live/test_record_command.py \
