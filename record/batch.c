@@ -23,6 +23,7 @@ void batch_destroy(struct batch *batch)
 	buffer_deinit(&batch->identities);
 	buffer_deinit(&batch->sideband);
 	buffer_deinit(&batch->samples);
+	buffer_deinit(&batch->packed_samples.body);
 	VECTOR_FREE(&batch->files);
 	VECTOR_FREE(&batch->forgotten);
 	VECTOR_FREE(&batch->kernel_hits);

@@ -22,6 +22,7 @@ struct batch {
 	struct buffer sideband;
 	struct buffer samples;
 	uint16_t sample_flags;
+	struct frame packed_samples; /* The writer fills it. */
 	uint64_t sample_count;
 	VECTOR(uint64_t) kernel_hits;
 	VECTOR(struct event_totals) totals; /* Of each event, since the start. */

@@ -11,7 +11,8 @@
 #include "record/attrs.h"
 #include "record/refusal.h"
 
-#define MAX_TOTAL (512 * MIB)
+#define MAX_TOTAL (1024 * MIB)
+#define SHARE_OF_MEMORY 16
 #define MAX_DEFAULT (32 * MIB)
 #define MIN_DEFAULT (256 * KIB)
 /* Room for a few mapping records with the longest path. */
@@ -75,6 +76,12 @@ static uint64_t total_size(const struct rings *rings, const struct plan *plan)
 		}
 	}
 	return total;
+}
+
+static uint64_t default_cap(void)
+{
+	const uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
+	return MIN(MAX_TOTAL, memory / SHARE_OF_MEMORY);
 }
 
 /* What the kernel lets us lock, if none of this user's other programs has rings. */
@@ -193,7 +200,7 @@ struct error *rings_init(struct rings *rings, struct plan *plan)
 	const uint64_t chosen = plan->options->ring_size;
 	const uint64_t wanted = total_size(rings, plan);
 	const uint64_t budget =
-		lock_budget(plan->machine, chosen ? wanted : MIN(wanted, MAX_TOTAL));
+		lock_budget(plan->machine, chosen ? wanted : MIN(wanted, default_cap()));
 	while (total_size(rings, plan) > budget && shrink(rings))
 		continue;
 	TRY(map_what_fits(rings, plan));

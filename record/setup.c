@@ -87,7 +87,8 @@ static struct error *create_drain(struct session *session)
 	counters_init(&session->counters, &session->plan, &session->rings);
 	const size_t needed = descriptors_needed(session);
 	rlimits_grow_descriptor_table(&session->limits, needed + EXPECTED_FILES);
-	session->writer = writer_create(session->options, session->machine->proc);
+	session->writer = writer_create(session->options, session->machine->proc,
+					session->machine->cpus.count);
 	/* The other half is for JIT maps, new threads and files on their way to the stream. */
 	const size_t for_files = (rlimits_descriptors(&session->limits) - needed) / 2;
 	session->drain = drain_create(&session->counters, &session->rings, session->writer,

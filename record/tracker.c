@@ -1,6 +1,9 @@
 #include "record/tracker.h"
 
+#include <errno.h>
+
 #include "libutil/io.h"
+#include "libutil/log.h"
 #include "record/proc.h"
 
 #define SWEEP_INTERVAL (2 * NS_PER_S)
@@ -179,7 +182,13 @@ static bool read_mappings(struct tracker *tracker, const struct sample_id *where
 {
 	CLEANUP(freep) char *path = must_format("%s/%u/maps", tracker->proc, where->tid);
 	CLEANUP(buffer_deinit) struct buffer text = { 0 };
-	succeeded(io_read_file(path, MAX_MAPS_SIZE, &text));
+	CLEANUP(error_destroyp) struct error *err = io_read_file(path, MAX_MAPS_SIZE, &text);
+	if (err && err->errnum == EACCES && !tracker->was_denied) {
+		log_note("we may not read the mappings of process %u and its like, so their "
+			 "samples have no names; use sudo, or grant CAP_SYS_PTRACE",
+			 where->pid);
+		tracker->was_denied = true;
+	}
 	for (char *rest = buffer_text(&text); rest;) {
 		struct mmap_record mmap;
 		if (!proc_parse_code_mapping(strsep(&rest, "\n"), &mmap))

@@ -22,6 +22,7 @@ struct tracker {
 	struct process *last_sampled;
 	uint64_t swept_at;
 	uint32_t swept_count;
+	bool was_denied;
 };
 
 /* `descriptors` is how many binaries may be held open. */

@@ -112,18 +112,22 @@ void window_destroy(struct window *window)
 	free(window);
 }
 
-/* A compressed copy that takes no more memory than it needs. */
-static struct frame pack(struct window *window, enum frame_type type, uint16_t flags,
-			 const struct buffer *body)
+/* A copy that takes no more memory than it needs. */
+static struct frame tight_copy(const struct frame *frame)
 {
-	if (!body->size)
+	const size_t size = frame->body.size;
+	if (!size)
 		return (struct frame){ 0 };
-	frame_fill(&window->scratch, window->zstd, type, flags, buffer_span(body));
-	struct frame frame = window->scratch;
-	frame.body.capacity = frame.body.size;
-	frame.body.data = must_realloc(NULL, frame.body.size, 1);
-	memcpy(frame.body.data, window->scratch.body.data, frame.body.size);
-	return frame;
+	struct frame copy = *frame;
+	copy.body.capacity = size;
+	copy.body.data = memcpy(must_realloc(NULL, size, 1), frame->body.data, size);
+	return copy;
+}
+
+static struct frame pack(struct window *window, enum frame_type type, const struct buffer *body)
+{
+	frame_fill(&window->scratch, window->zstd, type, 0, buffer_span(body));
+	return tight_copy(&window->scratch);
 }
 
 /* Valid until the next call. */
@@ -197,15 +201,15 @@ static void add_files(struct window *window, struct batch *batch, struct slice *
 		struct known_file *file = table_ensure(&window->files, copy->identity.file);
 		frames_deinit(&file->pieces);
 		while (file_copy_next(copy, &body))
-			VECTOR_PUSH(&file->pieces.list, pack(window, FRAME_FILE, 0, &body));
+			VECTOR_PUSH(&file->pieces.list, pack(window, FRAME_FILE, &body));
 	}
 }
 
 void window_add(struct window *window, struct batch *batch)
 {
 	struct slice *slice = must_calloc(1, slice_size(window));
-	slice->sideband = pack(window, FRAME_SIDEBAND, 0, &batch->sideband);
-	slice->samples = pack(window, FRAME_SAMPLES, batch->sample_flags, &batch->samples);
+	slice->sideband = pack(window, FRAME_SIDEBAND, &batch->sideband);
+	slice->samples = tight_copy(&batch->packed_samples);
 	slice->sample_count = batch->sample_count;
 	slice->round = batch->round;
 	for (size_t i = 0; i < batch->totals.count; i++)
@@ -218,7 +222,7 @@ void window_add(struct window *window, struct batch *batch)
 
 void window_add_symbols(struct window *window, const struct buffer *body)
 {
-	VECTOR_PUSH(&window->symbols.list, pack(window, FRAME_KERNEL_SYMBOLS, 0, body));
+	VECTOR_PUSH(&window->symbols.list, pack(window, FRAME_KERNEL_SYMBOLS, body));
 }
 
 static void write_frames(struct stream *stream, const struct frames *frames)

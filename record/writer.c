@@ -11,11 +11,14 @@
 #define EVENTS_INTERVAL (10 * NS_PER_S)
 /* Reading kallsyms would double the length of a shorter run. */
 #define KERNEL_NAMES_AFTER (100 * NS_PER_MS)
-#define SPARE_BATCHES 3
+#define SPARE_BATCHES 2
+/* One thread compresses about twice the stack dumps that so many CPUs take by default. */
+#define CPUS_A_THREAD 32
 
 struct writer {
 	const struct options *options;
-	pthread_t thread;
+	size_t thread_count;
+	VECTOR(pthread_t) threads;
 	atomic_size_t backlog;
 	_Atomic uint64_t size;
 	atomic_bool has_failed;
@@ -26,8 +29,11 @@ struct writer {
 	struct batch *last;
 	VECTOR(struct batch *) spare;
 	bool is_finishing;
+	pthread_cond_t turn_ended;
+	uint64_t turns_given;
+	uint64_t turns_ended;
 
-	/* From here on, the thread's own while it runs. */
+	/* From here on, only for the thread whose turn it is. */
 	int fd;
 	const char *name;
 	const struct preamble *preamble;
@@ -43,16 +49,24 @@ struct writer {
 	unsigned failed_snapshots;
 };
 
-struct writer *writer_create(const struct options *options, const char *proc)
+static ZSTD_CCtx *new_compressor(void)
+{
+	ZSTD_CCtx *zstd = ZSTD_createCCtx();
+	if (!zstd)
+		out_of_memory();
+	return zstd;
+}
+
+struct writer *writer_create(const struct options *options, const char *proc, size_t cpu_count)
 {
 	struct writer *writer = must_calloc(1, sizeof(*writer));
 	writer->options = options;
+	writer->thread_count = ALIGN_UP(cpu_count, CPUS_A_THREAD) / CPUS_A_THREAD;
 	pthread_mutex_init(&writer->lock, NULL);
 	pthread_cond_init(&writer->wake, NULL);
+	pthread_cond_init(&writer->turn_ended, NULL);
 	kernel_names_init(&writer->kernel_names, proc);
-	writer->zstd = ZSTD_createCCtx();
-	if (!writer->zstd)
-		out_of_memory();
+	writer->zstd = new_compressor();
 	return writer;
 }
 
@@ -73,6 +87,8 @@ void writer_destroy(struct writer *writer)
 	ZSTD_freeCCtx(writer->zstd);
 	pthread_mutex_destroy(&writer->lock);
 	pthread_cond_destroy(&writer->wake);
+	pthread_cond_destroy(&writer->turn_ended);
+	VECTOR_FREE(&writer->threads);
 	free(writer->totals);
 	free(writer);
 }
@@ -114,7 +130,7 @@ static void write_batch(struct writer *writer, struct batch *batch)
 			stream_put(stream, FRAME_FILE, 0, &writer->body);
 	}
 	stream_put(stream, FRAME_SIDEBAND, 0, &batch->sideband);
-	stream_put(stream, FRAME_SAMPLES, batch->sample_flags, &batch->samples);
+	stream_put_packed(stream, &batch->packed_samples);
 	write_kernel_names(writer, batch);
 	write_totals(writer, batch);
 	stream_put_round(stream, &batch->round);
@@ -152,18 +168,36 @@ static void hold_batch(struct writer *writer, struct batch *batch)
 }
 
 /* Returns NULL at the end. */
-static struct batch *await_batch(struct writer *writer)
+static struct batch *await_batch(struct writer *writer, uint64_t *turn)
 {
-	atomic_store(&writer->size, writer->stream.size);
-	atomic_store(&writer->has_failed, writer->stream.failure != NULL);
 	pthread_mutex_lock(&writer->lock);
 	while (!writer->first && !writer->is_finishing)
 		pthread_cond_wait(&writer->wake, &writer->lock);
 	struct batch *batch = writer->first;
-	if (batch)
+	if (batch) {
 		writer->first = batch->next;
+		*turn = ++writer->turns_given;
+	}
 	pthread_mutex_unlock(&writer->lock);
 	return batch;
+}
+
+static void await_turn(struct writer *writer, uint64_t turn)
+{
+	pthread_mutex_lock(&writer->lock);
+	while (writer->turns_ended != turn)
+		pthread_cond_wait(&writer->turn_ended, &writer->lock);
+	pthread_mutex_unlock(&writer->lock);
+}
+
+static void end_turn(struct writer *writer)
+{
+	atomic_store(&writer->size, writer->stream.size);
+	atomic_store(&writer->has_failed, writer->stream.failure != NULL);
+	pthread_mutex_lock(&writer->lock);
+	writer->turns_ended++;
+	pthread_cond_broadcast(&writer->turn_ended);
+	pthread_mutex_unlock(&writer->lock);
 }
 
 static void recycle(struct writer *writer, struct batch *batch)
@@ -171,7 +205,7 @@ static void recycle(struct writer *writer, struct batch *batch)
 	atomic_fetch_sub(&writer->backlog, batch_weight(batch));
 	batch_clear(batch);
 	pthread_mutex_lock(&writer->lock);
-	const bool is_spare = writer->spare.count < SPARE_BATCHES;
+	const bool is_spare = writer->spare.count < SPARE_BATCHES + writer->thread_count;
 	if (is_spare)
 		VECTOR_PUSH(&writer->spare, batch);
 	pthread_mutex_unlock(&writer->lock);
@@ -179,7 +213,28 @@ static void recycle(struct writer *writer, struct batch *batch)
 		batch_destroy(batch);
 }
 
-static void *run_writer(void *context)
+/* Threads compress side by side, and write in the order in which they took their batches. */
+static void *run_thread(void *context)
+{
+	struct writer *writer = context;
+	ZSTD_CCtx *zstd = new_compressor();
+	uint64_t turn = 0;
+	for (struct batch *batch; (batch = await_batch(writer, &turn)); recycle(writer, batch)) {
+		frame_fill(&batch->packed_samples, zstd, FRAME_SAMPLES, batch->sample_flags,
+			   buffer_span(&batch->samples));
+		await_turn(writer, turn);
+		if (writer->window)
+			hold_batch(writer, batch);
+		else
+			write_batch(writer, batch);
+		end_turn(writer);
+	}
+	ZSTD_freeCCtx(zstd);
+	return NULL;
+}
+
+/* Turn 0 is for the start of the stream. */
+static void *run_first_thread(void *context)
 {
 	struct writer *writer = context;
 	const struct preamble *preamble = writer->preamble;
@@ -191,13 +246,8 @@ static void *run_writer(void *context)
 			    preamble->host.start_time);
 		stream_flush(&writer->stream);
 	}
-	for (struct batch *batch; (batch = await_batch(writer)); recycle(writer, batch)) {
-		if (writer->window)
-			hold_batch(writer, batch);
-		else
-			write_batch(writer, batch);
-	}
-	return NULL;
+	end_turn(writer);
+	return run_thread(writer);
 }
 
 struct error *writer_start(struct writer *writer, int fd, const char *name,
@@ -207,11 +257,19 @@ struct error *writer_start(struct writer *writer, int fd, const char *name,
 	writer->name = name;
 	writer->preamble = preamble;
 	writer->events_time = monotonic_ns();
-	const int errnum = pthread_create(&writer->thread, NULL, run_writer, writer);
-	if (errnum)
-		return error_advise(error_from_errno(errnum, "cannot start a thread"),
-				    "raise the limit on processes (ulimit -u)");
-	return NULL;
+	int errnum = 0;
+	while (!errnum && writer->threads.count < writer->thread_count) {
+		pthread_t thread;
+		errnum = pthread_create(&thread, NULL,
+					writer->threads.count ? run_thread : run_first_thread,
+					writer);
+		if (!errnum)
+			VECTOR_PUSH(&writer->threads, thread);
+	}
+	if (writer->threads.count)
+		return NULL;
+	return error_advise(error_from_errno(errnum, "cannot start a thread"),
+			    "raise the limit on processes (ulimit -u)");
 }
 
 struct error *writer_finish(struct writer *writer, const struct end_fact *end,
@@ -219,9 +277,10 @@ struct error *writer_finish(struct writer *writer, const struct end_fact *end,
 {
 	pthread_mutex_lock(&writer->lock);
 	writer->is_finishing = true;
-	pthread_cond_signal(&writer->wake);
+	pthread_cond_broadcast(&writer->wake);
 	pthread_mutex_unlock(&writer->lock);
-	pthread_join(writer->thread, NULL);
+	VECTOR_FOR_EACH (thread, &writer->threads)
+		pthread_join(*thread, NULL);
 	if (writer->window)
 		return window_write(writer->window, writer->fd, writer->name, end, summary);
 

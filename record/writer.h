@@ -1,5 +1,5 @@
 /*
- * writer: the thread that compresses and writes, so that draining never waits for either.
+ * writer: compresses and writes on threads of its own, so that draining never waits for either.
  * Batches queue up from writer_create() on, and go out from writer_start() on.
  */
 #ifndef RECORD_WRITER_H
@@ -10,7 +10,8 @@
 
 struct writer;
 
-NEVER_NULL struct writer *writer_create(const struct options *options, const char *proc);
+NEVER_NULL struct writer *writer_create(const struct options *options, const char *proc,
+					size_t cpu_count);
 /* Accepts NULL. One that was started must have been finished. */
 void writer_destroy(struct writer *writer);
 

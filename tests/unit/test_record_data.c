@@ -16,7 +16,7 @@
 #include "record/proc.h"
 #include "record/ring.h"
 #include "record/stack_top.h"
-#include "record/window.h"
+#include "record/writer.h"
 #include "tests/unit/fake_tree.h"
 
 static size_t random_below(size_t limit)
@@ -75,6 +75,12 @@ static void read_frames(struct span bytes, enum frame_type type, struct buffer *
 			buffer_put_span(out, buffer_span(&body));
 	}
 	ZSTD_freeDCtx(zstd);
+}
+
+static void assert_same_bytes(const struct buffer *got, const struct buffer *expected)
+{
+	assert_int_equal(got->size, expected->size);
+	assert_true(got->size && memcmp(got->data, expected->data, got->size) == 0);
 }
 
 /* A sample with a word before its dump field and a word after it. */
@@ -142,8 +148,7 @@ static void test_packed_dumps_expand_to_the_trimmed_ones(void **state)
 	buffer_deinit(&frame.body);
 	CLEANUP(buffer_deinit) struct buffer got = { 0 };
 	read_frames(buffer_span(&bytes), FRAME_SAMPLES, &got);
-	assert_int_equal(got.size, expected.size);
-	assert_true(memcmp(got.data, expected.data, got.size) == 0);
+	assert_same_bytes(&got, &expected);
 }
 
 static void test_lines_of_a_maps_file(void **state)
@@ -259,11 +264,59 @@ static void fill_round(struct batch *batch, uint32_t number)
 					  .bytes = { (uint8_t *)line, strlen(line) } };
 	note_record_put(out, NOTE_JIT_LINES, &note);
 
-	scramble(buffer_reserve(&batch->samples, SAMPLE_BYTES), SAMPLE_BYTES);
-	batch->samples.size = SAMPLE_BYTES;
+	batch->packed_samples =
+		(struct frame){ FRAME_SAMPLES, 0, SAMPLE_BYTES, batch->packed_samples.body };
+	batch->packed_samples.body.size = 0;
+	buffer_put_zeros(&batch->packed_samples.body, SAMPLE_BYTES);
 	batch->sample_count = 1;
 	VECTOR_PUSH(&batch->totals, (struct event_totals){ .lost = 2 * number });
 	batch->round = (struct round_fact){ number * ROUND_NS, number * ROUND_NS };
+}
+
+static void list_one_event(struct event_table *events)
+{
+	struct event *event;
+	event_table_init(events);
+	assert_true(succeeded(event_table_add(events, &(struct perf_event_attr){ 0 }, &event)));
+	event_set_name(event, "event");
+}
+
+static void read_frames_of_file(int fd, enum frame_type type, struct buffer *out)
+{
+	CLEANUP(buffer_deinit) struct buffer bytes = { 0 };
+	assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
+	assert_true(succeeded(io_read_all(fd, "the stream", 64 * MIB, &bytes)));
+	read_frames(buffer_span(&bytes), type, out);
+}
+
+static void test_many_writer_threads_keep_the_order(void **state)
+{
+	(void)state;
+	CLEANUP(event_table_deinit) struct event_table events;
+	list_one_event(&events);
+	const struct preamble preamble = { .events = &events };
+	const struct options options = { 0 };
+	CLEANUP(closep) const int fd = memfd_create("stream", 0);
+	CLEANUP(buffer_deinit) struct buffer expected = { 0 };
+	struct writer *writer = writer_create(&options, "/proc", 256);
+	assert_true(succeeded(writer_start(writer, fd, "the stream", &preamble)));
+	struct batch *batch = writer_exchange(writer, NULL);
+	for (int i = 0; i < 300; i++) {
+		const size_t size = random_below(i % 8 ? KIB : 256 * KIB);
+		scramble(buffer_reserve(&batch->samples, size), size);
+		batch->samples.size = size;
+		buffer_put_span(&expected, buffer_span(&batch->samples));
+		VECTOR_PUSH(&batch->totals, (struct event_totals){ 0 });
+		batch = writer_exchange(writer, batch);
+	}
+	batch_destroy(batch);
+	struct summary summary;
+	assert_true(succeeded(writer_finish(writer, &(struct end_fact){ 0 }, &summary)));
+	assert_int_equal(writer_backlog(writer), 0);
+	writer_destroy(writer);
+	CLEANUP(buffer_deinit) struct buffer got = { 0 };
+	read_frames_of_file(fd, FRAME_SAMPLES, &got);
+	assert_same_bytes(&got, &expected);
 }
 
 static void test_a_window_keeps_to_its_cap_and_to_what_is_alive(void **state)
@@ -271,10 +324,7 @@ static void test_a_window_keeps_to_its_cap_and_to_what_is_alive(void **state)
 	(void)state;
 	enum { ROUNDS = 3000, CAP = 100 * SAMPLE_BYTES };
 	CLEANUP(event_table_deinit) struct event_table events;
-	struct event *event;
-	event_table_init(&events);
-	assert_true(succeeded(event_table_add(&events, &(struct perf_event_attr){ 0 }, &event)));
-	event_set_name(event, "event");
+	list_one_event(&events);
 	const struct preamble preamble = { .host.start_time = 10, .events = &events };
 	ZSTD_CCtx *zstd = ZSTD_createCCtx();
 	struct window *window = window_create(3600 * NS_PER_S, CAP, &preamble, zstd);
@@ -294,11 +344,8 @@ static void test_a_window_keeps_to_its_cap_and_to_what_is_alive(void **state)
 	assert_in_range(summary.samples, 80, 100);
 	assert_int_equal(summary.totals.lost, 2 * summary.samples);
 
-	CLEANUP(buffer_deinit) struct buffer bytes = { 0 };
 	CLEANUP(buffer_deinit) struct buffer sideband = { 0 };
-	assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
-	assert_true(succeeded(io_read_all(fd, "window", 16 * MIB, &bytes)));
-	read_frames(buffer_span(&bytes), FRAME_SIDEBAND, &sideband);
+	read_frames_of_file(fd, FRAME_SIDEBAND, &sideband);
 	assert_in_range(sideband.size, 1, 3 * MIB / 2);
 	assert_non_null(memmem(sideband.data, sideband.size, "100 10 ", strlen("100 10 ")));
 	size_t children = 0, services = 0;
@@ -324,6 +371,7 @@ int main(void)
 		cmocka_unit_test(test_lines_of_a_maps_file),
 		cmocka_unit_test(test_where_a_stack_is_cut),
 		cmocka_unit_test(test_the_first_counter_of_a_thread_wins),
+		cmocka_unit_test(test_many_writer_threads_keep_the_order),
 		cmocka_unit_test(test_a_window_keeps_to_its_cap_and_to_what_is_alive),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -340,7 +340,8 @@ static void test_rings_of_many_cpus_stay_under_the_cap(void **state)
 	put(SETTING "paranoid", "-1\n");
 	assert_string_equal(run("--call-graph fp -e page-faults -c 1"), "");
 	assert_int_equal(world.rings.kinds[RING_SAMPLES].count, 256);
-	assert_int_equal(world.rings.sizes[RING_SAMPLES], MIB);
+	assert_in_range(256 * (world.rings.sizes[RING_SAMPLES] + world.rings.sizes[RING_SIDEBAND]),
+			1, 1024 * MIB);
 }
 
 static void assert_kernel_mappings(const char *expected)
