@@ -93,8 +93,6 @@ static struct error *take_other(struct pipeline *pipeline, const struct record *
 	if (pipeline->perf_sink)
 		perf_data_record(&pipeline->perf_data, record);
 	pipeline->recording.bad_records += !model_apply(&pipeline->model, record);
-	pipeline->recording.unknown_records +=
-		record->type > RECORD_LAST_PERF_6_1_KNOWS && record->type < NOTE_FIRST;
 	profile_note(&pipeline->profile, record);
 	if (pipeline->dump_sink)
 		dump_record(pipeline->dump_sink, &pipeline->names, record);

@@ -22,9 +22,13 @@ static struct error *read_attr(struct perf_reader *reader, struct cursor body)
 	cursor_skip(&attr, offsetof(struct perf_event_attr, size));
 	const uint32_t size = cursor_u32(&attr);
 	const struct span bytes = cursor_bytes(&body, MAX(size, PERF_ATTR_SIZE_VER0));
-	if (!body.overrun)
-		return perf_events_add(reader, bytes, cursor_rest(&body));
-	stop(reader, "an event's description is damaged");
+	CLEANUP(error_destroyp) struct error *err =
+		body.overrun ? NULL : perf_events_add(reader, bytes, cursor_rest(&body));
+	/* Once records have gone on, they are worth saving. */
+	if (err && !reader->has_started)
+		return TAKE(err);
+	if (err || body.overrun)
+		stop(reader, "an event's description is damaged or unusable");
 	return NULL;
 }
 

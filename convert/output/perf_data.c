@@ -169,9 +169,6 @@ static bool put_mmap(struct perf_data *writer, const struct perf_event *written,
 			binaries_mapped(&model->binaries, &mmap, record->time);
 		mmap.path = binary->kind == BINARY_FILE ? binary->path : mmap.path;
 	}
-	/* A trailer that names no event would end perf's read. */
-	if (!event_table_by_id(&model->recording->events, where.id))
-		where.id = 0;
 	mmap_record_put(&writer->sink->bytes, &mmap, &written->layout, &where);
 	return true;
 }
@@ -199,13 +196,17 @@ void perf_data_record(struct perf_data *writer, const struct record *record)
 		record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
 	if (record->type == NOTE_GAP_BEGIN)
 		forget_mappings(writer, written, record->time);
-	if (!record->type || record->type > RECORD_LAST_PERF_6_1_KNOWS ||
-	    (is_switch && writer->has_waits) || !fits_padded(record))
+	if (record->type >= NOTE_FIRST || (is_switch && writer->has_waits) || !fits_padded(record))
 		return;
 	if (record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2)
 		put_padded(&writer->sink->bytes, record, written->layout.trailer_size);
 	else if (!put_mmap(writer, written, record))
 		return;
+	/* A trailer that names no event would end perf's read. */
+	struct buffer *out = &writer->sink->bytes;
+	if (!event_table_by_record(&writer->header.model->recording->events, record_span(record)) &&
+	    written->layout.trailer.id)
+		memset(out->data + out->size - written->layout.trailer.id, 0, WORD);
 	end_record(writer, written, start);
 }
 

@@ -313,6 +313,19 @@ class Damage(foreign_case.Case):
         w = Writer(Event(fields=fields, ids=(1,)), Event(config=2, fields=fields, ids=(2,)))
         self.assertEqual(self.samples(w.perf_file(w.sample(7, 1, 1) + w.sample(7, 1, 2, id=3))), 1)
 
+    def test_a_task_record_of_no_event_is_kept_and_repaired(self):
+        fields = ("ip", "tid", "time", "id")
+        w = Writer(Event(fields=fields, ids=(1,)), Event(config=2, fields=fields, ids=(2,)))
+        comm = w.sideband(foreign.COMM, w.pack("II8s", 7, 7, b"app"), 7, 1, id=3)
+        self.read(w.perf_file(comm + w.sample(7, 1, 2)))
+        self.assertEqual(self.perf_lines("comm"), [["app"]])
+
+    def test_an_unusable_event_in_the_middle_of_a_pipe(self):
+        w = Writer()
+        sample = w.sample(7, ALPHA, 2)
+        late = w.record(64, w.attr(Event(config=2)))
+        self.assertEqual(self.samples(w.perf_pipe(sample * 2 + late + sample)), 2)
+
 
 class Refusals(foreign_case.Case):
     def test_what_is_no_recording_is_named(self):

@@ -46,6 +46,8 @@ class Akaros(foreign_case.Case):
         of_app = {stack[-2:]: count for stack, count in stacks.items() if stack[0] == "app"}
         self.assertEqual(of_app, {("main", "alpha"): 2, ("k_main", "k_alpha"): 1})
         self.convert(*self.NAMES, "in.data")
+        kernel_frames = self.perf_lines("ip,sym", "-k", "kernel.elf")
+        self.assertIn(["ffffffffc2000108", "k_alpha"], kernel_frames)
         lines = self.perf_lines("cpu,ip,sym", "--symfs", "root")
         self.assertEqual([line[-1] for line in lines[-3:]], ["[003]", "alpha", "main"])
 
