@@ -66,26 +66,21 @@ static void supply_key(uint16_t type, struct buffer *body, struct key *latest)
 		memcpy(body->data, latest, sizeof(*latest));
 }
 
-/*
- * Our stream behind its checksums. Each frame of the input is u8 type, u8 flags, u8 frames to
- * count as lost before it, u16 size, and its body; this adds the envelopes.
- */
-bool fuzz_kprof(struct span input)
+void fuzz_seal(struct span input, struct buffer *stream)
 {
-	CLEANUP(buffer_deinit) struct buffer stream = { 0 };
 	CLEANUP(buffer_deinit) struct buffer body = { 0 };
 	struct stream_writer writer;
 	struct key latest = { 0 };
 	struct frame frame = { 0 };
 	ZSTD_CCtx *zstd = ZSTD_createCCtx();
-	stream_begin(&writer, &stream);
+	stream_begin(&writer, stream);
 	for (struct cursor c = cursor_over(input, false); cursor_left(&c);) {
 		const uint8_t type = cursor_u8(&c);
 		const uint8_t flags = cursor_u8(&c);
 		const uint8_t lost = cursor_u8(&c);
 		const size_t size = cursor_u16(&c);
 		body.size = 0;
-		buffer_put_span(type == NOISE ? &stream : &body,
+		buffer_put_span(type == NOISE ? stream : &body,
 				cursor_bytes(&c, MIN(size, cursor_left(&c))));
 		if (type == NOISE)
 			continue;
@@ -94,9 +89,15 @@ bool fuzz_kprof(struct span input)
 		writer.sideband_count += lost % 2;
 		frame_fill(&frame, zstd, type, flags & (FRAME_REQUIRED | FRAME_REPEATS),
 			   buffer_span(&body));
-		stream_put_frame(&writer, &frame, &stream);
+		stream_put_frame(&writer, &frame, stream);
 	}
 	ZSTD_freeCCtx(zstd);
 	buffer_deinit(&frame.body);
+}
+
+bool fuzz_kprof(struct span input)
+{
+	CLEANUP(buffer_deinit) struct buffer stream = { 0 };
+	fuzz_seal(input, &stream);
 	return convert("kprof", buffer_span(&stream), input.size);
 }

@@ -6,7 +6,7 @@
 #ifndef TESTS_FUZZ_TARGETS_H
 #define TESTS_FUZZ_TARGETS_H
 
-#include "libutil/base.h"
+#include "libutil/buffer.h"
 
 /* True if the input was accepted, which tells that a seed gets past the first check. */
 typedef bool fuzz_target(struct span input);
@@ -15,6 +15,12 @@ typedef bool fuzz_target(struct span input);
 fuzz_target *fuzz_start(const char *name);
 
 fuzz_target fuzz_kprof, fuzz_perf, fuzz_operf, fuzz_akaros, fuzz_unwind;
+
+/*
+ * Makes a stream of the kprof target's input, which has no checksums to get past. Each frame of it
+ * is u8 type, u8 flags, u8 frames to count as lost before it, u16 size, and its body.
+ */
+void fuzz_seal(struct span input, struct buffer *stream);
 
 /* As assert(), whatever NDEBUG says. */
 #define REQUIRE(condition) ((condition) ? (void)0 : abort())
