@@ -1,6 +1,7 @@
 """The fuzz targets without libFuzzer: on their seeds, on kept inputs, and on seeded mutations."""
 
 import functools
+import json
 import pathlib
 import random
 
@@ -9,6 +10,7 @@ import harness
 from fuzz import seeds
 
 KEPT = pathlib.Path(__file__).resolve().parent / "kept"
+REPLAY = harness.BUILD / "tests" / "fuzz" / "replay"
 MUTANTS = 150
 
 
@@ -31,7 +33,7 @@ def mutate(data, rng):
 class Replay(foreign_case.Case):
     def replay(self, target, paths):
         """Returns the paths that the target accepted."""
-        command = (harness.BUILD / "tests" / "fuzz" / "replay", target, *paths)
+        command = (REPLAY, target, *paths)
         result = self.run_command(*command, cwd=furnished()[0], status=None)
         self.assertEqual(result.returncode, 0, result.stderr[-4000:])
         return [path for path in paths if f"accepted {path}\n" in result.stderr]
@@ -54,15 +56,23 @@ class Replay(foreign_case.Case):
                 files = [self.save(data, f"{target}-{i}") for i, data in enumerate(mutants)]
                 self.assertTrue(self.replay(target, files))
 
+    def check_chunking(self, data, seed, *options):
+        def outputs():
+            return self.output(), (self.dir / "folded").read_bytes()
+
+        options += ("--symfs", furnished()[0] / "root", "--no-buildid-cache", "--folded", "folded")
+        whole = self.convert("--json", "-l", *options, self.save(data), status=None)
+        self.assertIn(whole.returncode, (0, 3))
+        expected = outputs()
+        piped = self.read_in_pieces(data, seed, 9 + seed * 17, *options, status=whole.returncode)
+        self.assertEqual(piped, json.loads(whole.stdout))
+        self.assertEqual(outputs(), expected)
+
     def test_any_chunking_gives_the_same_output(self):
-        folder, paths = furnished()
-        for target in ("perf", "operf", "akaros"):
-            options = ("--input-format", target, "--symfs", folder / "root", "--folded", "folded")
-            for seed, path in enumerate(paths[target]):
+        for target in ("kprof", "perf", "operf", "akaros"):
+            for seed, path in enumerate(furnished()[1][target]):
+                data = path.read_bytes()
+                if target == "kprof":
+                    data = self.run_command(REPLAY, "seal", path, text=False).stdout
                 with self.subTest(target=target, seed=path.name):
-                    data = path.read_bytes()
-                    report = self.read(data, *options)
-                    outputs = self.output(), (self.dir / "folded").read_bytes()
-                    piped = self.read_in_pieces(data, seed, 9 + seed * 7, *options)
-                    self.assertEqual(piped, report)
-                    self.assertEqual((self.output(), (self.dir / "folded").read_bytes()), outputs)
+                    self.check_chunking(data, seed, "--input-format", target)
