@@ -19,12 +19,18 @@ static void on_interrupt(int number)
 	raise(number);
 }
 
-void interrupt_read_on(void)
+static void let_first_pass(int number)
 {
 	struct sigaction before;
-	if (sigaction(SIGINT, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-		sigaction(SIGINT,
+	if (sigaction(number, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+		sigaction(number,
 			  &(struct sigaction){ .sa_handler = on_interrupt, .sa_flags = SA_RESTART },
 			  NULL);
+}
+
+void interrupt_read_on(void)
+{
+	let_first_pass(SIGINT);
+	let_first_pass(SIGTERM);
 	signal(SIGHUP, SIG_IGN);
 }
