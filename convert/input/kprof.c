@@ -4,6 +4,7 @@
 #include "convert/input/input.h"
 #include "convert/input/kprof_decoder.h"
 #include "convert/input/kprof_facts.h"
+#include "convert/input/perf_reader.h"
 #include "convert/input/swap.h"
 #include "libutil/text.h"
 
@@ -18,7 +19,8 @@ struct reader {
 	uint32_t next_sequence;
 	uint32_t sideband_count;
 	uint64_t complete_before;
-	bool in_gap; /* Mapping records were lost, and no round has passed since. */
+	uint64_t reported_until; /* The end of the last frame that was said to be damaged. */
+	bool in_gap;		 /* Mapping records were lost, and no round has passed since. */
 };
 
 static struct error *too_new(const struct reader *reader, unsigned version)
@@ -52,7 +54,7 @@ static struct error *read_stream_header(struct reader *reader)
 /* Steps to the next sound frame header, or to the end of the input. */
 static struct error *find_header(struct reader *reader, struct frame_header *header, bool *found)
 {
-	const uint64_t from = reader->source->offset;
+	const uint64_t from = MAX(reader->source->offset, reader->reported_until);
 	for (;;) {
 		struct span bytes;
 		TRY(source_peek(reader->source, FRAME_HEADER_SIZE, &bytes));
@@ -88,18 +90,15 @@ static struct error *queue_frame(struct reader *reader, bool *more)
 	job.offset = reader->source->offset;
 	job.stored = (struct span){ bytes.data + FRAME_HEADER_SIZE,
 				    MIN(size, bytes.size) - FRAME_HEADER_SIZE };
-	job.stored_in = chunk_share(reader->source->chunk);
-	/* If bytes fell out of this frame, the next one starts inside it. */
-	const bool is_sound = frame_body_is_sound(&reader->stream, &job.header, job.stored);
-	const uint8_t *sync =
-		is_sound ? NULL :
-			   memmem(job.stored.data, job.stored.size, FRAME_SYNC, strlen(FRAME_SYNC));
-	source_consume(reader->source, sync ? (size_t)(sync - bytes.data) : MIN(size, bytes.size));
-	if (is_sound) {
+	if (frame_body_is_sound(&reader->stream, &job.header, job.stored)) {
+		job.stored_in = chunk_share(reader->source->chunk);
+		source_consume(reader->source, FRAME_HEADER_SIZE + job.stored.size);
 		frame_decoder_add(reader->decoder, &job);
 		return NULL;
 	}
-	chunk_release(job.stored_in);
+	/* If bytes fell out of this frame, the next one starts inside it. */
+	source_consume(reader->source, FRAME_HEADER_SIZE);
+	reader->reported_until = job.offset + size;
 	recording_damaged(reader->recording, "the frame at byte %" PRIu64 " is %s and was skipped",
 			  job.offset, bytes.size < size ? "cut short" : "damaged");
 	return NULL;
@@ -141,6 +140,19 @@ static struct error *read_round(struct reader *reader, struct cursor *body)
 	return feed_round(reader->feed, round.complete_before);
 }
 
+/* perf refuses a file whose tracepoints have no formats, so damage must not leave it so. */
+static void replace_lost_formats(struct recording *recording)
+{
+	VECTOR_FOR_EACH (event, &recording->events.list) {
+		if ((*event)->attr.type != PERF_TYPE_TRACEPOINT ||
+		    recording->has_feature[FEATURE_TRACING_DATA])
+			continue;
+		perf_tracing_put_bare(&recording->features[FEATURE_TRACING_DATA],
+				      &recording->events);
+		recording->has_feature[FEATURE_TRACING_DATA] = true;
+	}
+}
+
 static struct error *read_records(struct reader *reader, struct chunk *chunk, struct cursor *body)
 {
 	if (reader->stream.swapped)
@@ -178,6 +190,8 @@ static struct error *read_frame(struct reader *reader, const struct frame_job *j
 	if (!is_known)
 		return NULL;
 
+	if (header->type == FRAME_SIDEBAND || header->type == FRAME_ROUND)
+		replace_lost_formats(reader->recording);
 	struct cursor body =
 		cursor_over(buffer_span(&job->contents->bytes), reader->stream.swapped);
 	if (header->type == FRAME_SIDEBAND || header->type == FRAME_SAMPLES)
@@ -252,6 +266,7 @@ static struct error *read_stream(struct source *source, struct feed *feed)
 			"%s is cut or damaged before it names its events, and nothing in it "
 			"can be read",
 			source->name);
+	replace_lost_formats(reader.recording);
 	if (!reader.recording->has_end)
 		recording_damaged(
 			reader.recording,
