@@ -106,15 +106,45 @@ static struct error *open_output(struct conversion *conversion, enum output_id i
 				 STATUS_USAGE);
 }
 
+static bool is_same_open_file(int a, int b)
+{
+	struct stat first, second;
+	return fstat(a, &first) == 0 && fstat(b, &second) == 0 && is_same_file(&first, &second);
+}
+
+/* However their paths are spelt. */
+static bool share_place(const struct outfile *a, const struct outfile *b)
+{
+	if (!a || !b || a->is_stream != b->is_stream)
+		return false;
+	if (!a->is_stream)
+		return is_same_open_file(a->folder_fd, b->folder_fd) &&
+		       strcmp(a->base_name, b->base_name) == 0;
+	struct stat status;
+	const bool discards =
+		fstat(a->fd, &status) == 0 && S_ISCHR(status.st_mode) && !isatty(a->fd);
+	return !discards && is_same_open_file(a->fd, b->fd);
+}
+
 static struct error *open_outputs(struct conversion *conversion)
 {
+	CLEANUP(outfile_destroyp) struct outfile *standard = NULL;
+	TRY(outfile_standard(STDOUT_FILENO, &standard));
 	bool stdout_is_taken = false;
 	for (enum output_id id = 0; id < OUTPUT_COUNT; id++) {
 		const char *path = conversion->options->paths[id];
 		if (!path)
 			continue;
 		TRY(open_output(conversion, id));
-		stdout_is_taken |= strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+		const struct outfile *file = conversion->sinks[id].file;
+		for (enum output_id other = 0; other < id; other++) {
+			if (share_place(file, conversion->sinks[other].file))
+				return error_with_status(
+					error_advise(error_new("two outputs go to '%s'", path),
+						     "give each a place of its own"),
+					STATUS_USAGE);
+		}
+		stdout_is_taken |= strcmp(path, "-") == 0 || share_place(file, standard);
 	}
 	return outfile_standard(stdout_is_taken ? STDERR_FILENO : STDOUT_FILENO,
 				&conversion->summary.file);

@@ -216,16 +216,6 @@ static struct error *check_combination(const struct parser *parser)
 				 options->json ? "--json" : "--diff");
 	if (options->base && strcmp(options->base, "-") == 0 && strcmp(options->input, "-") == 0)
 		return error_new("standard input can be only one of the two recordings");
-	for (size_t i = 0; i < OUTPUT_COUNT; i++) {
-		for (size_t j = 0; options->paths[i] && j < i; j++) {
-			if (options->paths[j] &&
-			    strcmp(options->paths[i], options->paths[j]) == 0 &&
-			    strcmp(options->paths[i], "/dev/null") != 0)
-				return error_new(
-					"two outputs go to '%s'; give each a place of its own",
-					options->paths[i]);
-		}
-	}
 	return NULL;
 }
 
