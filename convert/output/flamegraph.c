@@ -142,10 +142,11 @@ static void put_colour(struct buffer *out, enum label_kind kind, unsigned mix)
 }
 
 /* Red grew and blue shrank, the deeper the more; a change within noise is grey. */
-static void put_change_colour(struct buffer *out, const struct frame *frame)
+static void put_change_colour(const struct graph *graph, const struct frame *frame)
 {
+	struct buffer *out = graph->out;
 	const double base = (double)frame->base.period, now = (double)frame->weight.period;
-	if (change_is_noise(frame->base, frame->weight)) {
+	if (change_is_noise(graph->event, frame->base, frame->weight)) {
 		buffer_put_text(out, "#e4e4e4");
 		return;
 	}
@@ -153,20 +154,28 @@ static void put_change_colour(struct buffer *out, const struct frame *frame)
 	buffer_printf(out, "#%02x%02x%02x", now > base ? 255 : pale, pale, now > base ? pale : 255);
 }
 
+static void put_count(const struct graph *graph, uint64_t count)
+{
+	buffer_printf(graph->out, "%s %s%s, ", text_count(count).text,
+		      graph->event && event_is_waits(graph->event) ? "wait" : "sample",
+		      text_plural(count));
+}
+
 static void put_cost(const struct graph *graph, uint64_t period)
 {
 	if (graph->event && event_counts_time(graph->event))
 		buffer_put_text(graph->out, text_duration(period).text);
 	else
-		buffer_printf(graph->out, "%s events", text_count(period).text);
+		buffer_printf(graph->out, "%s event%s", text_count(period).text,
+			      text_plural(period));
 }
 
 static void put_tooltip(const struct graph *graph, const struct frame *frame, double share)
 {
 	struct buffer *out = graph->out;
 	put_escaped(out, frame->label->text, LONGEST_NAME);
-	buffer_printf(out, " (%s sample%s, ", text_count(frame->weight.samples).text,
-		      text_plural(frame->weight.samples));
+	buffer_put_text(out, " (");
+	put_count(graph, frame->weight.samples);
 	put_cost(graph, frame->weight.period);
 	buffer_printf(out, ", %.2f%%", 100 * share);
 	if (frame->label->kind >= LABEL_KERNEL && frame->label->kind != LABEL_MARK)
@@ -174,7 +183,7 @@ static void put_tooltip(const struct graph *graph, const struct frame *frame, do
 	if (graph->results->diff) {
 		buffer_put_text(out, "; before: ");
 		put_cost(graph, frame->base.period);
-		if (change_is_noise(frame->base, frame->weight))
+		if (change_is_noise(graph->event, frame->base, frame->weight))
 			buffer_put_text(out, ", within noise");
 	}
 	buffer_put_u8(out, ')');
@@ -195,7 +204,7 @@ static void put_frame(const struct graph *graph, const struct frame *frame)
 		      "\" width=\"%.2f\" height=\"%d\" fill=\"",
 		      x, y, width, ROW_HEIGHT - 1);
 	if (graph->results->diff)
-		put_change_colour(out, frame);
+		put_change_colour(graph, frame);
 	else
 		put_colour(out, frame->label->kind, key_text(frame->label->text, 0).low & 0xff);
 	buffer_put_text(out, "\"/>");
@@ -250,7 +259,8 @@ static void put_header(const struct graph *graph, uint64_t height)
 	put_escaped(out, title, 100);
 	buffer_printf(out, "</text>\n<text x=\"%d\" y=\"40\">", MARGIN);
 	put_escaped(out, event, 60);
-	buffer_printf(out, ": %s samples, ", text_count(graph->all.weight.samples).text);
+	buffer_put_text(out, ": ");
+	put_count(graph, graph->all.weight.samples);
 	put_cost(graph, graph->all.weight.period);
 	if (graph->narrowest)
 		buffer_printf(out, "; frames under %.2g%% are left out",
@@ -289,7 +299,10 @@ void write_flamegraph(const struct results *results, struct sink *sink)
 			       .out = &sink->bytes,
 			       .all = { .label = &all } };
 	CLEANUP(paths_deinit) struct paths paths;
-	paths_init(&paths, (struct path_options){ !results->options.no_inline, true });
+	/* A program that was renamed between two recordings must still match itself. */
+	paths_init(&paths, (struct path_options){ .with_comm = !results->diff,
+						  .with_inlined = !results->options.no_inline,
+						  .with_kinds = true });
 	add_paths(&paths, results, graph.event);
 	collect_frames(&graph, &paths);
 	uint32_t depth = 0;

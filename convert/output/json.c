@@ -77,6 +77,8 @@ static void put_function(struct json *json, const struct row *row, bool with_bin
 {
 	begin(json, NULL, '{');
 	put_text(json, "name", row->function);
+	if (row->call)
+		put_text(json, "call", row->call);
 	if (with_binary)
 		put_text(json, "binary", row->binary->name);
 	put_weight(json, row->self);
@@ -186,6 +188,8 @@ static void put_event(struct json *json, const struct event_report *event)
 		put_functions(json, "functions", &event->all.functions);
 	if (event->python.list.count)
 		put_functions(json, "python", &event->python);
+	if (event->waits.list.count)
+		put_functions(json, "waits", &event->waits);
 	if (report->options.lines)
 		put_lines(json, &event->lines);
 	if (report->profile->needs.by) {
@@ -207,7 +211,7 @@ static void put_change(struct json *json, const struct event_diff *diff, struct 
 	buffer_printf(member(json, "base_share"), "%.4f",
 		      weight_share(base, diff->base->all.weight));
 	buffer_printf(member(json, "share"), "%.4f", weight_share(now, diff->now->all.weight));
-	put_flag(json, "noise", change_is_noise(base, now));
+	put_flag(json, "noise", change_is_noise(diff->now->event, base, now));
 }
 
 static void put_changes(struct json *json, const char *key, const struct event_diff *diff,

@@ -44,12 +44,22 @@ static struct weight self_from(const struct rows *rows, size_t first)
 	return sum;
 }
 
-static void add_binary_name(struct text_table *table, const struct rows *rows,
-			    const struct row *row)
+/* For a table with no column of binaries. */
+static char *function_name(const char *function, const char *binary)
 {
-	bool has_namesake = false;
-	VECTOR_FOR_EACH (other, &rows->list)
-		has_namesake |= other != row && strcmp(other->binary->name, row->binary->name) == 0;
+	const bool is_nameless =
+		strcmp(function, UNKNOWN_NAME) == 0 && strcmp(binary, UNKNOWN_NAME) != 0;
+	return is_nameless ? must_format("%s in %s", function, basename(binary)) :
+			     must_strdup(function);
+}
+
+static size_t *namesake_count(struct table *counts, const struct row *row)
+{
+	return table_ensure(counts, key_text(row->binary->name, 0));
+}
+
+static void add_binary_name(struct text_table *table, const struct row *row, bool has_namesake)
+{
 	const struct build_id *id = &row->binary->mark.build_id;
 	if (has_namesake && id->size)
 		text_table_cell(table, "%s (%.8s)", row->binary->name, build_id_hex(id).text);
@@ -61,11 +71,16 @@ static void write_binaries(const struct summary *summary, const struct event_rep
 {
 	const struct rows *rows = &event->all.binaries;
 	const size_t shown = MIN(summary->top, rows->list.count);
+	CLEANUP(table_deinit) struct table counts;
+	table_init(&counts, sizeof(size_t));
+	VECTOR_FOR_EACH (row, &rows->list)
+		++*namesake_count(&counts, row);
 	struct text_table table;
 	text_table_init(&table, 2, HEADINGS("share", "samples", "binary"));
 	for (size_t i = 0; i < shown; i++) {
-		add_weight(&table, rows->list.items[i].self, event->all.weight);
-		add_binary_name(&table, rows, &rows->list.items[i]);
+		const struct row *row = &rows->list.items[i];
+		add_weight(&table, row->self, event->all.weight);
+		add_binary_name(&table, row, *namesake_count(&counts, row) > 1);
 	}
 	add_rest(&table, self_from(rows, shown), event->all.weight, rows->list.count - shown);
 	table.tone = TONE_BOLD;
@@ -83,6 +98,31 @@ static void write_binaries(const struct summary *summary, const struct event_rep
 		terminal_say(&summary->terminal, TONE_PLAIN,
 			     "%.1f%% of the kernel's share was idle (%.1f%% of all).",
 			     weight_share(idle, kernel), weight_share(idle, event->all.weight));
+}
+
+static void write_waits(const struct summary *summary, const struct event_report *event)
+{
+	const struct rows *rows = &event->waits;
+	const size_t shown = MIN(summary->top, rows->list.count);
+	struct text_table table;
+	text_table_init(&table, 3, HEADINGS("share", "waits", "blocked", "in", "called by"));
+	for (size_t i = 0; i < shown; i++) {
+		const struct row *row = &rows->list.items[i];
+		CLEANUP(freep) char *caller = function_name(row->function, row->binary->name);
+		add_weight(&table, row->self, event->all.weight);
+		text_table_cell(&table, "%s", text_duration(row->self.period).text);
+		text_table_cell(&table, "%s", row->call);
+		text_table_cell(&table, "%s", caller);
+	}
+	if (shown < rows->list.count) {
+		const struct weight rest = self_from(rows, shown);
+		table.tone = TONE_FAINT;
+		add_weight(&table, rest, event->all.weight);
+		text_table_cell(&table, "%s", text_duration(rest.period).text);
+		text_table_cell(&table, "(%zu more)", rows->list.count - shown);
+		text_table_end_row(&table);
+	}
+	text_table_finish(&table, &summary->terminal);
 }
 
 static int heavier_total_first(const void *left, const void *right)
@@ -220,11 +260,14 @@ static void write_groups(const struct summary *summary, const struct event_repor
 		add_group_name(&table, profile, &event->groups.items[i]);
 		const struct row *hottest =
 			(by_function ? &ranking->functions : &ranking->binaries)->list.items;
-		if (hottest)
-			text_table_cell(&table, "%s (%.0f%%)",
-					by_function ? hottest->function :
-						      basename(hottest->binary->name),
+		if (hottest) {
+			CLEANUP(freep) char *name =
+				by_function ?
+					function_name(hottest->function, hottest->binary->name) :
+					must_strdup(basename(hottest->binary->name));
+			text_table_cell(&table, "%s (%.0f%%)", name,
 					weight_share(hottest->self, ranking->weight));
+		}
 		text_table_end_row(&table);
 	}
 	add_rest(&table, rest, event->all.weight, count - shown);
@@ -242,11 +285,17 @@ static void write_event(const struct summary *summary, const struct event_report
 		     event_counts_time(event->event) ? "" : " events");
 	if (!weight.samples)
 		return;
-	write_binaries(summary, event);
-	if (summary->report->options.symbols && is_waits)
+	if (summary->report->options.symbols && is_waits) {
+		write_waits(summary, event);
 		write_waiters(summary, event);
-	else if (summary->report->options.symbols)
-		write_functions(summary, event, &event->all.functions, "function");
+	} else {
+		write_binaries(summary, event);
+		if (summary->report->options.symbols)
+			write_functions(summary, event, &event->all.functions, "function");
+		else if (is_waits)
+			terminal_say(&summary->terminal, TONE_PLAIN,
+				     "-l shows which calls waited.");
+	}
 	if (event->python.list.count)
 		write_functions(summary, event, &event->python, "nearest Python function");
 	if (summary->report->options.lines)
@@ -260,7 +309,7 @@ static void add_change(struct text_table *table, const struct event_diff *diff,
 {
 	const struct event *event = diff->now->event;
 	const uint64_t base = change->base.period, now = change->now.period;
-	const bool is_noise = change_is_noise(change->base, change->now);
+	const bool is_noise = change_is_noise(event, change->base, change->now);
 	table->tone = is_noise ? TONE_FAINT : now > base ? TONE_RED : TONE_BLUE;
 	text_table_cell(table, "%s%c%s", is_noise ? "~ " : "", now < base ? '-' : '+',
 			cost_text(event, MAX(base, now) - MIN(base, now)).text);
@@ -268,10 +317,10 @@ static void add_change(struct text_table *table, const struct event_diff *diff,
 	text_table_cell(table, "%.1f%%", weight_share(change->base, diff->base->all.weight));
 	text_table_cell(table, "%s", cost_text(event, now).text);
 	text_table_cell(table, "%.1f%%", weight_share(change->now, diff->now->all.weight));
-	if (change->function && strcmp(change->function, UNKNOWN_NAME) == 0)
-		text_table_cell(table, "%s in %s", change->function, basename(change->binary));
-	else
-		text_table_cell(table, "%s", change->function ? change->function : change->binary);
+	CLEANUP(freep) char *name = change->function ?
+					    function_name(change->function, change->binary) :
+					    must_strdup(change->binary);
+	text_table_cell(table, "%s", name);
 }
 
 static void write_changes(const struct summary *summary, const struct event_diff *diff,
@@ -350,12 +399,12 @@ void write_summary(const struct results *results, struct sink *sink)
 	const struct summary summary = { terminal_of(sink), report,
 					 top && top < SIZE_MAX ? (size_t)top : SIZE_MAX };
 	write_times(&summary);
-	if (results->diff) {
-		write_diff(&summary, results->diff);
-	} else {
+	if (!results->diff || report->options.lines || report->profile->needs.by) {
 		VECTOR_FOR_EACH (event, &report->events)
 			write_event(&summary, event);
 	}
+	if (results->diff)
+		write_diff(&summary, results->diff);
 	if (report->notes.count || (results->diff && results->base.report->notes.count))
 		buffer_put_u8(&sink->bytes, '\n');
 	VECTOR_FOR_EACH (note, &report->notes)

@@ -3,18 +3,18 @@
 #define NOISE_DEVIATIONS 3
 
 /* A count of n samples varies by its root, and each stands for an equal part of the period. */
-static double variance(struct weight weight)
+static double variance(const struct event *event, struct weight weight)
 {
-	return weight.samples ?
-		       (double)weight.period * (double)weight.period / (double)weight.samples :
-		       0;
+	if (!weight.samples || weight_is_exact(event, weight))
+		return 0;
+	return (double)weight.period * (double)weight.period / (double)weight.samples;
 }
 
-bool change_is_noise(struct weight base, struct weight now)
+bool change_is_noise(const struct event *event, struct weight base, struct weight now)
 {
 	const double growth = (double)now.period - (double)base.period;
 	return growth * growth <=
-	       NOISE_DEVIATIONS * NOISE_DEVIATIONS * (variance(base) + variance(now));
+	       NOISE_DEVIATIONS * NOISE_DEVIATIONS * (variance(event, base) + variance(event, now));
 }
 
 static uint64_t size_of(const struct change *change)

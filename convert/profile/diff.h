@@ -36,6 +36,6 @@ MUST_CHECK struct error *diff_build(struct diff *diff, const char *base_name,
 void diff_deinit(struct diff *diff);
 
 /* True if chance alone could well part the two counts: by three standard deviations or less. */
-bool change_is_noise(struct weight base, struct weight now);
+bool change_is_noise(const struct event *event, struct weight base, struct weight now);
 
 #endif

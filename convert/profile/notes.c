@@ -13,6 +13,12 @@ static double percent(uint64_t part, uint64_t whole)
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
+/* What is worth a note must not read as 0.0%. */
+static double visible_percent(uint64_t part, uint64_t whole)
+{
+	return MAX(percent(part, whole), 0.1);
+}
+
 static void note_input(struct report *report, const struct model *model)
 {
 	const struct recording *recording = model->recording;
@@ -31,15 +37,19 @@ static void note_input(struct report *report, const struct model *model)
 		     recording->unknown_features, text_plural(recording->unknown_features));
 }
 
-static void note_loss(struct report *report, const struct event_report *event)
+static void note_loss(struct report *report, const struct event_report *event, bool is_filtered)
 {
 	const char *name = event->event->name;
 	const struct event_totals *totals = &event->event->totals;
 	const uint64_t samples = event->all.weight.samples;
+	/* Nobody knows which of the lost samples a filter would have passed. */
+	CLEANUP(freep) char *share =
+		is_filtered ? must_strdup("in the whole recording") :
+			      must_format("(%.1f%%)",
+					  visible_percent(event->lost, event->lost + samples));
 	if (event->lost)
-		NOTE(report, "%s: %" PRIu64 " sample%s lost (%.1f%%), %s.", name, event->lost,
-		     event->lost == 1 ? " was" : "s were",
-		     percent(event->lost, event->lost + samples),
+		NOTE(report, "%s: %" PRIu64 " sample%s lost %s, %s.", name, event->lost,
+		     event->lost == 1 ? " was" : "s were", share,
 		     totals->shed_samples > totals->lost ?
 			     "as the output was too slow; lower -F, or write to a faster place" :
 			     "as the rings were full; raise -m, or lower the rate");
@@ -112,7 +122,7 @@ static void note_cuts(struct report *report, const struct model *model)
 	NOTE(report,
 	     "%" PRIu64 " of %" PRIu64 " stacks (%.1f%%) are [truncated]. In %" PRIu64
 	     ", %s%s%s; %s.",
-	     report->truncated_stacks, all, percent(report->truncated_stacks, all),
+	     report->truncated_stacks, all, visible_percent(report->truncated_stacks, all),
 	     *(const uint64_t *)table_value(cuts, main), cut_causes[key->high][0],
 	     key->low ? " " : "", key->low ? model->binaries.list.items[key->low - 1]->name : "",
 	     cut_causes[key->high][1]);
@@ -153,12 +163,12 @@ static void note_missing_names(struct report *report, struct names *names)
 			continue;
 		}
 		NOTE(report, "No names for %.1f%% of the samples, in %s: %s.",
-		     percent(binaries[i].samples, report->samples), binaries[i].binary->name,
-		     names_explain_missing(names, binaries[i].binary));
+		     visible_percent(binaries[i].samples, report->samples),
+		     binaries[i].binary->name, names_explain_missing(names, binaries[i].binary));
 	}
 	if (others)
 		NOTE(report, "No names for another %.1f%%, in %" PRIu64 " more binaries.",
-		     percent(other_samples, report->samples), others);
+		     visible_percent(other_samples, report->samples), others);
 #ifndef HAVE_LIBIBERTY
 	if (names->has_mangled)
 		NOTE(report, "C++ and Rust names are left mangled: this kprof was built without "
@@ -244,8 +254,7 @@ static void note_amount(struct report *report, const struct model *model,
 	VECTOR_FOR_EACH (event, &report->events) {
 		VECTOR_FOR_EACH (row, &event->all.binaries.list)
 			is_mapped |= row->binary != model->unknown;
-		is_exact &= event->all.weight.period == event->all.weight.samples ||
-			    event_is_waits(event->event);
+		is_exact &= weight_is_exact(event->event, event->all.weight);
 	}
 	if (!is_mapped && !model->recording->identifies_files)
 		NOTE(report,
@@ -287,7 +296,7 @@ void report_add_notes(struct report *report, struct names *names, const struct f
 	note_input(report, model);
 	note_amount(report, model, filter);
 	VECTOR_FOR_EACH (event, &report->events)
-		note_loss(report, event);
+		note_loss(report, event, filter->is_active);
 	if (report->waits && report->waits->abandoned)
 		NOTE(report,
 		     "Switch records were lost, so %" PRIu64

@@ -63,7 +63,9 @@ static void add_function(struct namer *namer, uint32_t id, bool is_inlined)
 static void add_steps(struct namer *namer, const struct bucket *bucket)
 {
 	struct paths *paths = namer->paths;
-	VECTOR_PUSH(&paths->steps, intern_label(paths, bucket->context->comm.text, LABEL_COMM));
+	if (paths->options.with_comm)
+		VECTOR_PUSH(&paths->steps,
+			    intern_label(paths, bucket->context->comm.text, LABEL_COMM));
 	if (bucket->is_truncated || bucket->has_no_stack)
 		VECTOR_PUSH(&paths->steps,
 			    intern_label(paths,

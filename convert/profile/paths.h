@@ -27,6 +27,7 @@ struct path {
 };
 
 struct path_options {
+	bool with_comm;
 	bool with_inlined;
 	bool with_kinds; /* Else every label is plain, and has no ';'. */
 };

@@ -1,6 +1,8 @@
 #include "convert/profile/report.h"
 
-enum row_kind { ROW_BINARY, ROW_FUNCTION, ROW_LINE, ROW_PYTHON };
+#include "convert/profile/paths.h"
+
+enum row_kind { ROW_BINARY, ROW_FUNCTION, ROW_LINE, ROW_PYTHON, ROW_WAIT };
 
 #define WHOLE_EVENT 0
 
@@ -25,11 +27,16 @@ double weight_share(struct weight part, struct weight whole)
 	return whole.samples ? 100.0 * (double)part.samples / (double)whole.samples : 0;
 }
 
+bool weight_is_exact(const struct event *event, struct weight weight)
+{
+	return event_is_waits(event) || (weight.period == weight.samples && !event->attr.freq);
+}
+
 static struct row *row_for(struct builder *builder, struct rows *rows, struct place place,
 			   enum row_kind kind, uint64_t subject, struct row fresh)
 {
 	const struct key key =
-		key_pair((uint64_t)place.group << 32 | (uint64_t)place.event << 2 | kind, subject);
+		key_pair((uint64_t)place.group << 32 | (uint64_t)place.event << 3 | kind, subject);
 	size_t *index = table_ensure(&builder->row_indexes, key);
 	if (!*index) {
 		VECTOR_PUSH(&rows->list, fresh);
@@ -97,10 +104,60 @@ static void rank_line(struct builder *builder, struct event_report *event,
 	const uint64_t subject =
 		key_text(frame.file ? frame.file : "", (uint64_t)frame.function << 32 | frame.line)
 			.low;
-	const struct row fresh = { function->binary, function->name, frame.file,
-				   frame.line,	     { 0 },	     { 0 } };
+	const struct row fresh = { .binary = function->binary,
+				   .function = function->name,
+				   .file = frame.file,
+				   .line = frame.line };
 	weight_add(&row_for(builder, &event->lines, (struct place){ bucket->event, WHOLE_EVENT },
 			    ROW_LINE, subject, fresh)
+			    ->self,
+		   bucket->weight);
+}
+
+static struct binary *binary_at(const struct builder *builder, const struct bucket *bucket,
+				size_t depth)
+{
+	return model_location(builder->names->model, bucket_location(bucket, depth)).binary;
+}
+
+/*
+ * The depth of the call that a person would say blocked: where the stack enters the library that
+ * made the system call, as at pthread_cond_wait. Past the root if the stack is all the kernel's.
+ */
+static size_t blocking_call(const struct builder *builder, const struct bucket *bucket)
+{
+	size_t innermost = 0;
+	while (innermost <= bucket->caller_count &&
+	       binary_is_in_kernel(binary_at(builder, bucket, innermost)))
+		innermost++;
+	for (size_t depth = innermost; depth < bucket->caller_count; depth++) {
+		const struct binary *binary = binary_at(builder, bucket, depth);
+		if (!starts_with(basename(binary->name), "lib"))
+			break;
+		if (binary_at(builder, bucket, depth + 1) != binary)
+			return depth;
+	}
+	return innermost;
+}
+
+static void rank_wait(struct builder *builder, struct event_report *event,
+		      const struct bucket *bucket)
+{
+	struct names *names = builder->names;
+	const size_t depth = MIN(blocking_call(builder, bucket), bucket->caller_count);
+	const uint32_t call = names_function_of(names, bucket_location(bucket, depth));
+	const uint32_t caller =
+		depth < bucket->caller_count ?
+			names_function_of(names, bucket_location(bucket, depth + 1)) :
+			call;
+	const struct row fresh = {
+		.binary = names_function(names, caller)->binary,
+		.function = depth < bucket->caller_count ? names_function(names, caller)->name :
+							   UNKNOWN_NAME,
+		.call = bucket->has_no_stack ? NO_STACK_NAME : names_function(names, call)->name,
+	};
+	weight_add(&row_for(builder, &event->waits, (struct place){ bucket->event, WHOLE_EVENT },
+			    ROW_WAIT, (uint64_t)call << 32 | caller, fresh)
 			    ->self,
 		   bucket->weight);
 }
@@ -132,6 +189,8 @@ static void rank_bucket(struct builder *builder, const struct bucket *bucket, ui
 	rank_leaf(builder, &event->all, (struct place){ bucket->event, WHOLE_EVENT }, bucket);
 	if (report->options.symbols && event->tally.has_stacks)
 		rank_stack(builder, event, bucket, serial);
+	if (report->options.symbols && event_is_waits(event->event))
+		rank_wait(builder, event, bucket);
 	if (report->options.lines)
 		rank_line(builder, event, bucket);
 	if (report->profile->needs.by) {
@@ -163,6 +222,8 @@ static int compare_rows(const void *left, const void *right)
 		order = compare_text(a->binary->name, b->binary->name);
 	if (!order)
 		order = compare_text(a->file, b->file);
+	if (!order)
+		order = compare_text(a->call, b->call);
 	return order		  ? order :
 	       a->line != b->line ? COMPARE(a->line, b->line) :
 				    COMPARE(a->binary->index, b->binary->index);
@@ -207,6 +268,7 @@ static void finish_event(struct builder *builder, struct event_report *event)
 	sort_ranking(&event->all);
 	VECTOR_SORT(&event->lines.list, compare_rows);
 	VECTOR_SORT(&event->python.list, compare_rows);
+	VECTOR_SORT(&event->waits.list, compare_rows);
 	VECTOR_FOR_EACH (group, &event->groups)
 		sort_ranking(&group->ranking);
 	VECTOR_SORT(&event->groups,
@@ -285,6 +347,7 @@ void report_deinit(struct report *report)
 		ranking_deinit(&event->all);
 		VECTOR_FREE(&event->lines.list);
 		VECTOR_FREE(&event->python.list);
+		VECTOR_FREE(&event->waits.list);
 		VECTOR_FOR_EACH (group, &event->groups)
 			ranking_deinit(&group->ranking);
 		VECTOR_FREE(&event->groups);

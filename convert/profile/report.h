@@ -8,12 +8,13 @@
 #include "convert/profile/profile.h"
 #include "convert/profile/waits.h"
 
-/* A binary, a function or a source line. */
+/* A binary, a function, a source line, or a place that waits. */
 struct row {
 	struct binary *binary;
 	const char *function; /* NULL in a binary's row. */
 	const char *file;     /* NULL unless it is a line's row and the line is known. */
 	uint32_t line;
+	const char *call; /* In a wait's row: what the function called, and blocked in. */
 	struct weight self;
 	struct weight total; /* With all that it calls, and recursion counted once. */
 };
@@ -42,6 +43,7 @@ struct event_report {
 	struct ranking all;
 	struct rows lines;
 	struct rows python; /* The nearest Python function of each sample. */
+	struct rows waits;
 	VECTOR(struct group) groups;
 };
 
@@ -71,5 +73,7 @@ void report_add_notes(struct report *report, struct names *names, const struct f
 
 /* A share of the whole in percent: by period, or by samples if there are no periods. */
 double weight_share(struct weight part, struct weight whole);
+/* True if every occurrence was recorded, so that chance has no part in the weight. */
+bool weight_is_exact(const struct event *event, struct weight weight);
 
 #endif
