@@ -1,5 +1,6 @@
 if BUILD_CONVERT
 include convert/input/local.mk
+include tests/reports.mk
 
 noinst_LIBRARIES += convert/libconvert.a
 convert_libconvert_a_SOURCES = \
