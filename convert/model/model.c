@@ -7,6 +7,8 @@
 
 #include "libutil/io.h"
 
+/* A recording has one, perhaps repeated, and each costs a pass over the modules. */
+#define MAX_KERNEL_MAPPINGS 16
 #define MAX_PERF_MAP_SIZE (1024 * MIB)
 
 struct error *model_init(struct model *model, const struct recording *recording,
@@ -80,6 +82,9 @@ static void map_kernel(struct model *model, const struct mmap_record *mmap, stru
 {
 	struct range range = { mmap->start, range_end(mmap->start, mmap->length), binary, 0 };
 	if (binary == model->kernel && *mmap->path == '[') {
+		if (model->kernel_mapping_count == MAX_KERNEL_MAPPINGS)
+			return;
+		model->kernel_mapping_count++;
 		model->kernel_anchor =
 			(struct kernel_anchor){ strstr(mmap->path, "_stext"), mmap->offset };
 		/* With its addresses hidden, perf writes an empty mapping that stands for all. */

@@ -35,6 +35,7 @@ struct model {
 	/* In these and in a process's maps, an owner is a binary, and value + address an offset. */
 	struct range_map kernel_maps;
 	struct kernel_anchor kernel_anchor;
+	uint32_t kernel_mapping_count;
 	struct binary *kernel;
 	struct binary *unknown;
 	struct table locations;

@@ -174,6 +174,14 @@ class Meaning(foreign_case.Case):
         report = self.read(w.perf_file(data), "--kallsyms", "kallsyms")
         self.assertEqual(harness.symbols(report), {"[unknown]": 2, "host_only": 1})
 
+    def test_the_kernels_mapping_does_not_cover_modules_however_often_it_comes(self):
+        w = Writer()
+        module = w.mmap(foreign.NO_PID, KERNEL_BASE + 64, 64, "/lib/snd-pcm.ko", mode=KERNEL)
+        data = module + w.kernel_mmap() * 40
+        data += w.sample(7, KERNEL_BASE, 1, KERNEL) + w.sample(7, KERNEL_BASE + 70, 2, KERNEL)
+        counts = samples_by_binary(self.read(w.perf_file(data)))
+        self.assertEqual(counts, {"[kernel.kallsyms]": 1, "[snd_pcm]": 1})
+
     def test_a_groups_read_values_count_as_perf_counts_them(self):
         fields = ("ip", "tid", "time", "id", "read")
         leader = Event(fields=fields, ids=(1,), read_format=12)
