@@ -80,6 +80,16 @@ void sort_items(void *items, size_t count, size_t size, int (*compare)(const voi
 		(vector)->count++;                                                           \
 	} while (0)
 
+#define VECTOR_APPEND(vector, from, more)                                                      \
+	do {                                                                                   \
+		const size_t item_size_ = sizeof(__typeof__(*(vector)->items));                \
+		while ((vector)->capacity - (vector)->count < (more))                          \
+			(vector)->items =                                                      \
+				vector_grow((vector)->items, &(vector)->capacity, item_size_); \
+		memcpy((vector)->items + (vector)->count, from, (more)*item_size_);            \
+		(vector)->count += (more);                                                     \
+	} while (0)
+
 #define VECTOR_FOR_EACH(item, vector)                              \
 	for (__typeof__(*(vector)->items) *item = (vector)->items; \
 	     (item) && (item) < (vector)->items + (vector)->count; (item)++)

@@ -76,6 +76,27 @@ uint32_t table_add(struct table *table, struct key key)
 	return index;
 }
 
+void table_intern_all(struct table *table, const struct key *keys, size_t count, uint32_t *indexes)
+{
+	if (table->count) {
+		for (size_t i = 0; i < count; i++) {
+			indexes[i] = key_hash(keys[i], table->seed) & table->mask;
+			__builtin_prefetch(&table->slots[indexes[i]]);
+		}
+		for (size_t i = 0; i < count; i++) {
+			indexes[i] = table->slots[indexes[i]] - 1;
+			if (indexes[i] != TABLE_NONE)
+				__builtin_prefetch(table_key(table, indexes[i]));
+		}
+	} else {
+		memset(indexes, 0xff, count * sizeof(*indexes));
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (indexes[i] == TABLE_NONE || !key_equal(*table_key(table, indexes[i]), keys[i]))
+			indexes[i] = table_intern(table, keys[i]);
+	}
+}
+
 /* Empties a slot, and moves back the later ones that could not be reached past the hole. */
 static void close_hole(struct table *table, uint32_t hole)
 {

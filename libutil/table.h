@@ -106,6 +106,9 @@ static inline void *table_ensure(struct table *table, struct key key)
 	return table_value(table, table_intern(table, key));
 }
 
+/* Interns many keys, faster than one by one in a large table, as their cache misses overlap. */
+void table_intern_all(struct table *table, const struct key *keys, size_t count, uint32_t *indexes);
+
 void table_remove(struct table *table, struct key key);
 
 /* For tables of pointers: the key's pointer, or NULL. */

@@ -87,11 +87,15 @@ static inline struct location model_locate(struct model *model, struct process *
 	return location;
 }
 
+/* Its key in `model->locations`. */
+static inline struct key location_key(struct location location)
+{
+	return key_pair((uint64_t)location.jit_tag << 32 | location.binary->index, location.offset);
+}
+
 static inline uint32_t model_location_id(struct model *model, struct location location)
 {
-	return table_intern(&model->locations,
-			    key_pair((uint64_t)location.jit_tag << 32 | location.binary->index,
-				     location.offset));
+	return table_intern(&model->locations, location_key(location));
 }
 
 /* A location that stands for all of a binary. */

@@ -194,13 +194,7 @@ static void hold(struct order *order, struct chunk *chunk, const struct record *
 	if (is_new)
 		run = start_run(order, chunk);
 	order->memory -= run_memory(run);
-	__typeof__(run->list.records) *list = &run->list.records;
-	if (count > list->capacity - list->count) {
-		list->capacity = 2 * list->count + count;
-		list->items = must_realloc(list->items, list->capacity, sizeof(*records));
-	}
-	memcpy(list->items + list->count, records, count * sizeof(*records));
-	list->count += count;
+	VECTOR_APPEND(&run->list.records, records, count);
 	order->memory += run_memory(run);
 	if (is_new)
 		heap_add(&order->heap, run);

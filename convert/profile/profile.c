@@ -66,8 +66,7 @@ static uint32_t intern_trace(struct profile *profile, const struct stack *stack)
 	struct trace *trace = table_value(&profile->traces, index);
 	if (!trace->count) {
 		*trace = made;
-		VECTOR_FOR_EACH (location, &stack->locations)
-			VECTOR_PUSH(&profile->frames, *location);
+		VECTOR_APPEND(&profile->frames, stack->locations.items, made.count);
 	}
 	return index | IS_TRACE;
 }
@@ -91,9 +90,34 @@ static void count_stack(struct profile *profile, const struct resolved *sample)
 	}
 }
 
+void profile_flush(struct profile *profile)
+{
+	struct profile_queue *queue = &profile->queue;
+	uint32_t indexes[PROFILE_QUEUE_LENGTH];
+	table_intern_all(&profile->model->locations, queue->locations, queue->count, indexes);
+	for (size_t i = 0; i < queue->count; i++)
+		queue->buckets[i].low |= indexes[i];
+	table_intern_all(&profile->buckets, queue->buckets, queue->count, indexes);
+	for (size_t i = 0; i < queue->count; i++)
+		weight_add(table_value(&profile->buckets, indexes[i]),
+			   (struct weight){ 1, queue->periods[i] });
+	queue->count = 0;
+}
+
+static void enqueue(struct profile *profile, struct key bucket, const struct resolved *sample)
+{
+	struct profile_queue *queue = &profile->queue;
+	queue->locations[queue->count] = location_key(sample->location);
+	queue->buckets[queue->count] = bucket;
+	queue->periods[queue->count] = sample->sample.period;
+	if (++queue->count == PROFILE_QUEUE_LENGTH)
+		profile_flush(profile);
+}
+
 /* The length is not known beforehand, so intervals grow: 1, 5, 10, 50 ms and so on. */
 static void widen_intervals(struct profile *profile)
 {
+	profile_flush(profile);
 	uint64_t leading = profile->interval;
 	while (leading >= 10)
 		leading /= 10;
@@ -132,16 +156,17 @@ void profile_add(struct profile *profile, const struct resolved *sample, uint64_
 		count_stack(profile, sample);
 	profile->latest = MAX(profile->latest, elapsed);
 
-	uint32_t place;
-	if (sample->stack && profile->needs.stacks && sample->stack->locations.count)
-		place = intern_trace(profile, sample->stack);
-	else if (profile->needs.addresses)
-		place = model_location_id(profile->model, *location);
-	else
-		place = model_whole_binary(profile->model, location->binary);
 	const uint32_t slot = slot_of(profile, sample, elapsed);
-	const struct key key = key_pair((uint64_t)sample->event->index << 32 | slot,
-					(uint64_t)(thread->tag - 1) << 32 | place);
+	struct key key = key_pair((uint64_t)sample->event->index << 32 | slot,
+				  (uint64_t)(thread->tag - 1) << 32);
+	if (sample->stack && profile->needs.stacks && sample->stack->locations.count) {
+		key.low |= intern_trace(profile, sample->stack);
+	} else if (profile->needs.addresses) {
+		enqueue(profile, key, sample);
+		return;
+	} else {
+		key.low |= model_whole_binary(profile->model, location->binary);
+	}
 	weight_add(table_ensure(&profile->buckets, key), (struct weight){ 1, period });
 }
 

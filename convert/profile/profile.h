@@ -56,9 +56,20 @@ struct event_tally {
 	bool has_stacks;
 };
 
+#define PROFILE_QUEUE_LENGTH 128
+
+/* Samples without stacks, which wait to be counted by address together. */
+struct profile_queue {
+	struct key locations[PROFILE_QUEUE_LENGTH];
+	struct key buckets[PROFILE_QUEUE_LENGTH]; /* So far without their location. */
+	uint64_t periods[PROFILE_QUEUE_LENGTH];
+	size_t count;
+};
+
 struct profile {
 	struct model *model;
 	struct profile_needs needs;
+	struct profile_queue queue;
 	struct table buckets;  /* struct weight */
 	struct table contexts; /* struct context */
 	struct table traces;   /* Where in `frames` each distinct stack lies. */
@@ -75,6 +86,8 @@ void profile_deinit(struct profile *profile);
 
 /* `elapsed` is the sample's time from the recording's start. */
 void profile_add(struct profile *profile, const struct resolved *sample, uint64_t elapsed);
+/* Call it after the last sample, before the counts are read. */
+void profile_flush(struct profile *profile);
 /* Takes in any other record, and counts those that tell of loss and throttling. */
 void profile_note(struct profile *profile, const struct record *record);
 

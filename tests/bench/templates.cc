@@ -49,7 +49,7 @@ int main(int argc, char **argv)
 	size_t total = 0;
 	for (int turns = argc > 1 ? std::atoi(argv[1]) : 1; turns > 0; turns--) {
 		std::ostringstream text;
-		text << shuffle_all(random, std::make_integer_sequence<int, 14>()) << random();
+		text << shuffle_all(random, std::make_integer_sequence<int, 5>()) << random();
 		total += std::regex_replace(text.str(), pattern, "$2$1").size();
 	}
 	return total == 0;
