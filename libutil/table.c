@@ -5,6 +5,9 @@
 
 #include "libutil/cursor.h"
 
+/* Small tables are the hottest, and collisions there cost mispredicted branches. */
+#define FEWEST_SLOTS 256
+
 struct key key_bytes(const void *data, size_t size, uint64_t salt)
 {
 	const XXH128_hash_t digest = XXH3_128bits_withSeed(data, size, salt);
@@ -53,7 +56,7 @@ static void grow(struct table *table)
 {
 	if (table->mask >= INT32_MAX)
 		out_of_memory();
-	table->mask = table->mask ? table->mask * 2 + 1 : 15;
+	table->mask = table->mask ? table->mask * 2 + 1 : FEWEST_SLOTS - 1;
 	free(table->slots);
 	table->slots = must_calloc((size_t)table->mask + 1, sizeof(*table->slots));
 	table->entries = must_realloc(table->entries, capacity(table), table->entry_size);

@@ -21,14 +21,18 @@ static void leave_process(struct tasks *tasks, struct thread *thread)
 	free(process);
 }
 
+static void thread_destroy(struct tasks *tasks, struct thread *thread)
+{
+	tasks->recent[thread->tid % TASKS_RECENT] = NULL;
+	leave_process(tasks, thread);
+	free(thread);
+}
+
 void tasks_clear(struct tasks *tasks)
 {
 	table_clear(&tasks->processes);
-	for (uint32_t i = 0; i < tasks->threads.count; i++) {
-		struct thread *thread = table_pointer_at(&tasks->threads, i);
-		leave_process(tasks, thread);
-		free(thread);
-	}
+	for (uint32_t i = 0; i < tasks->threads.count; i++)
+		thread_destroy(tasks, table_pointer_at(&tasks->threads, i));
 	table_clear(&tasks->threads);
 }
 
@@ -69,7 +73,7 @@ static struct thread *start_thread(struct tasks *tasks, struct process *process,
 	return thread;
 }
 
-struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
+struct thread *tasks_seek_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
 {
 	struct thread *thread = tasks_find_thread(tasks, tid);
 	if (thread && thread->process->pid == pid)
@@ -123,7 +127,6 @@ void tasks_exit(struct tasks *tasks, const struct task_record *exit)
 	if (oldest && oldest->exit_number &&
 	    oldest->exit_number + TASKS_EXITED_KEPT == tasks->exit_count) {
 		table_remove(&tasks->threads, key_number(oldest->tid));
-		leave_process(tasks, oldest);
-		free(oldest);
+		thread_destroy(tasks, oldest);
 	}
 }

@@ -11,6 +11,7 @@
 #include "libutil/records.h"
 
 #define TASKS_EXITED_KEPT 2048
+#define TASKS_RECENT 256
 
 struct process {
 	uint32_t pid;
@@ -29,8 +30,9 @@ struct thread {
 };
 
 struct tasks {
-	struct table threads;	/* Pointers, by tid. */
-	struct table processes; /* Pointers, by pid. */
+	struct table threads;		     /* Pointers, by tid. */
+	struct table processes;		     /* Pointers, by pid. */
+	struct thread *recent[TASKS_RECENT]; /* By tid, modulo their number. */
 	size_t user_data_size;
 	uint64_t exit_count;
 	uint32_t exited[TASKS_EXITED_KEPT];
@@ -50,8 +52,16 @@ static inline struct thread *tasks_find_thread(const struct tasks *tasks, uint32
 	return table_pointer(&tasks->threads, key_number(tid));
 }
 
+NEVER_NULL struct thread *tasks_seek_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);
+
 /* The thread, made on the spot if it is new or its tid was last in another process. */
-NEVER_NULL struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);
+static inline struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
+{
+	struct thread **recent = &tasks->recent[tid % TASKS_RECENT];
+	if (!*recent || (*recent)->tid != tid || (*recent)->process->pid != pid)
+		*recent = tasks_seek_thread(tasks, pid, tid);
+	return *recent;
+}
 
 /* Each returns the thread that the record is about. */
 NEVER_NULL struct thread *tasks_fork(struct tasks *tasks, const struct task_record *fork);

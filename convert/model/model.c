@@ -122,6 +122,7 @@ static bool apply_mmap(struct model *model, const struct record *record)
 	range_map_insert(&process->maps,
 			 (struct range){ mmap.start, range_end(mmap.start, mmap.length), binary,
 					 binary->kind == BINARY_FILE ? offset - mmap.start : 0 });
+	process_state(process)->layout = ++model->layout_count;
 	if (binary->kind == BINARY_FILE && !process_state(process)->runtime)
 		process_state(process)->runtime = runtime_of_path(binary->path);
 	return true;
@@ -154,6 +155,7 @@ static void apply_fork(struct model *model, const struct task_record *fork)
 	struct process *child = tasks_fork(&model->tasks, fork)->process;
 	if (fork->pid == fork->parent_pid || fork->pid != fork->tid || fork->is_synthetic)
 		return;
+	process_state(child)->layout = from.layout;
 	process_state(child)->runtime = from.runtime;
 	if (from.jit && from.jit->has_lines && model->recording->identifies_files)
 		process_state(child)->jit = jits_add_map(&model->jits, from.jit);

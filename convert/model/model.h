@@ -21,6 +21,7 @@ struct location {
 /* The user data of each process. */
 struct process_state {
 	struct jit_map *jit; /* NULL until it is needed. */
+	uint64_t layout; /* The same only in processes whose mappings are the same; 0 with none. */
 	enum runtime runtime;
 	bool has_supplied_mappings;
 };
@@ -39,6 +40,7 @@ struct model {
 	struct binary *kernel;
 	struct binary *unknown;
 	struct table locations;
+	uint64_t layout_count;
 	uint32_t open_gaps; /* While there is one, no mapping is trusted. */
 	uint64_t gap_count;
 };

@@ -72,7 +72,7 @@ const struct arch arch_aarch64 = {
 	.register_count = PC + 1,
 	.from_perf = from_perf,
 	.perf_count = ARRAY_SIZE(from_perf),
-	.preserved = { 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, FP, LR },
+	.preserved = { FP, LR, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28 },
 	.preserved_count = 12,
 	/* Pointer authentication signs a return address in the bits above the address space. */
 	.address_mask = (UINT64_C(1) << 48) - 1,

@@ -32,7 +32,7 @@ struct arch {
 	uint8_t register_count;
 	const uint8_t *from_perf; /* By perf's number; NO_REGISTER if we have no use for it. */
 	uint8_t perf_count;
-	uint8_t preserved[MAX_PRESERVED]; /* What a function saves before it changes it. */
+	uint8_t preserved[MAX_PRESERVED]; /* What a function saves before use; the fp first. */
 	uint8_t preserved_count;
 	uint64_t address_mask;		/* Strips what is not address from a return address. */
 	const uint16_t *signal_offsets; /* From the sp at a signal return, for each register. */

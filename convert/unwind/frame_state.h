@@ -12,8 +12,9 @@
 struct frame_state {
 	const struct arch *arch;
 	uint64_t registers[MAX_REGISTERS];
-	uint64_t known; /* A bit for each register. */
-	bool is_return; /* The pc is a return address, and not where the thread was interrupted. */
+	uint64_t known;	 /* A bit for each register. */
+	bool is_return;	 /* The pc is a return address, and not where the thread was interrupted. */
+	bool tracks_all; /* Else only the fp is restored, which is all that most walks need. */
 	struct span dump;
 	uint64_t dump_start;
 	enum cut dump_end; /* What a read just past the dump means. */

@@ -177,16 +177,19 @@ static void make_rule(struct rules *rules, const struct arch *arch, struct locat
 		rule->frame = TAKE(frame);
 }
 
-const struct rule *rules_seek(struct rules *rules, const struct arch *arch, uint32_t location)
+uint32_t rules_seek(struct rules *rules, const struct arch *arch, uint32_t location)
 {
-	struct rule rule;
-	memset(&rule, 0, sizeof(rule));
-	make_rule(rules, arch, model_location(rules->model, location), &rule);
-	const uint32_t index = table_intern(&rules->distinct, key_bytes(&rule, sizeof(rule), 0));
 	while (rules->by_location.count <= location)
-		VECTOR_PUSH(&rules->by_location, 0);
-	rules->by_location.items[location] = index + 1;
-	return memcpy(table_value(&rules->distinct, index), &rule, sizeof(rule));
+		VECTOR_PUSH(&rules->by_location, TABLE_NONE);
+	uint32_t *number = &rules->by_location.items[location];
+	if (*number == TABLE_NONE) {
+		struct rule rule;
+		memset(&rule, 0, sizeof(rule));
+		make_rule(rules, arch, model_location(rules->model, location), &rule);
+		*number = table_intern(&rules->distinct, key_bytes(&rule, sizeof(rule), 0));
+		memcpy(table_value(&rules->distinct, *number), &rule, sizeof(rule));
+	}
+	return *number;
 }
 
 /* In an epilogue the table still points at slots that were popped: the register has its value. */
@@ -209,14 +212,10 @@ static enum cut find_cfa(const struct rule *rule, const struct frame_state *stat
 		return CUT_NONE;
 	}
 	/* After a step by frame pointer the sp may be lost, but the fp points at its own slot. */
-	for (size_t i = 0; rule->cfa_register == arch->sp && i < arch->preserved_count; i++) {
-		if (arch->preserved[i] == arch->fp && rule->saved[i] &&
-		    frame_knows(state, arch->fp)) {
-			*cfa = state->registers[arch->fp] - (uint64_t)rule->saved[i];
-			return CUT_NONE;
-		}
-	}
-	return CUT_REGISTER;
+	if (rule->cfa_register != arch->sp || !rule->saved[0] || !frame_knows(state, arch->fp))
+		return CUT_REGISTER;
+	*cfa = state->registers[arch->fp] - (uint64_t)rule->saved[0];
+	return CUT_NONE;
 }
 
 static enum cut apply_offsets(const struct rule *rule, struct frame_state *state)
@@ -239,7 +238,9 @@ static enum cut apply_offsets(const struct rule *rule, struct frame_state *state
 		cut = CUT_REGISTER;
 	if (cut)
 		return cut;
-	for (size_t i = 0; i < arch->preserved_count; i++) {
+	if (!state->tracks_all)
+		state->known &= UINT64_C(1) << arch->fp;
+	for (size_t i = 0; i < (state->tracks_all ? arch->preserved_count : 1U); i++) {
 		if (rule->saved[i])
 			restore(state, arch->preserved[i], cfa + (uint64_t)rule->saved[i], sp);
 	}

@@ -31,7 +31,7 @@ struct rule {
 
 struct rules {
 	struct model *model;
-	VECTOR(uint32_t) by_location; /* An index into `distinct`, plus one. */
+	VECTOR(uint32_t) by_location; /* An index into `distinct`, or TABLE_NONE. */
 	struct table distinct;	      /* struct rule: most locations share a few. */
 	struct table tables;	      /* Each binary's unwind tables, by its index. */
 };
@@ -39,15 +39,13 @@ struct rules {
 void rules_init(struct rules *rules, struct model *model);
 void rules_deinit(struct rules *rules);
 
-const struct rule *rules_seek(struct rules *rules, const struct arch *arch, uint32_t location);
+/* The number of the location's rule. */
+uint32_t rules_seek(struct rules *rules, const struct arch *arch, uint32_t location);
 
-/* Valid until the next lookup. */
-static inline const struct rule *rules_at(struct rules *rules, const struct arch *arch,
-					  uint32_t location)
+/* Valid until the next rules_seek(). */
+static inline const struct rule *rules_get(const struct rules *rules, uint32_t number)
 {
-	if (location < rules->by_location.count && rules->by_location.items[location])
-		return table_value(&rules->distinct, rules->by_location.items[location] - 1);
-	return rules_seek(rules, arch, location);
+	return table_value(&rules->distinct, number);
 }
 
 /* What a location's rule would be, whatever its CPU; one that leads to a caller is GENERAL. */

@@ -16,7 +16,7 @@ struct walk {
 
 void unwinder_init(struct unwinder *unwinder, struct model *model)
 {
-	*unwinder = (struct unwinder){ 0 };
+	memset(unwinder, 0, sizeof(*unwinder));
 	rules_init(&unwinder->rules, model);
 	table_init(&unwinder->entries, sizeof(bool));
 }
@@ -62,62 +62,95 @@ static uint32_t add_frame(const struct walk *walk, struct location location, uin
 	return id;
 }
 
+/* NULL if no mapping holds the address. Valid until the next call. */
+static inline const struct site *find_site(const struct walk *walk, const struct arch *arch,
+					   uint64_t address)
+{
+	struct rules *rules = &walk->unwinder->rules;
+	const uint64_t layout = process_state(walk->process)->layout;
+	struct site *site =
+		&walk->unwinder->recent[(address ^ address >> 12) % UNWINDER_RECENT_SITES];
+	if (site->address == address && site->layout == layout && layout)
+		return site;
+	const struct location location = locate(walk, PERF_RECORD_MISC_USER, address);
+	if (location.binary->kind == BINARY_UNKNOWN)
+		return NULL;
+	const uint32_t id = model_location_id(rules->model, location);
+	/* What generated code is depends on the time as well. */
+	*site = (struct site){ address, location.binary->kind == BINARY_ANONYMOUS ? 0 : layout, id,
+			       rules_seek(rules, arch, id) };
+	return site;
+}
+
 /* The kernel, and no call, made this return address: it is the first byte of its function. */
-static uint32_t name_exactly(const struct walk *walk, uint64_t address)
+static void name_exactly(const struct walk *walk, uint64_t address)
 {
 	walk->stack->locations.count--;
 	walk->stack->addresses.count--;
-	return add_frame(walk, locate(walk, PERF_RECORD_MISC_USER, address), address);
+	add_frame(walk, locate(walk, PERF_RECORD_MISC_USER, address), address);
 }
 
-/* A signal return's table often covers the byte before it too, but not in every vdso. */
-static bool starts_signal_return(const struct walk *walk, const struct frame_state *state,
-				 struct location before)
+/* For any rule but a plain one. */
+static enum cut step_rarely(const struct walk *walk, struct frame_state *state, uint32_t number,
+			    bool *reached_entry)
 {
-	if (!state->is_return || before.binary->kind != BINARY_FILE)
-		return false;
 	struct rules *rules = &walk->unwinder->rules;
-	before.offset++;
-	return rules_at(rules, state->arch, model_location_id(rules->model, before))->kind ==
-	       RULE_SIGNAL;
+	const uint64_t pc = state->registers[state->arch->pc];
+	/* A signal return's table often covers the byte before it too, but not in every vdso. */
+	if (rules_get(rules, number)->kind == RULE_NO_TABLE && state->is_return) {
+		const struct site *exact = find_site(walk, state->arch, pc);
+		if (exact && rules_get(rules, exact->rule)->kind == RULE_SIGNAL)
+			number = exact->rule;
+	}
+	const enum rule_kind kind = rules_get(rules, number)->kind;
+	struct untabled_step step = { rules, walk->process, walk->time, kind == RULE_ENTRY,
+				      kind == RULE_SIGNAL };
+	enum cut cut = kind == RULE_NO_BINARY ? CUT_NO_BINARY : CUT_NONE;
+	if (kind == RULE_GENERAL || kind == RULE_SIGNAL)
+		cut = rule_apply(rules_get(rules, number), state);
+	else if (kind == RULE_NO_TABLE)
+		cut = untabled_step(&step, state);
+	if (step.was_signal)
+		name_exactly(walk, pc);
+	*reached_entry = step.reached_entry;
+	return cut;
+}
+
+static enum cut walk_once(const struct walk *walk, struct frame_state state)
+{
+	for (size_t depth = 0; depth < MAX_FRAMES; depth++) {
+		const uint64_t address = state.registers[state.arch->pc] - state.is_return;
+		const struct site *site = find_site(walk, state.arch, address);
+		/* A return address that leads nowhere is more likely no address at all. */
+		if (!site && !depth)
+			add_frame(walk, locate(walk, PERF_RECORD_MISC_USER, address), address);
+		if (!site)
+			return CUT_NO_MAPPING;
+		stack_push(walk->stack, site->location, address);
+		const struct rule *rule = rules_get(&walk->unwinder->rules, site->rule);
+		bool reached_entry = false;
+		const enum cut cut = rule->kind == RULE_OFFSETS ?
+					     rule_apply(rule, &state) :
+					     step_rarely(walk, &state, site->rule, &reached_entry);
+		if (cut || reached_entry)
+			return cut;
+	}
+	return CUT_BAD_RULE;
 }
 
 static enum cut walk_frames(const struct walk *walk, struct frame_state *state)
 {
-	struct rules *rules = &walk->unwinder->rules;
-	for (size_t depth = 0; depth < MAX_FRAMES; depth++) {
-		const uint64_t pc = state->registers[state->arch->pc];
-		const uint64_t address = pc - state->is_return;
-		const struct location location = locate(walk, PERF_RECORD_MISC_USER, address);
-		if (location.binary->kind == BINARY_UNKNOWN) {
-			/* A return address that leads nowhere is more likely no address at all. */
-			if (!depth)
-				add_frame(walk, location, address);
-			return CUT_NO_MAPPING;
-		}
-		walk->stack->cut_in = location.binary;
-		const struct rule *rule =
-			rules_at(rules, state->arch, add_frame(walk, location, address));
-		enum rule_kind kind = rule->kind;
-		if (kind == RULE_NO_TABLE && starts_signal_return(walk, state, location)) {
-			rule = rules_at(rules, state->arch, name_exactly(walk, pc));
-			kind = RULE_SIGNAL;
-		}
-		struct untabled_step step = { rules, walk->process, walk->time, kind == RULE_ENTRY,
-					      kind == RULE_SIGNAL };
-		enum cut cut = CUT_NONE;
-		if (kind < RULE_ENTRY)
-			cut = rule_apply(rule, state);
-		else if (kind == RULE_NO_TABLE)
-			cut = untabled_step(&step, state);
-		else if (kind == RULE_NO_BINARY)
-			cut = CUT_NO_BINARY;
-		if (step.was_signal)
-			name_exactly(walk, pc);
-		if (cut || step.reached_entry)
-			return cut;
+	struct stack *stack = walk->stack;
+	const size_t before = stack->locations.count;
+	enum cut cut = walk_once(walk, *state);
+	if (cut == CUT_REGISTER) {
+		stack->locations.count = stack->addresses.count = before;
+		state->tracks_all = true;
+		cut = walk_once(walk, *state);
 	}
-	return CUT_BAD_RULE;
+	const uint32_t last = stack->locations.items[stack->locations.count - 1];
+	stack->cut_in = model_location(walk->unwinder->rules.model, last).binary;
+	return cut;
 }
 
 /* The kernel copies until the field is full, or a page is not there. */

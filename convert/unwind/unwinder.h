@@ -7,7 +7,19 @@
 
 #include "convert/unwind/rules.h"
 
+#define UNWINDER_RECENT_SITES 4096
+
+/* What a run-time address was found to be. */
+struct site {
+	uint64_t address;
+	uint64_t layout; /* The version of the address space that this holds for; 0 for none. */
+	uint32_t location;
+	uint32_t rule;
+};
+
 struct unwinder {
+	struct site
+		recent[UNWINDER_RECENT_SITES]; /* Callers recur, and this spares three lookups. */
 	struct rules rules;
 	bool has_sought_machine;
 	const struct arch *by_abi[PERF_SAMPLE_REGS_ABI_64 + 1];
