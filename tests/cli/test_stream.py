@@ -299,7 +299,7 @@ class Damage(Case):
         stream.sample(10, 0x1000, period=1)
         (self.dir / "session.dat").write_bytes(bytes(stream.end()))
         self.convert(status=3)
-        self.assertRegex(self.perf("report", "--stdio").stdout, r"100.00% +app")
+        self.assertRegex(self.perf("report", "--sort", "comm").stdout, r"100.00% +app")
 
 
 class Built(Case):
