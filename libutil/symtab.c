@@ -14,10 +14,10 @@ void symtab_add(struct symtab *symtab, struct symbol symbol)
 		VECTOR_PUSH(&symtab->symbols, symbol);
 }
 
-/* Libraries hide their inner names behind underscores; a C++ name's own one does not count. */
+/* Libraries hide inner names behind underscores; those of C++ and the vdso are no such sign. */
 static size_t underscores(const char *name)
 {
-	return starts_with(name, "_Z") ? 0 : strspn(name, "_");
+	return starts_with(name, "_Z") || starts_with(name, "__vdso_") ? 0 : strspn(name, "_");
 }
 
 static int compare_names(const struct symbol *a, const struct symbol *b)
@@ -40,7 +40,8 @@ static int compare_symbols(const void *left, const void *right)
 		return a->size_is_limit ? 1 : -1;
 	if (a->size != b->size && !a->size_is_limit)
 		return COMPARE(b->size, a->size);
-	return compare_names(a, b);
+	const int order = compare_names(a, b);
+	return order ? order : COMPARE(b->size, a->size);
 }
 
 static bool holds(const struct symbol *symbol, uint64_t address)

@@ -29,8 +29,20 @@ static bool read_relocation(Elf_Data *data, uint32_t type, int index, GElf_Rela 
 static bool is_indirect(const struct elf_image *image, const GElf_Rela *relocation)
 {
 	const uint64_t type = GELF_R_TYPE(relocation->r_info);
-	return image->header.e_machine == EM_AARCH64 ? type == R_AARCH64_IRELATIVE :
-						       type == R_X86_64_IRELATIVE;
+	const int machine = image->header.e_machine;
+	return type == (machine == EM_AARCH64 ? R_AARCH64_IRELATIVE :
+			machine == EM_386     ? R_386_IRELATIVE :
+						R_X86_64_IRELATIVE);
+}
+
+/* 32-bit x86 keeps the addend in the slot. */
+static uint64_t resolver_of(const struct elf_image *image, const GElf_Rela *relocation)
+{
+	if (image->header.e_machine != EM_386)
+		return (uint64_t)relocation->r_addend;
+	struct cursor slot = cursor_over(elf_image_bytes_at(image, relocation->r_offset),
+					 elf_image_is_swapped(image));
+	return cursor_u32(&slot);
 }
 
 static void read_targets(struct plt *plt, Elf_Scn *scn, const GElf_Shdr *header)
@@ -49,7 +61,7 @@ static void read_targets(struct plt *plt, Elf_Scn *scn, const GElf_Shdr *header)
 			    gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
 				name = elf_strptr(elf, symbols_header.sh_link, symbol.st_name);
 		} else if (is_indirect(plt->image, &relocation)) {
-			const uint64_t resolver = (uint64_t)relocation.r_addend;
+			const uint64_t resolver = resolver_of(plt->image, &relocation);
 			const struct symbol *found = symtab_find(&plt->symbols->symtab, resolver);
 			name = found && found->start == resolver ? found->name : NULL;
 		}
@@ -88,7 +100,7 @@ static uint64_t aarch64_slot(const struct plt *plt, uint64_t address, struct spa
 	return (address & ~UINT64_C(0xfff)) + (pages << 12) + (uint64_t)(load >> 10 & 0xfff) * 8;
 }
 
-static void name_stubs(struct plt *plt, const GElf_Shdr *section)
+static void find_stubs_in(const struct plt *plt, const GElf_Shdr *section, struct symtab *found)
 {
 	const bool is_arm = plt->image->header.e_machine == EM_AARCH64;
 	struct cursor code = cursor_over(elf_image_bytes_at(plt->image, section->sh_addr), false);
@@ -102,13 +114,47 @@ static void name_stubs(struct plt *plt, const GElf_Shdr *section)
 		const uint64_t slot =
 			(is_arm ? aarch64_slot : x86_slot)(plt, address, cursor_bytes(&code, size));
 		const char *target = table_pointer(&plt->targets, key_number(slot));
-		if (!target)
-			continue;
-		char *name = must_format("%s@plt", target);
-		VECTOR_PUSH(&plt->symbols->made_names, name);
-		symtab_add(&plt->symbols->stubs,
-			   (struct symbol){ .start = address, .name = name, .size = size });
+		if (target)
+			symtab_add(found, (struct symbol){
+						  .start = address, .name = target, .size = size });
 	}
+}
+
+/* Each stub has its target's name. `got` is the section that ebx points to. */
+static struct symtab find_stubs(struct plt *plt, const char *got)
+{
+	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+	struct symtab found = { 0 };
+	GElf_Shdr header;
+	plt->got = elf_image_section(plt->image, got, &header) ? header.sh_addr : 0;
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+		if (elf_image_section(plt->image, sections[i], &header))
+			find_stubs_in(plt, &header, &found);
+	}
+	return found;
+}
+
+/* Linkers disagree on where ebx points; only the right choice finds a slot for every stub. */
+static struct symtab find_most_stubs(struct plt *plt)
+{
+	struct symtab usual = find_stubs(plt, ".got.plt");
+	if (plt->image->header.e_machine != EM_386)
+		return usual;
+	struct symtab other = find_stubs(plt, ".got");
+	const bool is_other = other.symbols.count > usual.symbols.count;
+	symtab_deinit(is_other ? &usual : &other);
+	return is_other ? other : usual;
+}
+
+/* A linker may move an indirect function's symbol to its stub, and leave the resolver's behind. */
+static char *stub_name(struct elf_symbols *symbols, const struct symbol *stub)
+{
+	const struct symbol *own = symtab_find(&symbols->symtab, stub->start);
+	const bool has_own = own && own->start == stub->start && own->rank != SYMBOL_LABEL;
+	const char *name = has_own ? own->name : stub->name;
+	const char *suffix = strstr(name, "$plt");
+	return must_format("%.*s@plt", (int)(suffix ? (size_t)(suffix - name) : strlen(name)),
+			   name);
 }
 
 void elf_symbols_add_plt(struct elf_symbols *symbols, const struct elf_image *image)
@@ -119,18 +165,16 @@ void elf_symbols_add_plt(struct elf_symbols *symbols, const struct elf_image *im
 	struct plt plt = { .image = image, .symbols = symbols };
 	table_init(&plt.targets, sizeof(const char *));
 	GElf_Shdr header;
-	if (elf_image_section(image, ".got.plt", &header) ||
-	    elf_image_section(image, ".got", &header))
-		plt.got = header.sh_addr;
 	for (Elf_Scn *scn = NULL; (scn = elf_nextscn(image->elf, scn));) {
 		if (gelf_getshdr(scn, &header) && (header.sh_flags & SHF_ALLOC) &&
 		    (header.sh_type == SHT_RELA || header.sh_type == SHT_REL))
 			read_targets(&plt, scn, &header);
 	}
-	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
-	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
-		if (elf_image_section(image, sections[i], &header))
-			name_stubs(&plt, &header);
+	symbols->stubs = find_most_stubs(&plt);
+	VECTOR_FOR_EACH (stub, &symbols->stubs.symbols) {
+		char *name = stub_name(symbols, stub);
+		VECTOR_PUSH(&symbols->made_names, name);
+		stub->name = name;
 	}
 	table_deinit(&plt.targets);
 }

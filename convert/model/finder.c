@@ -217,6 +217,9 @@ static struct elf_image *debug_file_by_id(struct finder *finder, const struct bu
 static bool fits_mapping(const struct elf_image *image, const struct binary *binary)
 {
 	VECTOR_FOR_EACH (segment, &image->segments) {
+		/* The loader maps a library's first segment over all the room that it needs. */
+		if (segment->is_code && !segment->offset && !binary->first_mapping.offset)
+			return true;
 		const uint64_t lead = segment->offset - binary->first_mapping.offset;
 		const uint64_t tail = binary->first_mapping.length - lead - segment->size;
 		const uint64_t page =
