@@ -1,6 +1,7 @@
 if BUILD_CONVERT
 include convert/input/local.mk
 include tests/reports.mk
+include tests/names.mk
 
 noinst_LIBRARIES += convert/libconvert.a
 convert_libconvert_a_SOURCES = \
