@@ -138,6 +138,8 @@ static struct error *scan_until_covered(struct scan *scan)
 		VECTOR_FOR_EACH (target, &scan->attach->targets)
 			TRY(scan_process(scan, target->pid, &uncovered));
 	}
+	log_detail("attached to %u threads; the others inherit their counters",
+		   scan->drain->counters->target_count);
 	if (uncovered)
 		log_note("threads come and go too fast to be sure that all are recorded");
 	return scan->found_any ? NULL : error_new("the target exited while we were attaching");

@@ -67,9 +67,10 @@ class Samples(recorded.RecordCase):
             self.assertEqual(len({s.tid for s in run.samples if s.tid != s.pid}), 2)
 
     def test_delay_leaves_out_the_start_but_not_its_mappings(self):
-        steps = ("name=early", "spin=20", "name=late", "doze=1200", "spin=100")
-        run = self.recording("--delay", "1s", "--", puppet(), *steps)
-        self.assertEqual({s.comm for s in run.samples_in(puppet())}, {"late"})
+        run = self.recording("--delay", "500ms", "--", puppet(), "spin=20", "doze=600", "spin=200")
+        self.assertGreaterEqual(
+            run.samples_in(puppet())[0].time - run.of(recorded.COMM)[0].time, 5e8
+        )
 
     def test_cpu_restricts_samples_but_not_mappings(self):
         harness.need_tool("taskset")

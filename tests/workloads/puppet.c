@@ -125,7 +125,7 @@ static void spawn(const char *count)
 static void busy_threads(const char *count)
 {
 	for (int i = atoi(count); i > 0; i--)
-		start_thread(spinning_thread, "10");
+		start_thread(spinning_thread, "5");
 }
 
 static void join(const char *unused)
