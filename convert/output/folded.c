@@ -12,14 +12,22 @@ void write_folded(const struct results *results, struct sink *sink)
 						  .with_inlined = !results->options.no_inline });
 	paths_add(&paths, now->profile, now->names, profile_main_event(now->profile), false);
 	paths_sort(&paths);
+	/* Sorted lines start alike, so each is made from the one before. */
+	CLEANUP(buffer_deinit) struct buffer line = { 0 };
+	VECTOR(size_t) ends = { 0 };
 	VECTOR_FOR_EACH (path, &paths.sorted) {
-		for (size_t depth = 0; depth < path->length; depth++) {
-			const struct label *label = paths_label(&paths, path, depth);
-			buffer_put(&sink->bytes, label->text, label->length);
-			buffer_put_u8(&sink->bytes, depth + 1 < path->length ? ';' : ' ');
+		ends.count = ends.count ? paths_shared_steps(&paths, path - 1, path) : 0;
+		line.size = ends.count ? ends.items[ends.count - 1] : 0;
+		while (ends.count < path->length) {
+			const struct label *label = paths_label(&paths, path, ends.count);
+			buffer_put(&line, label->text, label->length);
+			buffer_put_u8(&line, ';');
+			VECTOR_PUSH(&ends, line.size);
 		}
-		buffer_printf(&sink->bytes, "%" PRIu64 "\n",
+		buffer_put(&sink->bytes, line.data, line.size - 1);
+		buffer_printf(&sink->bytes, " %" PRIu64 "\n",
 			      output_weight(&results->options, path->weight));
 		sink_drain(sink);
 	}
+	VECTOR_FREE(&ends);
 }

@@ -2,11 +2,18 @@
 
 #include "libutil/text.h"
 
-/* Each function's label is made once. */
+struct label_run {
+	uint32_t first;
+	uint32_t count; /* 0 until it is made. */
+};
+
+/* Each function's label is made once, and so is each location's run of labels. */
 struct namer {
 	struct paths *paths;
 	struct names *names;
-	VECTOR(uint32_t) labels; /* By function, twice: as a symbol and inlined. Plus one. */
+	struct table labels; /* An index plus one, by function and whether it is inlined. */
+	struct label_run *runs;
+	VECTOR(uint32_t) run_labels;
 };
 
 void paths_init(struct paths *paths, struct path_options options)
@@ -45,19 +52,30 @@ static uint32_t intern_label(struct paths *paths, const char *name, enum label_k
 
 static void add_function(struct namer *namer, uint32_t id, bool is_inlined)
 {
-	const size_t at = 2 * (size_t)id + is_inlined;
-	while (namer->labels.count <= at)
-		VECTOR_PUSH(&namer->labels, 0);
-	if (!namer->labels.items[at]) {
+	uint32_t *label = table_ensure(&namer->labels, key_pair(id, is_inlined));
+	if (!*label) {
 		const struct function *function = names_function(namer->names, id);
-		const enum label_kind kind = is_inlined				   ? LABEL_INLINED :
-					     binary_is_in_kernel(function->binary) ? LABEL_KERNEL :
-					     function->binary->kind == BINARY_ANONYMOUS ?
-										     LABEL_JIT :
-										     LABEL_PLAIN;
-		namer->labels.items[at] = intern_label(namer->paths, function->name, kind) + 1;
+		enum label_kind kind = is_inlined ? LABEL_INLINED : LABEL_PLAIN;
+		if (!is_inlined && binary_is_in_kernel(function->binary))
+			kind = LABEL_KERNEL;
+		if (function->binary->kind == BINARY_ANONYMOUS)
+			kind = LABEL_JIT;
+		*label = intern_label(namer->paths, function->name, kind) + 1;
 	}
-	VECTOR_PUSH(&namer->paths->steps, namer->labels.items[at] - 1);
+	VECTOR_PUSH(&namer->run_labels, *label - 1);
+}
+
+static struct label_run make_run(struct namer *namer, uint32_t location)
+{
+	const size_t first = namer->run_labels.count;
+	if (namer->paths->options.with_inlined) {
+		const struct frame_names frames = names_frames_of(namer->names, location);
+		for (size_t i = frames.count; i--;)
+			add_function(namer, frames.items[i].function, i + 1 < frames.count);
+	} else {
+		add_function(namer, names_function_of(namer->names, location), false);
+	}
+	return (struct label_run){ (uint32_t)first, (uint32_t)(namer->run_labels.count - first) };
 }
 
 static void add_steps(struct namer *namer, const struct bucket *bucket)
@@ -73,13 +91,11 @@ static void add_steps(struct namer *namer, const struct bucket *bucket)
 					 LABEL_MARK));
 	for (size_t depth = bucket->has_no_stack ? 0 : bucket->caller_count + 1; depth--;) {
 		const uint32_t location = bucket_location(bucket, depth);
-		if (!paths->options.with_inlined) {
-			add_function(namer, names_function_of(namer->names, location), false);
-			continue;
-		}
-		const struct frame_names frames = names_frames_of(namer->names, location);
-		for (size_t i = frames.count; i--;)
-			add_function(namer, frames.items[i].function, i + 1 < frames.count);
+		struct label_run *run = &namer->runs[location];
+		if (!run->count)
+			*run = make_run(namer, location);
+		for (uint32_t i = 0; i < run->count; i++)
+			VECTOR_PUSH(&paths->steps, namer->run_labels.items[run->first + i]);
 	}
 }
 
@@ -87,6 +103,8 @@ void paths_add(struct paths *paths, const struct profile *profile, struct names 
 	       const struct event *event, bool is_base)
 {
 	struct namer namer = { .paths = paths, .names = names };
+	table_init(&namer.labels, sizeof(uint32_t));
+	namer.runs = must_calloc(names->model->locations.count, sizeof(*namer.runs));
 	for (uint32_t i = 0; event && i < profile->buckets.count; i++) {
 		const struct bucket bucket = profile_bucket(profile, i);
 		if (bucket.event != event->index)
@@ -103,23 +121,33 @@ void paths_add(struct paths *paths, const struct profile *profile, struct names 
 			*path = (struct path){ .first = first, .length = length };
 		weight_add(is_base ? &path->base : &path->weight, bucket.weight);
 	}
-	VECTOR_FREE(&namer.labels);
+	table_deinit(&namer.labels);
+	free(namer.runs);
+	VECTOR_FREE(&namer.run_labels);
+}
+
+size_t paths_shared_steps(const struct paths *paths, const struct path *a, const struct path *b)
+{
+	const uint32_t *x = paths->steps.items + a->first, *y = paths->steps.items + b->first;
+	const size_t limit = MIN(a->length, b->length), stride = 4;
+	size_t depth = 0;
+	while (depth + stride <= limit && memcmp(x + depth, y + depth, stride * sizeof(*x)) == 0)
+		depth += stride;
+	while (depth < limit && x[depth] == y[depth])
+		depth++;
+	return depth;
 }
 
 static int compare_paths(const void *left, const void *right, void *context)
 {
 	const struct paths *paths = context;
 	const struct path *a = left, *b = right;
-	const uint32_t *steps = paths->steps.items;
-	for (size_t depth = 0; depth < MIN(a->length, b->length); depth++) {
-		if (steps[a->first + depth] == steps[b->first + depth])
-			continue;
-		const struct label *x = paths_label(paths, a, depth),
-				   *y = paths_label(paths, b, depth);
-		const int order = strcmp(x->text, y->text);
-		return order ? order : COMPARE(x->kind, y->kind);
-	}
-	return COMPARE(a->length, b->length);
+	const size_t depth = paths_shared_steps(paths, a, b);
+	if (depth == MIN(a->length, b->length))
+		return COMPARE(a->length, b->length);
+	const struct label *x = paths_label(paths, a, depth), *y = paths_label(paths, b, depth);
+	const int order = strcmp(x->text, y->text);
+	return order ? order : COMPARE(x->kind, y->kind);
 }
 
 void paths_sort(struct paths *paths)

@@ -48,6 +48,9 @@ void paths_add(struct paths *paths, const struct profile *profile, struct names 
 /* Fills `sorted`, once all is added. */
 void paths_sort(struct paths *paths);
 
+/* How many steps two paths start with alike. */
+size_t paths_shared_steps(const struct paths *paths, const struct path *a, const struct path *b);
+
 static inline const struct label *paths_label(const struct paths *paths, const struct path *path,
 					      size_t depth)
 {
