@@ -11,10 +11,13 @@
 /* Bytes that stay in place for as long as anyone holds a reference. */
 struct chunk {
 	uint32_t references;
+	bool is_mapped; /* Then the bytes never grow. */
 	struct buffer bytes;
 };
 
 NEVER_NULL struct chunk *chunk_create(void);
+/* A private view of part of a file, from a page boundary. NULL if it cannot be mapped. */
+struct chunk *chunk_map(int fd, uint64_t offset, size_t size);
 struct chunk *chunk_share(struct chunk *chunk);
 void chunk_release(struct chunk *chunk); /* Accepts NULL. */
 

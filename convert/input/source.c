@@ -9,6 +9,8 @@
 
 /* Small enough to be still in the CPU's cache when its records are parsed. */
 #define CHUNK_SIZE (256 * KIB)
+/* A large file is mapped a window at a time, which spares copying it. */
+#define WINDOW_SIZE (2 * MIB)
 #define PROGRESS_STEP (100 * NS_PER_MS)
 #define PROGRESS_COLUMNS 30
 
@@ -90,9 +92,30 @@ static void make_room(struct source *source, size_t size)
 	show_progress(source);
 }
 
+/* False if the bytes must be read: near the end, or where the file system maps nothing. */
+static bool map_window(struct source *source, size_t size)
+{
+	const uint64_t from = source->origin + source->offset, start = from - from % WINDOW_SIZE;
+	const uint64_t end = start + ALIGN_UP(from - start + size, WINDOW_SIZE);
+	if (!source->is_seekable || end > source->origin + source->size)
+		return false;
+	struct chunk *window = chunk_map(source->fd, start, (size_t)(end - start));
+	if (!window || lseek(source->fd, (off_t)end, SEEK_SET) < 0) {
+		chunk_release(window);
+		return false;
+	}
+	chunk_release(source->chunk);
+	source->chunk = window;
+	source->consumed = (size_t)(from - start);
+	show_progress(source);
+	return true;
+}
+
 struct error *source_peek(struct source *source, size_t size, struct span *bytes)
 {
 	while (at_hand(source).size < size && !source->at_end) {
+		if (map_window(source, size))
+			break;
 		make_room(source, size);
 		struct buffer *buffer = &source->chunk->bytes;
 		size_t got = 0;
