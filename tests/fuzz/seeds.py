@@ -244,6 +244,7 @@ def furnish(folder):
         "kallsyms": [KALLSYMS],
         "jit": [JIT_LINES * 2],
         "unwind": unwind_seeds(),
+        "binary": [(root / (cpu + end)).read_bytes() for cpu in CPUS for end in ("", "-untabled")],
     }
     for target, inputs in seeds.items():
         for number, data in enumerate(inputs):

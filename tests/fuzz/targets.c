@@ -61,7 +61,7 @@ fuzz_target *fuzz_start(const char *name)
 	} targets[] = {
 		{ "kprof", fuzz_kprof },   { "perf", fuzz_perf },     { "operf", fuzz_operf },
 		{ "akaros", fuzz_akaros }, { "events", fuzz_events }, { "kallsyms", fuzz_kallsyms },
-		{ "jit", fuzz_jit },	   { "unwind", fuzz_unwind },
+		{ "jit", fuzz_jit },	   { "unwind", fuzz_unwind }, { "binary", fuzz_binary },
 	};
 	log_init("fuzz", EXIT_FAILURE);
 	log_set_level(LOG_QUIET);

@@ -1,22 +1,66 @@
-/* The unwinder on any registers and stack. The input is a CPU's number, 33 registers, and the
- * stack. */
+/* The targets that run the unwinder: on any registers and stack, and on any binary. */
+#include <sys/mman.h>
+
+#include "convert/model/names.h"
 #include "convert/unwind/unwinder.h"
+#include "libutil/io.h"
 #include "tests/fuzz/targets.h"
 
 #define PID 7
 #define REGISTER_COUNT 33
+/* Low addresses are easier to hit. seeds.py knows them too. */
+#define STACK_BASE 0x7000
+#define JIT_BASE 0x8000
+#define TABLED_BASE 0x10000
+#define UNTABLED_BASE 0x20000
+#define LIBC_BASE 0x100000
+#define LIBRARY_SIZE 0x1000
+#define LIBC_SIZE (2 * MIB)
 
 static const struct cpu {
 	const char *name;
 	uint64_t abi;
+	uint8_t elf_machine;
+	uint8_t sp, pc; /* As perf numbers them. */
 } cpus[] = {
-	{ "x86_64", PERF_SAMPLE_REGS_ABI_64 },
-	{ "i686", PERF_SAMPLE_REGS_ABI_32 },
-	{ "aarch64", PERF_SAMPLE_REGS_ABI_64 },
+	{ "x86_64", PERF_SAMPLE_REGS_ABI_64, EM_X86_64, 7, 8 },
+	{ "i686", PERF_SAMPLE_REGS_ABI_32, EM_386, 7, 8 },
+	{ "aarch64", PERF_SAMPLE_REGS_ABI_64, EM_AARCH64, 31, 32 },
 };
 
-static void map(struct model *model, const struct event *event, uint64_t start, uint64_t length,
-		const char *path)
+/* One process on one CPU. */
+struct machine {
+	const struct cpu *cpu;
+	struct recording recording;
+	struct event *event;
+	struct model model;
+	struct unwinder unwinder;
+};
+
+static void machine_init(struct machine *machine, const struct cpu *cpu, const char *symfs)
+{
+	const struct perf_event_attr attr = {
+		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+		.sample_regs_user = (UINT64_C(1) << REGISTER_COUNT) - 1,
+		.sample_stack_user = 256,
+	};
+	machine->cpu = cpu;
+	recording_init(&machine->recording);
+	machine->recording.host.arch = must_strdup(cpu->name);
+	REQUIRE(succeeded(event_table_add(&machine->recording.events, &attr, &machine->event)));
+	REQUIRE(succeeded(model_init(&machine->model, &machine->recording,
+				     &(struct name_sources){ .symfs = symfs })));
+	unwinder_init(&machine->unwinder, &machine->model);
+}
+
+static void machine_deinit(struct machine *machine)
+{
+	unwinder_deinit(&machine->unwinder);
+	model_deinit(&machine->model);
+	recording_deinit(&machine->recording);
+}
+
+static void map(struct machine *machine, uint64_t start, uint64_t length, const char *path)
 {
 	const struct mmap_record mmap = { .cpumode = PERF_RECORD_MISC_USER,
 					  .pid = PID,
@@ -25,69 +69,91 @@ static void map(struct model *model, const struct event *event, uint64_t start, 
 					  .length = length,
 					  .path = path };
 	CLEANUP(buffer_deinit) struct buffer bytes = { 0 };
-	mmap_record_put(&bytes, &mmap, &event->layout, &(struct sample_id){ 0 });
-	REQUIRE(model_apply(model, &(struct record){ bytes.data, 0, 0, PERF_RECORD_MMAP,
-						     (uint16_t)bytes.size }));
+	mmap_record_put(&bytes, &mmap, &machine->event->layout, &(struct sample_id){ 0 });
+	const struct record record = { .data = bytes.data,
+				       .type = PERF_RECORD_MMAP,
+				       .size = (uint16_t)bytes.size };
+	REQUIRE(model_apply(&machine->model, &record));
 }
 
-/* Low addresses are easier to hit. seeds.py knows them too. */
-static void map_code(struct model *model, const struct event *event, const struct cpu *cpu)
+static void unwind(struct machine *machine, struct span registers, struct span dump,
+		   struct stack *stack)
 {
-	CLEANUP(freep) char *tabled = must_format("/%s", cpu->name);
-	CLEANUP(freep) char *untabled = must_format("/%s-untabled", cpu->name);
-	map(model, event, 0x8000, 0x1000, "//anon");
-	map(model, event, 0x10000, 0x1000, tabled);
-	map(model, event, 0x20000, 0x1000, untabled);
-	map(model, event, 0x100000, 0x200000, "/libc");
+	const struct sample_tail tail = { .user_registers = { machine->cpu->abi, registers },
+					  .stack = dump,
+					  .stack_room = dump.size };
+	const struct resolved sample = { .event = machine->event,
+					 .record = &(struct record){ .size = (uint16_t)dump.size },
+					 .tail = &tail,
+					 .cpumode = PERF_RECORD_MISC_USER,
+					 .thread = tasks_thread(&machine->model.tasks, PID, PID) };
+	unwinder_sample(&machine->unwinder, &sample, stack);
+	REQUIRE(stack->cut < CUT_COUNT && stack->addresses.count);
 }
 
-static bool unwind(struct model *model, const struct event *event, const struct cpu *cpu,
-		   struct cursor c)
+/* The input is a CPU's number, its registers, and the stack. */
+bool fuzz_unwind(struct span input)
 {
-	struct sample_tail tail = { .user_registers.abi = cpu->abi };
-	tail.user_registers.values = cursor_array(&c, REGISTER_COUNT, sizeof(uint64_t));
-	tail.stack = cursor_bytes(&c, MIN(cursor_left(&c), STACK_DUMP_MAX));
-	tail.stack_room = tail.stack.size;
+	struct cursor c = cursor_over(input, false);
+	const struct cpu *cpu = &cpus[cursor_u8(&c) % ARRAY_SIZE(cpus)];
+	const struct span registers = cursor_array(&c, REGISTER_COUNT, sizeof(uint64_t));
+	const struct span dump = cursor_bytes(&c, MIN(cursor_left(&c), STACK_DUMP_MAX));
 	if (c.overrun)
 		return false;
-	const struct resolved sample = {
-		.event = event,
-		.record = &(struct record){ .size = (uint16_t)tail.stack.size },
-		.tail = &tail,
-		.cpumode = PERF_RECORD_MISC_USER,
-		.thread = tasks_thread(&model->tasks, PID, PID)
-	};
-	CLEANUP(unwinder_deinit) struct unwinder unwinder;
-	unwinder_init(&unwinder, model);
+	CLEANUP(machine_deinit) struct machine machine;
+	machine_init(&machine, cpu, "root");
+	CLEANUP(freep) char *tabled = must_format("/%s", cpu->name);
+	CLEANUP(freep) char *untabled = must_format("/%s-untabled", cpu->name);
+	map(&machine, JIT_BASE, LIBRARY_SIZE, "//anon");
+	map(&machine, TABLED_BASE, LIBRARY_SIZE, tabled);
+	map(&machine, UNTABLED_BASE, LIBRARY_SIZE, untabled);
+	map(&machine, LIBC_BASE, LIBC_SIZE, "/libc");
+
+	/* The second walk uses the rules that the first has cached. */
 	CLEANUP(stack_deinit) struct stack first = { 0 };
 	CLEANUP(stack_deinit) struct stack second = { 0 };
-	unwinder_sample(&unwinder, &sample, &first);
-	/* Now from the rules that the first walk has cached. */
-	unwinder_sample(&unwinder, &sample, &second);
-	REQUIRE(first.cut < CUT_COUNT && first.cut == second.cut);
-	REQUIRE(first.addresses.count && first.addresses.count == second.addresses.count);
+	unwind(&machine, registers, dump, &first);
+	unwind(&machine, registers, dump, &second);
+	REQUIRE(first.cut == second.cut && first.addresses.count == second.addresses.count);
 	REQUIRE(memcmp(first.addresses.items, second.addresses.items,
 		       first.addresses.count * sizeof(uint64_t)) == 0);
 	return true;
 }
 
-bool fuzz_unwind(struct span input)
+static const struct cpu *cpu_of(struct span image)
 {
-	struct cursor c = cursor_over(input, false);
-	const struct cpu *cpu = &cpus[cursor_u8(&c) % ARRAY_SIZE(cpus)];
-	const struct perf_event_attr attr = {
-		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-		.sample_regs_user = (UINT64_C(1) << REGISTER_COUNT) - 1,
-		.sample_stack_user = 256,
-	};
-	CLEANUP(recording_deinit) struct recording recording;
-	recording_init(&recording);
-	recording.host.arch = must_strdup(cpu->name);
-	struct event *event = NULL;
-	REQUIRE(succeeded(event_table_add(&recording.events, &attr, &event)) && event);
-	CLEANUP(model_deinit) struct model model;
-	REQUIRE(succeeded(
-		model_init(&model, &recording, &(struct name_sources){ .symfs = "root" })));
-	map_code(&model, event, cpu);
-	return unwind(&model, event, cpu, c);
+	struct cursor c = cursor_over(image, false);
+	cursor_skip(&c, offsetof(Elf32_Ehdr, e_machine));
+	const uint8_t elf_machine = cursor_u8(&c);
+	size_t i = ARRAY_SIZE(cpus) - 1;
+	while (i && cpus[i].elf_machine != elf_machine)
+		i--;
+	return &cpus[i];
+}
+
+/* The input is an ELF file. Each place where a small one has code is unwound from, and named. */
+bool fuzz_binary(struct span input)
+{
+	CLEANUP(closep) const int fd = memfd_create("binary", MFD_CLOEXEC);
+	REQUIRE(fd >= 0 && succeeded(io_write(fd, "the binary", input)));
+	CLEANUP(freep) char *path = must_format("/proc/self/fd/%d", fd);
+	CLEANUP(machine_deinit) struct machine machine;
+	machine_init(&machine, cpu_of(input), NULL);
+	map(&machine, TABLED_BASE, LIBRARY_SIZE, path);
+	CLEANUP(names_deinit) struct names names;
+	names_init(&names, &machine.model, true);
+	CLEANUP(stack_deinit) struct stack stack = { 0 };
+
+	uint64_t words[REGISTER_COUNT];
+	for (size_t i = 0; i < REGISTER_COUNT; i++)
+		words[i] = i % 2 ? TABLED_BASE + 0x300 + 11 * i : STACK_BASE + 8 * i;
+	words[machine.cpu->sp] = STACK_BASE;
+	const struct span state = { (const uint8_t *)words, sizeof(words) };
+	for (uint64_t offset = 0x200; offset < 0x580; offset += 12) {
+		words[machine.cpu->pc] = TABLED_BASE + offset;
+		unwind(&machine, state, state, &stack);
+		const struct frame_names frames = names_frames_of(&names, stack.locations.items[0]);
+		REQUIRE(frames.count && names_function(&names, frames.items[0].function)->name);
+	}
+	return model_location(&machine.model, stack.locations.items[0]).binary->image;
 }
