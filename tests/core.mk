@@ -12,6 +12,9 @@ endif
 script_tests += tests/cli/test_unwind_aarch64.py tests/live/test_stacks.py tests/live/test_waits.py
 
 EXTRA_DIST += tests/bench
-.PHONY: bench
+.PHONY: bench soak
 bench: all
-	KPROF_BUILD='$(abs_top_builddir)' $(PYTHON) -B $(top_srcdir)/tests/bench/bench.py $(ROWS)
+	KPROF_BUILD='$(abs_top_builddir)' $(PYTHON) -B $(top_srcdir)/tests/bench/bench.py $(ONLY)
+soak: all
+	KPROF_BUILD='$(abs_top_builddir)' $(PYTHON) -B $(top_srcdir)/tests/bench/soak.py $(MINUTES)
+dist_doc_DATA += doc/architecture.md doc/guarantees.md doc/performance.md doc/stacks.md
