@@ -1,5 +1,7 @@
 #include "convert/model/binary.h"
 
+#include <sys/mman.h>
+
 #define DELETED " (deleted)"
 
 void binaries_init(struct binaries *binaries, const struct recording *recording)
@@ -119,12 +121,22 @@ static struct binary *file_binary(struct binaries *binaries, const struct mmap_r
 	return binary;
 }
 
+/* Runtimes that keep code unwritable map it twice, from a memfd that is no ELF file. */
+static bool is_generated_in_memfd(const struct recording *recording, const struct mmap_record *mmap)
+{
+	return starts_with(mmap->path, "/memfd:") && (mmap->flags & MAP_SHARED) &&
+	       !mmap->mark.build_id.size &&
+	       !table_find(&recording->identities, mmap_record_file_key(mmap));
+}
+
 static struct binary *user_binary(struct binaries *binaries, const struct mmap_record *mmap)
 {
 	if (mmap_path_is_anonymous(mmap->path))
 		return binaries_named(binaries, BINARY_ANONYMOUS, "[anon]");
 	if (strcmp(mmap->path, UNKNOWN_NAME) == 0)
 		return binaries_named(binaries, BINARY_UNKNOWN, UNKNOWN_NAME);
+	if (is_generated_in_memfd(binaries->recording, mmap))
+		return binaries_named(binaries, BINARY_ANONYMOUS, mmap->path);
 	if (*mmap->path == '[' && strcmp(mmap->path, VDSO_NAME) != 0)
 		return binaries_named(binaries, BINARY_OPAQUE, mmap->path);
 	return file_binary(binaries, mmap);

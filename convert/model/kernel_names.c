@@ -2,10 +2,11 @@
 
 #include "libutil/cache.h"
 #include "libutil/io.h"
+#include "libutil/log.h"
 
 struct error *kernel_names_init(struct kernel_names *names, const struct name_sources *sources)
 {
-	*names = (struct kernel_names){ 0 };
+	*names = (struct kernel_names){ .kallsyms_is_given = sources->kallsyms };
 	if (sources->vmlinux)
 		TRY(error_advise(error_prefix(elf_image_open(sources->vmlinux, &names->vmlinux),
 					      "--vmlinux"),
@@ -27,20 +28,33 @@ void kernel_names_deinit(struct kernel_names *names)
 	kallsyms_deinit(&names->kallsyms);
 }
 
+/* NULL if the file is the recorded kernel, and its place in memory is known. */
+static const char *why_not_vmlinux(const struct elf_image *vmlinux, const struct build_id *id,
+				   struct kernel_anchor anchor, uint64_t *linked_at)
+{
+	if (id->size && !build_id_matches(id, &vmlinux->build_id))
+		return "the --vmlinux file has another build id than the recorded kernel; "
+		       "name the one that ran";
+	/* Only Linux gives a build id, and it moves itself at each boot. */
+	if (id->size && !anchor.address)
+		return "the kernel's address was hidden from the recorder (kernel.kptr_restrict), "
+		       "so --vmlinux cannot be placed; give --kallsyms of that boot";
+	if (anchor.address &&
+	    !elf_symbol_value(vmlinux, anchor.is_stext ? "_stext" : "_text", linked_at))
+		return "the --vmlinux file is stripped; name the one with symbols";
+	return NULL;
+}
+
 static void check_vmlinux(struct kernel_names *names, const struct build_id *id,
 			  struct kernel_anchor anchor)
 {
 	names->vmlinux_checked = true;
 	uint64_t linked_at = 0;
-	if (id->size && !build_id_matches(id, &names->vmlinux->build_id))
-		names->problem =
-			"the --vmlinux file has another build id than the recorded kernel; "
-			"name the one that ran";
-	else if (anchor.address &&
-		 !elf_symbol_value(names->vmlinux, anchor.is_stext ? "_stext" : "_text",
-				   &linked_at))
-		names->problem = "the --vmlinux file is stripped; name the one with symbols";
+	names->problem = why_not_vmlinux(names->vmlinux, id, anchor, &linked_at);
 	if (names->problem) {
+		/* Names may yet come from elsewhere, and then the summary has nothing to explain.
+		 */
+		log_note("%s", names->problem);
 		elf_image_destroy(TAKE(names->vmlinux));
 		return;
 	}
@@ -99,20 +113,51 @@ static void load_for_recording(struct kernel_names *names, struct finder *finder
 					 "--vmlinux, or record with --self-contained";
 }
 
+static void place_kallsyms(struct kernel_names *names, struct kernel_anchor anchor)
+{
+	const uint64_t listed_at = anchor_in(&names->kallsyms, anchor);
+	names->kallsyms_shift = anchor.address && listed_at ? anchor.address - listed_at : 0;
+}
+
 static void seek_kallsyms(struct kernel_names *names, struct finder *finder,
 			  const struct build_id *id, struct kernel_anchor anchor)
 {
 	const struct recording *recording = finder->binaries->recording;
 	names->kallsyms_sought = true;
-	if (finder->sources.kallsyms) {
-		if (!names->kallsyms.symtab.symbols.count)
-			names->problem = "all addresses in the --kallsyms file are zero "
-					 "(kernel.kptr_restrict); copy /proc/kallsyms as root";
-	} else if (!recording->has_end || !recording->kernel_names.count) {
+	if (!recording->has_end || !recording->kernel_names.count)
 		load_for_recording(names, finder, id, anchor);
+	place_kallsyms(names, anchor);
+}
+
+/* The file has no identity, but its functions must start where the recorded ones do. */
+static bool contradicts(struct kernel_names *names, const struct symtab *recorded)
+{
+	VECTOR_FOR_EACH (known, &recorded->symbols) {
+		const uint64_t start = known->start - names->kallsyms_shift;
+		const struct symbol *listed = symtab_find(&names->kallsyms.symtab, start);
+		if (listed && listed->start != start && !kallsyms_module(listed))
+			return true;
 	}
-	if (anchor.address && anchor_in(&names->kallsyms, anchor))
-		names->kallsyms_shift = anchor.address - anchor_in(&names->kallsyms, anchor);
+	return false;
+}
+
+static void check_given_kallsyms(struct kernel_names *names, const struct symtab *recorded,
+				 struct kernel_anchor anchor)
+{
+	names->kallsyms_sought = true;
+	place_kallsyms(names, anchor);
+	if (!names->kallsyms.symtab.symbols.count) {
+		names->problem = "all addresses in the --kallsyms file are zero "
+				 "(kernel.kptr_restrict); copy /proc/kallsyms as root";
+	} else if (contradicts(names, recorded)) {
+		log_note(
+			"the --kallsyms file is not of the recorded kernel, so the recording's own "
+			"names are used");
+		kallsyms_deinit(&names->kallsyms);
+		names->kallsyms_is_given = false;
+	} else if (!names->vmlinux) {
+		names->is_unverified = !recorded->symbols.count;
+	}
 }
 
 /* Modules move on their own, so their symbols hold only for the boot that they are from. */
@@ -148,18 +193,18 @@ const char *kernel_names_find(struct kernel_names *names, struct finder *finder,
 		address -= names->vmlinux_shift;
 		return name_of(elf_symbols_find(&names->vmlinux_symbols, address), address, offset);
 	}
-	if (!finder->sources.kallsyms) {
-		/* The table sorts itself when it is first searched. */
-		struct symtab *recorded =
-			(struct symtab *)&finder->binaries->recording->kernel_symbols;
-		const struct symbol *symbol = symtab_find(recorded, address);
-		if (symbol)
-			return name_of(symbol, address, offset);
-	}
+	/* The table sorts itself when it is first searched. */
+	struct symtab *recorded = (struct symtab *)&finder->binaries->recording->kernel_symbols;
+	if (names->kallsyms_is_given && !names->kallsyms_sought)
+		check_given_kallsyms(names, recorded, anchor);
+	const struct symbol *symbol =
+		names->kallsyms_is_given ? NULL : symtab_find(recorded, address);
+	if (symbol)
+		return name_of(symbol, address, offset);
 	if (!names->kallsyms_sought)
 		seek_kallsyms(names, finder, id, anchor);
 	address -= names->kallsyms_shift;
-	const struct symbol *symbol = symtab_find(&names->kallsyms.symtab, address);
+	symbol = symtab_find(&names->kallsyms.symtab, address);
 	return name_of(symbol && belongs_to(names, symbol, binary) ? symbol : NULL, address,
 		       offset);
 }

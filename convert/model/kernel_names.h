@@ -23,6 +23,7 @@ struct kernel_names {
 	bool vmlinux_checked;
 	struct kallsyms kallsyms;
 	uint64_t kallsyms_shift;
+	bool kallsyms_is_given; /* By the user, and not refuted. */
 	bool kallsyms_sought;
 	bool is_unverified;
 	const char *problem; /* Why names may be missing, with the remedy; or NULL. */

@@ -151,8 +151,13 @@ static void note_missing_names(struct report *report, struct names *names)
 		const struct bucket bucket = profile_bucket(profile, i);
 		const struct function *function =
 			names_function(names, names_function_of(names, bucket.leaf));
+		/* What keeps the kernel's names from us keeps its modules' too. */
+		const bool shares_cause = function->binary->kind == BINARY_MODULE &&
+					  names->model->kernel_names.problem;
+		const struct binary *binary =
+			shares_cause ? names->model->kernel : function->binary;
 		if (!function->mangled && !bucket.has_no_stack)
-			binaries[function->binary->index].samples += bucket.weight.samples;
+			binaries[binary->index].samples += bucket.weight.samples;
 	}
 	sort_items(binaries, count, sizeof(*binaries), most_samples_first);
 	uint64_t others = 0, other_samples = 0;
@@ -198,6 +203,18 @@ static void note_unverified(struct report *report, const struct model *model)
 		     buffer_text(&list), count > BINARIES_EXPLAINED ? " and others" : "");
 }
 
+static uint64_t cut_in_generated_code(const struct report *report, const struct model *model)
+{
+	const struct table *cuts = &report->profile->cuts;
+	uint64_t count = 0;
+	for (uint32_t i = 0; i < cuts->count; i++) {
+		const uint64_t binary = table_key(cuts, i)->low;
+		if (binary && model->binaries.list.items[binary - 1]->kind == BINARY_ANONYMOUS)
+			count += *(const uint64_t *)table_value(cuts, i);
+	}
+	return count;
+}
+
 static void note_runtimes(struct report *report, const struct model *model)
 {
 	static const char *const advice[RUNTIME_COUNT] = {
@@ -210,9 +227,17 @@ static void note_runtimes(struct report *report, const struct model *model)
 			"To name Python functions, run Python 3.12 or later as python -X perf, "
 			"and record with -g.",
 	};
+	/* A map is not enough: Python's frames are only callers, and Java's need a second flag. */
+	const bool lacks_callers[RUNTIME_COUNT] = {
+		[RUNTIME_JAVA] =
+			percent(cut_in_generated_code(report, model), report->samples) >= 10,
+		[RUNTIME_PYTHON] = !report->profile->whole_stacks && !report->truncated_stacks,
+	};
 	uint64_t unnamed[RUNTIME_COUNT] = { 0 };
-	VECTOR_FOR_EACH (map, &model->jits.maps)
-		unnamed[(*map)->runtime] += (*map)->has_lines ? 0 : (*map)->samples;
+	VECTOR_FOR_EACH (map, &model->jits.maps) {
+		if (!(*map)->has_lines || lacks_callers[(*map)->runtime])
+			unnamed[(*map)->runtime] += (*map)->samples;
+	}
 	for (size_t i = RUNTIME_NONE + 1; i < RUNTIME_COUNT; i++) {
 		if (percent(unnamed[i], report->samples) >= 1)
 			NOTE(report, "%s", advice[i]);
