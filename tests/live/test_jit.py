@@ -1,0 +1,180 @@
+"""Names for generated code: perf maps as they are written, and the real runtimes."""
+
+import functools
+import os
+import pathlib
+import subprocess
+import unittest
+
+import harness
+import recorded
+from harness import TESTS, need_tool, workload
+from naming import NO_CACHE, UNKNOWN, NamesCase
+
+WORKLOADS = TESTS / "workloads"
+
+
+class JitCase(NamesCase):
+    def setUp(self):
+        super().setUp()
+        self.addCleanup(self.remove_maps)
+
+    def remove_maps(self):
+        if (self.dir / "session.dat").exists():
+            for pid in {note.pid for note in self.load().of(recorded.JIT_LINES)}:
+                pathlib.Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+
+
+class Maps(JitCase):
+    def run_steps(self, *steps, binary="[anon]"):
+        self.sample(NO_CACHE, "--", workload("generated.c"), *steps)
+        self.remove_maps()
+        return self.names(binary)
+
+    def test_as_runtimes_and_people_write_them(self):
+        name = "Lazy:*Hot; one é (int, int) a.js:1"
+        forms = ("50000a00 b0 {}\n", "0x0000000050000a00 0x00000000000000b0 {}\n",
+                 "\r\n\r\n0X50000A00 B0 {}\r\n\r\n", "# a title\n  50000a00\tb0\t{} \n")
+        for form in forms:
+            with self.subTest(form):
+                text = f"50000900 100 decoy_before\n{form.format(name)}50000ab0 50 decoy_after\n"
+                self.assertEqual(list(self.run_steps("anon", f"say={text}", "run=10")), [name])
+
+    def test_a_map_that_is_written_at_exit(self):
+        self.assert_hot(self.run_steps("anon", "run=0", "say=50000000 100 hot_late\n"), "hot_late")
+
+    def test_a_half_written_last_line_is_no_name(self):
+        steps = ("anon", "say=50000000 100 hot_whole\n50000100 100 hot_ha", "run=0", "run=1")
+        self.assert_hot(self.run_steps(*steps), "hot_whole", UNKNOWN)
+
+    def test_a_line_written_in_two_parts(self):
+        steps = ("anon", "say=50000000 100 hot_ha", "run=0", "say=lves\n")
+        self.assert_hot(self.run_steps(*steps), "hot_halves")
+
+    def test_code_that_no_line_covers(self):
+        self.assert_nameless(self.run_steps("anon", "say=50000000 100 decoy_before\n", "run=1"))
+        self.assertIn("no perf map names", self.summary("-l"))
+
+    def test_a_later_line_replaces_an_earlier_one(self):
+        steps = ("anon", "say=50000000 200 hot_old\n50000000 100 hot_new\n", "run=0")
+        self.assert_hot(self.run_steps(*steps), "hot_new")
+
+    def test_each_sample_has_the_name_of_its_time(self):
+        steps = ("anon", "say=50000000 100 hot_old\n", "run=0", "say=50000100 1 seen\n", "pause",
+                 "say=50000000 100 hot_new\n", "pause", "run=0", "run=0")
+        recorder = self.start_sampling("--", workload("generated.c"), *steps)
+        self.await_file()
+        for word in (b"seen", b"hot_new"):
+            self.expect(recorder, "paused")
+            harness.wait_until(
+                lambda: any(word in note.bytes for note in self.load().of(recorded.JIT_LINES)),
+                "the line is recorded")
+            self.tell(recorder)
+        self.finish(recorder)
+        counts = self.names("[anon]")
+        self.assert_hot(counts, "hot_old", "hot_new")
+        self.assertGreater(counts["hot_new"], counts["hot_old"])
+
+    def test_code_in_a_memfd(self):
+        steps = ("memfd", "say=50000000 100 hot_one\n", "run=0")
+        self.assert_hot(self.run_steps(*steps, binary=None), "hot_one")
+
+    def test_a_child_has_its_parents_code_and_its_own(self):
+        steps = ("anon", "say=50000000 100 hot_parent\n", "fork", "say=50000100 100 hot_child\n")
+        self.assert_hot(self.run_steps(*steps, "run=0", "run=1"), "hot_parent", "hot_child")
+
+    def test_a_map_in_a_container(self):
+        self.need_namespaces()
+        script = 'mount -t tmpfs none /tmp && exec ./app anon "$0" pause run=0'
+        self.install(workload("generated.c"))
+        unshare = ("unshare", "-mpf", "--mount-proc", "sh", "-c", script)
+        recorder = self.start_sampling("--", *unshare, "say=50000000 100 hot_inside\n")
+        self.expect(recorder, "paused")
+        self.await_file()
+        harness.wait_until(lambda: self.load().of(recorded.JIT_LINES), "the line is recorded")
+        self.finish(recorder)
+        self.assert_hot(self.names("[anon]"), "hot_inside")
+
+
+@functools.cache
+def python(version):
+    """The first on PATH that runs and has trampolines; a version manager's shim may not."""
+    probe = ("-c", "import sys, sysconfig; assert sysconfig.get_config_var('PY_HAVE_PERF_TRAMPOLINE');"
+             "print(sys.executable)")
+    for folder in os.get_exec_path():
+        path = os.path.join(folder, f"python{version}")
+        if os.access(path, os.X_OK):
+            result = subprocess.run([path, *probe], capture_output=True, text=True)
+            if result.returncode == 0:
+                return result.stdout.strip()
+    raise unittest.SkipTest(f"python{version} is not installed")
+
+
+@functools.cache
+def java_classes():
+    need_tool("java", "javac")
+    folder = harness.shared_folder() / "classes"
+    quick = "-J-XX:TieredStopAtLevel=1"
+    subprocess.run(["javac", quick, "-d", folder, WORKLOADS / "Nested.java"], check=True)
+    return folder
+
+
+class Runtimes(JitCase):
+    def assert_nested(self, entries, *calls):
+        """Nearly all samples in the last call have whole stacks, with just these calls in order."""
+        whole = total = 0
+        for stack, samples in self.folded("--no-inline").items():
+            found = tuple(call for frame in stack for call in calls if call in frame)
+            if calls[-1] in found:
+                total += samples
+                whole += samples * (found == calls and stack[1] in entries)
+        self.assertGreater(total, 20)
+        self.assertGreater(whole, 0.95 * total)
+
+    def check_python(self, version):
+        self.sample(NO_CACHE, "-g", "--", python(version), "-X", "perf", WORKLOADS / "nested.py")
+        self.assert_nested(["_start"], "py::<module>:", "py::outer:", "py::middle:", "py::inner:")
+        summary = self.summary("-l")
+        self.assertRegex(summary, r"nearest Python function binary \S+% \S+% \d+ py::inner:")
+        self.assertNotIn("-X perf,", summary)
+
+    def test_python_3_12(self):
+        self.check_python("3.12")
+
+    def test_python_3_13(self):
+        self.check_python("3.13")
+
+    def test_python_without_its_flag_or_without_stacks(self):
+        for ours, its in ((("-g",), ()), ((), ("-X", "perf"))):
+            self.sample(NO_CACHE, *ours, "--", python("3.12"), *its, WORKLOADS / "nested.py")
+            self.assertIn("python -X perf, and record with -g", self.summary())
+
+    def test_node(self):
+        need_tool("node")
+        flags = ("--perf-basic-prof", "--interpreted-frames-native-stack", "--no-turbo-inlining")
+        self.sample(NO_CACHE, "-g", "--", "node", *flags, WORKLOADS / "nested.js")
+        self.assert_nested(["_start"], "outer /", "middle /", "inner /")
+        self.assertNotIn("run node with", self.summary())
+
+    def test_node_without_its_flags(self):
+        need_tool("node")
+        self.sample(NO_CACHE, "--", "node", WORKLOADS / "nested.js")
+        self.assertIn("run node with --perf-basic-prof", self.summary())
+        self.assert_nameless(self.names("[anon]"))
+
+    def run_java(self, *flags):
+        java = ("java", "-cp", java_classes(), "-XX:+UnlockDiagnosticVMOptions")
+        self.sample(NO_CACHE, "-g", "--", *java, *flags, "Nested")
+
+    def test_java(self):
+        compiled = ("-Xcomp", "-XX:CompileCommand=compileonly,Nested::*", "-XX:-Inline")
+        self.run_java("-XX:+PreserveFramePointer", "-XX:+DumpPerfMapAtExit", *compiled,
+                      "-XX:TieredStopAtLevel=1")
+        calls = (f"Nested.{name}(" for name in ("main", "outer", "middle", "inner"))
+        self.assert_nested(["clone", "__clone", "clone3", "__clone3", UNKNOWN], *calls)
+        self.assertNotIn("run java with", self.summary())
+
+    def test_java_without_one_of_its_flags(self):
+        for flag in ("-XX:+PreserveFramePointer", "-XX:+DumpPerfMapAtExit"):
+            self.run_java(flag)
+            self.assertIn("run java with -XX:+PreserveFramePointer", self.summary())
