@@ -39,9 +39,24 @@ struct graph {
 	struct frame all;
 };
 
+/* NULL for a character that XML takes as it is. */
+static const char *entity_of(char c)
+{
+	return c == '<' ? "&lt;" :
+	       c == '>' ? "&gt;" :
+	       c == '&' ? "&amp;" :
+	       c == '"' ? "&quot;" :
+			  NULL;
+}
+
 static size_t frame_bytes(const struct frame *frame)
 {
-	return FRAME_BYTES + MIN(frame->label->length, LONGEST_NAME);
+	size_t bytes = FRAME_BYTES;
+	for (size_t i = 0; i < MIN(frame->label->length, LONGEST_NAME); i++) {
+		const char *entity = entity_of(frame->label->text[i]);
+		bytes += entity ? strlen(entity) : 1;
+	}
+	return bytes;
 }
 
 static int widest_first(const void *left, const void *right)
@@ -108,11 +123,7 @@ static void put_escaped(struct buffer *out, const char *printable, size_t column
 	CLEANUP(buffer_deinit) struct buffer text = { 0 };
 	text_put_shortened(&text, printable, columns);
 	for (const char *c = buffer_text(&text); *c; c++) {
-		const char *entity = *c == '<' ? "&lt;" :
-				     *c == '>' ? "&gt;" :
-				     *c == '&' ? "&amp;" :
-				     *c == '"' ? "&quot;" :
-						 NULL;
+		const char *entity = entity_of(*c);
 		if (entity)
 			buffer_put_text(out, entity);
 		else

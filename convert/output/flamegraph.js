@@ -40,14 +40,22 @@ function zoom(target) {
   byId("unzoom").setAttribute("display", target === frames[0] ? "none" : "inline");
 }
 
-// A term matches as plain text, so "operator()" works, or as a regular expression.
+// Plain text comes first, so that "[truncated]" and "operator()" find themselves.
+function matcher(term) {
+  const holdsTerm = name => name.includes(term);
+  if (frames.some(frame => holdsTerm(frame.name))) return holdsTerm;
+  try {
+    const pattern = new RegExp(term);
+    return name => pattern.test(name);
+  } catch {
+    return holdsTerm;
+  }
+}
+
 function search(term) {
-  let pattern = null;
-  try { pattern = new RegExp(term); } catch { /* Then it is only text. */ }
-  const matches = [];
+  const isWanted = matcher(term), matches = [];
   for (const frame of frames) {
-    const hit = term !== "" && frame !== frames[0] &&
-      (frame.name.includes(term) || pattern?.test(frame.name) === true);
+    const hit = term !== "" && frame !== frames[0] && isWanted(frame.name);
     frame.node.classList.toggle("match", hit);
     if (hit) matches.push(frame);
   }
