@@ -1,6 +1,5 @@
 if BUILD_CONVERT
 include convert/input/local.mk
-include tests/reports.mk
 include tests/names.mk
 
 noinst_LIBRARIES += convert/libconvert.a
@@ -68,3 +67,4 @@ CLEANFILES += convert/output/flamegraph.js.inc
 endif
 EXTRA_DIST += convert/output/flamegraph.js
 include tests/core.mk
+include tests/reports.mk
