@@ -1,6 +1,7 @@
 #include "record/tracker.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "libutil/io.h"
 #include "libutil/log.h"
@@ -18,6 +19,7 @@ struct image {
 	uint64_t ended;
 	struct stack_top stack_top;
 	bool is_complete; /* All its mappings are known. */
+	bool is_hidden;	  /* We may not read them. */
 	bool is_sampled;
 	bool has_jit;
 };
@@ -118,6 +120,7 @@ static void put_fork(struct tracker *tracker, const struct task_record *task,
 	*image_of(process) = (struct image){ .born = where->time,
 					     .stack_top = parent.stack_top,
 					     .is_complete = parent.is_complete,
+					     .is_hidden = parent.is_hidden,
 					     .has_jit = parent.has_jit };
 	if (parent.has_jit)
 		jit_follow(&tracker->jit, task->pid, task->tid, where->time + 1, where->time);
@@ -183,12 +186,9 @@ static bool read_mappings(struct tracker *tracker, const struct sample_id *where
 	CLEANUP(freep) char *path = must_format("%s/%u/maps", tracker->proc, where->tid);
 	CLEANUP(buffer_deinit) struct buffer text = { 0 };
 	CLEANUP(error_destroyp) struct error *err = io_read_file(path, MAX_MAPS_SIZE, &text);
-	if (err && err->errnum == EACCES && !tracker->was_denied) {
-		log_note("we may not read the mappings of process %u and its like, so their "
-			 "samples have no names; use sudo, or grant CAP_SYS_PTRACE",
-			 where->pid);
-		tracker->was_denied = true;
-	}
+	if (err && err->errnum == EACCES)
+		image_of(tasks_thread(&tracker->tasks, where->pid, where->tid)->process)
+			->is_hidden = true;
 	for (char *rest = buffer_text(&text); rest;) {
 		struct mmap_record mmap;
 		if (!proc_parse_code_mapping(strsep(&rest, "\n"), &mmap))
@@ -264,6 +264,14 @@ void tracker_read_one(struct tracker *tracker)
 		read_without_leader(tracker, &threads, where);
 }
 
+static void explain_hidden(struct tracker *tracker, uint32_t pid)
+{
+	if (!tracker->was_denied)
+		log_note("we may not read the mappings of process %u, so its code has no names%s",
+			 pid, geteuid() ? "; use sudo, or grant CAP_SYS_PTRACE" : "");
+	tracker->was_denied = true;
+}
+
 void tracker_sampled(struct tracker *tracker, uint32_t pid, uint32_t tid)
 {
 	if (tracker->last_sampled && tracker->last_sampled->pid == pid)
@@ -279,6 +287,8 @@ void tracker_sampled(struct tracker *tracker, uint32_t pid, uint32_t tid)
 	if (image->is_sampled)
 		return;
 	image->is_sampled = true;
+	if (image->is_hidden)
+		explain_hidden(tracker, pid);
 	if (!image->is_complete)
 		tracker_add_unread(tracker, pid);
 	RANGE_MAP_FOR_EACH (range, &process->maps)

@@ -1,5 +1,6 @@
 """kprof-record with a command: what it records, and what the command sees of it."""
 
+import json
 import os
 import pty
 import resource
@@ -11,6 +12,11 @@ import harness
 import recorded
 from harness import NOBODY
 from recorded import puppet
+
+
+def as_a_job():
+    os.setpgrp()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 class Samples(recorded.RecordCase):
@@ -207,7 +213,7 @@ class Surroundings(recorded.RecordCase):
 
     def test_the_job_can_be_stopped_and_continued(self):
         steps = ("--", puppet(), "pause", "spin=30")
-        recorder = self.start_dialogue(self.start_recorder, *steps, preexec_fn=os.setpgrp)
+        recorder = self.start_dialogue(self.start_recorder, *steps, preexec_fn=as_a_job)
         pids = (recorder.pid, *self.expect(recorder, "paused"))
         os.killpg(recorder.pid, signal.SIGSTOP)
         harness.wait_until(lambda: {recorded.state_of(p) for p in pids} == {"T"}, "both stop")
@@ -236,6 +242,17 @@ class Converter(recorded.RecordCase):
     def test_its_failure_is_ours(self):
         result = self.record_into("exit 2", "--convert", "--", "/bin/true", status=125)
         self.assertIn("kprof-convert failed with exit status 2", result.stderr)
+
+    def test_ctrl_c_for_the_whole_job_still_gives_a_report(self):
+        harness.program("kprof-convert")
+        arguments = ("--convert-args", "--json", "--", puppet(), "spin=300", "pause")
+        recorder = self.start_dialogue(self.start_recorder, *arguments, preexec_fn=as_a_job)
+        self.expect(recorder, "paused")
+        os.killpg(recorder.pid, signal.SIGINT)
+        report = json.loads(recorder.stdout.read())
+        self.finish(recorder, 128 + signal.SIGINT)
+        self.assertTrue(report["complete"])
+        self.assertIn("puppet", harness.binaries(report))
 
     def test_without_one_nothing_runs(self):
         result = self.record_into(None, "--convert", "--", "/bin/echo", "ran", status=125)
