@@ -12,10 +12,18 @@ struct inlined_call {
 	size_t caller; /* Or NO_CALL. */
 };
 
+/* A unit or a function, whose children are read when an address first falls in it. */
+struct scope {
+	Dwarf_Die die;
+	bool is_indexed;
+};
+
 struct unit {
 	Dwarf_Die die;
 	Dwarf_Die full_die; /* Differs when the unit is split off into a .dwo file. */
-	bool is_indexed;
+	bool is_listed;
+	size_t whole; /* These two are indexes into `scopes`. */
+	struct range_map functions;
 	struct range_map innermost; /* Each value is an index into `calls`. */
 };
 
@@ -25,6 +33,7 @@ struct debug_info {
 	struct elf_image *shared;
 	VECTOR(struct unit) units;
 	struct range_map unit_ranges; /* Each value is an index into `units`. */
+	VECTOR(struct scope) scopes;
 	VECTOR(struct inlined_call) calls;
 	uint64_t lowest_code;
 };
@@ -100,8 +109,11 @@ void debug_info_destroy(struct debug_info *info)
 {
 	if (!info)
 		return;
-	VECTOR_FOR_EACH (unit, &info->units)
+	VECTOR_FOR_EACH (unit, &info->units) {
+		range_map_clear(&unit->functions);
 		range_map_clear(&unit->innermost);
+	}
+	VECTOR_FREE(&info->scopes);
 	VECTOR_FREE(&info->units);
 	VECTOR_FREE(&info->calls);
 	range_map_clear(&info->unit_ranges);
@@ -143,6 +155,40 @@ static void index_children(struct debug_info *info, struct unit *unit, Dwarf_Die
 			break;
 		}
 	} while (dwarf_siblingof(&die, &die) == 0);
+}
+
+static void list_functions(struct debug_info *info, struct unit *unit, Dwarf_Die *parent, int depth)
+{
+	Dwarf_Die die;
+	if (depth > MAX_NESTING || dwarf_child(parent, &die) != 0)
+		return;
+	do {
+		const int tag = dwarf_tag(&die);
+		if (tag == DW_TAG_namespace)
+			list_functions(info, unit, &die, depth + 1);
+		if (tag != DW_TAG_subprogram ||
+		    (!dwarf_hasattr(&die, DW_AT_low_pc) && !dwarf_hasattr(&die, DW_AT_ranges)))
+			continue;
+		add_ranges(info, &unit->functions, &die, info->scopes.count);
+		VECTOR_PUSH(&info->scopes, (struct scope){ die, false });
+	} while (dwarf_siblingof(&die, &die) == 0);
+}
+
+/* Only a function that is described inside a type or another function needs all of the unit read.
+ */
+static void index_around(struct debug_info *info, struct unit *unit, uint64_t address)
+{
+	if (!unit->is_listed) {
+		unit->is_listed = true;
+		unit->whole = info->scopes.count;
+		VECTOR_PUSH(&info->scopes, (struct scope){ unit->full_die, false });
+		list_functions(info, unit, &unit->full_die, 0);
+	}
+	const struct range *function = range_map_find(&unit->functions, address);
+	struct scope *scope = &info->scopes.items[function ? function->value : unit->whole];
+	if (!scope->is_indexed && !info->scopes.items[unit->whole].is_indexed)
+		index_children(info, unit, &scope->die, NO_CALL, 0);
+	scope->is_indexed = true;
 }
 
 static const char *function_name(Dwarf_Die *die)
@@ -189,9 +235,7 @@ void debug_info_frames(struct debug_info *info, uint64_t address, bool with_line
 	const struct range *range = range_map_find(&info->unit_ranges, address);
 	if (range) {
 		struct unit *unit = &info->units.items[range->value];
-		if (!unit->is_indexed)
-			index_children(info, unit, &unit->full_die, NO_CALL, 0);
-		unit->is_indexed = true;
+		index_around(info, unit, address);
 		if (with_lines)
 			frame = running_line(unit, address);
 		range = range_map_find(&unit->innermost, address);

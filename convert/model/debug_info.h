@@ -1,6 +1,6 @@
 /*
  * debug_info: source lines and inlined functions from one file's DWARF.
- * A compilation unit is indexed when an address first falls in it.
+ * A function is indexed when an address first falls in it.
  */
 #ifndef CONVERT_MODEL_DEBUG_INFO_H
 #define CONVERT_MODEL_DEBUG_INFO_H
