@@ -1,17 +1,11 @@
 /* Events in perf's spelling, on fake /sys trees. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "tests/unit/seeded.h"
 
-#include <cmocka.h>
-#include <ftw.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <sys/stat.h>
 
 #include "record/events/libpfm.h"
 #include "record/events/spec.h"
+#include "tests/unit/fake_tree.h"
 
 #define PMUS "bus/event_source/devices/"
 #define TRACING "kernel/tracing/"
@@ -60,37 +54,15 @@ static const char *const files[][2] = {
 
 static int make_trees(void **state)
 {
-	const char *temporary = getenv("TMPDIR");
-	char *top = must_format("%s/kprof-events-XXXXXX", temporary ? temporary : "/tmp");
-	assert_non_null(mkdtemp(top));
-	*state = top;
-	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
-		CLEANUP(freep) char *path = must_format("%s/%s", top, files[i][0]);
-		for (char *slash = path + strlen(top); (slash = strchr(slash + 1, '/'));) {
-			*slash = '\0';
-			mkdir(path, 0700);
-			*slash = '/';
-		}
-		FILE *file = fopen(path, "w");
-		assert_non_null(file);
-		fputs(files[i][1], file);
-		assert_int_equal(fclose(file), 0);
-	}
+	*state = fake_tree_create();
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+		fake_tree_write(*state, files[i][0], files[i][1]);
 	return 0;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-	(void)status;
-	(void)kind;
-	(void)walk;
-	return remove(path);
 }
 
 static int remove_trees(void **state)
 {
-	CLEANUP(freep) char *top = *state;
-	return nftw(top, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+	return fake_tree_destroy(*state);
 }
 
 static void describe_variant(const struct event_variant *variant, struct buffer *out)
@@ -378,11 +350,11 @@ static void test_random_texts(void **state)
 					      "=",  "by-mask", ":",   ":",     "/",
 					      "/",  ",",       "{",   "}",     " " };
 	CLEANUP(freep) char *sys = must_format("%s/plain", (char *)*state);
-	unsigned seed = 1;
+	uint64_t seed = 1;
 	for (int round = 0; round < 400; round++) {
 		CLEANUP(buffer_deinit) struct buffer text = { 0 };
-		for (int i = rand_r(&seed) % 7; i >= 0; i--)
-			buffer_put_text(&text, pieces[rand_r(&seed) % ARRAY_SIZE(pieces)]);
+		for (uint64_t left = 1 + seeded_below(&seed, 7); left > 0; left--)
+			buffer_put_text(&text, pieces[seeded_below(&seed, ARRAY_SIZE(pieces))]);
 		CLEANUP(event_specs_deinit) struct event_specs specs = { 0 };
 		if (!succeeded(event_specs_parse(&specs, sys, buffer_text(&text))))
 			continue;
