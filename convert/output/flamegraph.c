@@ -14,6 +14,8 @@
 #define BYTE_BUDGET (2500 * KIB)
 #define FRAME_BYTES 190
 #define LONGEST_NAME 1000
+/* With fewer columns than this, a name's start says more than a little of both its ends. */
+#define BOTH_ENDS 20
 
 /* The build turns the script into a string literal. */
 static const char script[] =
@@ -191,6 +193,13 @@ static void put_tooltip(const struct graph *graph, const struct frame *frame, do
 	buffer_printf(out, ", %.2f%%", 100 * share);
 	if (frame->label->kind >= LABEL_KERNEL && frame->label->kind != LABEL_MARK)
 		buffer_printf(out, "; %s", palette[frame->label->kind].name);
+	if (frame->label->nameless_in) {
+		CLEANUP(freep) char *binary = text_printable(frame->label->nameless_in);
+		/* The script takes the last parenthesis for the end of the name. */
+		binary[strcspn(binary, "(")] = '\0';
+		buffer_put_text(out, "; in ");
+		put_escaped(out, binary, LONGEST_NAME);
+	}
 	if (graph->results->diff) {
 		buffer_put_text(out, "; before: ");
 		put_cost(graph, frame->base.period);
@@ -198,6 +207,19 @@ static void put_tooltip(const struct graph *graph, const struct frame *frame, do
 			buffer_put_text(out, ", within noise");
 	}
 	buffer_put_u8(out, ')');
+}
+
+static void put_label(struct buffer *out, const char *name, size_t columns)
+{
+	if (columns >= BOTH_ENDS || text_width(name) <= columns) {
+		put_escaped(out, name, columns);
+		return;
+	}
+	size_t length = columns - 1;
+	while ((name[length] & 0xc0) == 0x80)
+		length--;
+	CLEANUP(freep) char *start = must_format("%.*s\u2026", (int)length, name);
+	put_escaped(out, start, SIZE_MAX);
 }
 
 static void put_frame(const struct graph *graph, const struct frame *frame)
@@ -221,7 +243,7 @@ static void put_frame(const struct graph *graph, const struct frame *frame)
 	buffer_put_text(out, "\"/>");
 	if (width > 6 + 4 * CHARACTER_WIDTH) {
 		buffer_printf(out, "<text x=\"%.2f\" y=\"%" PRIu64 "\">", x + 3, y + 12);
-		put_escaped(out, frame->label->text, (size_t)((width - 6) / CHARACTER_WIDTH));
+		put_label(out, frame->label->text, (size_t)((width - 6) / CHARACTER_WIDTH));
 		buffer_put_text(out, "</text>");
 	}
 	buffer_put_text(out, "</g>\n");
@@ -304,7 +326,7 @@ static void add_paths(struct paths *paths, const struct results *results, const 
 void write_flamegraph(const struct results *results, struct sink *sink)
 {
 	char all_name[] = "all";
-	const struct label all = { all_name, strlen(all_name), LABEL_COMM };
+	const struct label all = { all_name, strlen(all_name), LABEL_COMM, NULL };
 	struct graph graph = { .results = results,
 			       .event = profile_main_event(results->now.profile),
 			       .out = &sink->bytes,
@@ -313,7 +335,8 @@ void write_flamegraph(const struct results *results, struct sink *sink)
 	/* A program that was renamed between two recordings must still match itself. */
 	paths_init(&paths, (struct path_options){ .with_comm = !results->diff,
 						  .with_inlined = !results->options.no_inline,
-						  .with_kinds = true });
+						  .with_kinds = true,
+						  .with_binaries = !results->diff });
 	add_paths(&paths, results, graph.event);
 	collect_frames(&graph, &paths);
 	uint32_t depth = 0;
@@ -328,8 +351,9 @@ void write_flamegraph(const struct results *results, struct sink *sink)
 		sink_drain(sink);
 	}
 	buffer_printf(graph.out,
-		      "</g>\n<script><![CDATA[\nconst margin = %d, room = %d, characterWidth = "
+		      "</g>\n<script><![CDATA[\nconst margin = %d, room = %d, bothEnds = %d, "
+		      "characterWidth = "
 		      "%g;\n%s]]></script>\n</svg>\n",
-		      MARGIN, WIDTH - 2 * MARGIN, CHARACTER_WIDTH, script);
+		      MARGIN, WIDTH - 2 * MARGIN, BOTH_ENDS, CHARACTER_WIDTH, script);
 	VECTOR_FREE(&graph.frames);
 }

@@ -11,6 +11,7 @@ const frameOf = new Map(frames.map(frame => [frame.node, frame]));
 
 function shorten(name, columns) {
   if (name.length <= columns) return name;
+  if (columns < bothEnds) return name.slice(0, columns - 1) + "\u2026";
   const head = Math.floor((columns - 3) / 2);
   return name.slice(0, head) + "..." + name.slice(name.length - (columns - 3 - head));
 }

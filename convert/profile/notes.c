@@ -294,8 +294,9 @@ static void note_amount(struct report *report, const struct model *model,
 	if (has_target && !report->waits && !filter->is_active && report->cpu_time &&
 	    report->wall_time > 50 * NS_PER_MS && report->cpu_time < report->wall_time / 2)
 		NOTE(report,
-		     "The target mostly waited: it used the CPU for %.0f%% of the time. --off-cpu "
-		     "shows where it waits.",
+		     "The target mostly waited, blocked or for a free CPU: it ran %.0f%% of the "
+		     "time. "
+		     "--off-cpu shows which, and where.",
 		     percent(report->cpu_time, report->wall_time));
 }
 

@@ -33,7 +33,8 @@ void paths_deinit(struct paths *paths)
 	VECTOR_FREE(&paths->sorted);
 }
 
-static uint32_t intern_label(struct paths *paths, const char *name, enum label_kind kind)
+static uint32_t intern_label(struct paths *paths, const char *name, enum label_kind kind,
+			     const char *nameless_in)
 {
 	CLEANUP(freep) char *text = text_printable(name);
 	if (!paths->options.with_kinds) {
@@ -41,10 +42,13 @@ static uint32_t intern_label(struct paths *paths, const char *name, enum label_k
 		for (char *separator = text; (separator = strchr(separator, ';'));)
 			*separator = ':';
 	}
-	const uint32_t index = table_intern(&paths->labels, key_text(text, kind));
+	const uint64_t salt = nameless_in ? key_text(nameless_in, kind).low : kind;
+	const uint32_t index = table_intern(&paths->labels, key_text(text, salt));
 	struct label *label = table_value(&paths->labels, index);
 	if (!label->text) {
-		*label = (struct label){ .length = strlen(text), .kind = kind };
+		*label = (struct label){ .length = strlen(text),
+					 .kind = kind,
+					 .nameless_in = nameless_in };
 		label->text = TAKE(text);
 	}
 	return index;
@@ -60,7 +64,11 @@ static void add_function(struct namer *namer, uint32_t id, bool is_inlined)
 			kind = LABEL_KERNEL;
 		if (function->binary->kind == BINARY_ANONYMOUS)
 			kind = LABEL_JIT;
-		*label = intern_label(namer->paths, function->name, kind) + 1;
+		const char *nameless_in = NULL;
+		if (namer->paths->options.with_binaries && !function->mangled &&
+		    function->binary->kind == BINARY_FILE)
+			nameless_in = basename(function->binary->name);
+		*label = intern_label(namer->paths, function->name, kind, nameless_in) + 1;
 	}
 	VECTOR_PUSH(&namer->run_labels, *label - 1);
 }
@@ -83,12 +91,12 @@ static void add_steps(struct namer *namer, const struct bucket *bucket)
 	struct paths *paths = namer->paths;
 	if (paths->options.with_comm)
 		VECTOR_PUSH(&paths->steps,
-			    intern_label(paths, bucket->context->comm.text, LABEL_COMM));
+			    intern_label(paths, bucket->context->comm.text, LABEL_COMM, NULL));
 	if (bucket->is_truncated || bucket->has_no_stack)
 		VECTOR_PUSH(&paths->steps,
 			    intern_label(paths,
 					 bucket->has_no_stack ? NO_STACK_NAME : TRUNCATED_NAME,
-					 LABEL_MARK));
+					 LABEL_MARK, NULL));
 	for (size_t depth = bucket->has_no_stack ? 0 : bucket->caller_count + 1; depth--;) {
 		const uint32_t location = bucket_location(bucket, depth);
 		struct label_run *run = &namer->runs[location];
@@ -147,7 +155,9 @@ static int compare_paths(const void *left, const void *right, void *context)
 		return COMPARE(a->length, b->length);
 	const struct label *x = paths_label(paths, a, depth), *y = paths_label(paths, b, depth);
 	const int order = strcmp(x->text, y->text);
-	return order ? order : COMPARE(x->kind, y->kind);
+	if (order || x->kind != y->kind)
+		return order ? order : COMPARE(x->kind, y->kind);
+	return strcmp(x->nameless_in ? x->nameless_in : "", y->nameless_in ? y->nameless_in : "");
 }
 
 void paths_sort(struct paths *paths)

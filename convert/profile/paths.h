@@ -17,6 +17,7 @@ struct label {
 	char *text; /* Printable. */
 	size_t length;
 	enum label_kind kind;
+	const char *nameless_in; /* With `with_binaries`: the file of an [unknown]; else NULL. */
 };
 
 struct path {
@@ -29,7 +30,8 @@ struct path {
 struct path_options {
 	bool with_comm;
 	bool with_inlined;
-	bool with_kinds; /* Else every label is plain, and has no ';'. */
+	bool with_binaries; /* Code with no name is kept apart by its file. */
+	bool with_kinds;    /* Else every label is plain, and has no ';'. */
 };
 
 struct paths {

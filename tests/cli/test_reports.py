@@ -481,6 +481,22 @@ class FlameGraph(Reports):
         self.assertEqual(parse.details, "1 sample, 1,500 events, 33.33%")
         self.assertIn(">My title</text>", (self.dir / "svg").read_text())
 
+    def test_code_with_no_name_tells_its_file(self):
+        stream, library = flat({}), sb.Binary("/example/libz.so", ["init"], 0x7000000)
+        stream.mmap(10, library)
+        stream.sample(10, 0x400204, 0x400010)
+        stream.sample(10, 0x400204, library.base + 0x10)
+        self.save(stream)
+        self.convert("--flamegraph", "svg")
+        frames = [f for f in svg_frames(self.dir / "svg") if f.name == "[unknown]"]
+        self.assertEqual([f.details.split("; ")[1] for f in frames], ["in app", "in libz.so"])
+
+    def test_a_narrow_frame_shows_the_start_of_its_name(self):
+        self.save(flat({"parse_the_input": 5, "短い名前です": 5, "rest": 90}))
+        self.convert("--flamegraph", "svg")
+        labels = {node.text for node in ElementTree.parse(self.dir / "svg").iter(f"{SVG}text")}
+        self.assertLessEqual({"parse_…", "短い…", "rest"}, labels)
+
     def test_a_huge_graph_keeps_its_wide_frames_and_stays_small(self):
         stream, chance = flat({}), random.Random(1)
         app = sb.Binary("/example/big", ["_start", *(f"f{i}<{'&' * 40}>" for i in range(500))])

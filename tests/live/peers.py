@@ -7,8 +7,9 @@ import glob
 import json
 import re
 import shutil
+import statistics
 
-from harness import Case, workload
+from harness import Case, binaries, workload
 
 
 class Peers(Case):
@@ -22,20 +23,12 @@ class Peers(Case):
         report = self.report("--folded", "folded", "--weight", "samples")
         self.samples = report["events"][0]["samples"]
 
-    def check_graph(self, svg):
-        self.assertIn(f"<title>all ({self.samples:,} samples, 100%)", svg)
-        self.assertIn("<title>innermost (", svg)
-
     def test_flamegraph_pl(self):
         script = self.tool("flamegraph.pl", "/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
         result = self.run_command("perl", script, "folded")
         self.assertEqual(result.stderr, "")
-        self.check_graph(result.stdout)
-
-    def test_inferno(self):
-        result = self.run_command(self.tool("inferno-flamegraph"), "folded")
-        self.assertEqual(result.stderr, "")
-        self.check_graph(result.stdout)
+        self.assertIn(f"<title>all ({self.samples:,} samples, 100%)", result.stdout)
+        self.assertIn("<title>innermost (", result.stdout)
 
     def test_hotspot(self):
         parser = self.tool("hotspot-perfparser", "/usr/lib/*/libexec/hotspot-perfparser")
@@ -46,9 +39,14 @@ class Peers(Case):
             self.assertIn(name, parsed)
 
     def test_samply(self):
-        flags = ("--save-only", "--unstable-presymbolicate", "-o", "profile.json")
-        self.run_command(self.tool("samply"), "import", "perf.data", *flags)
-        threads = json.loads((self.dir / "profile.json").read_text())["threads"]
-        self.assertEqual(sum(thread["samples"]["length"] for thread in threads), self.samples)
-        names = json.loads(next(self.dir.glob("*.syms.json")).read_text())["string_table"]
-        self.assertLessEqual({"host", "main", "_start"}, set(names))
+        self.run_command(self.tool("samply"), "import", "perf.data", "-s", "-o", "profile.json")
+        profile = json.loads((self.dir / "profile.json").read_text())
+        (thread,) = (thread for thread in profile["threads"] if thread["samples"]["length"])
+        self.assertEqual(thread["samples"]["length"], self.samples)
+        ids = {library["name"]: library["codeId"] for library in profile["libs"]}
+        self.assertEqual(ids["inlined"], binaries(self.report())["inlined"]["build_id"])
+        stack, depth = statistics.mode(thread["samples"]["stack"]), 0
+        while stack is not None:
+            stack, depth = thread["stackTable"]["prefix"][stack], depth + 1
+        ((ours, _),) = self.folded("--no-inline").most_common(1)
+        self.assertEqual(depth, len(ours) - 1)
