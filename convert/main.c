@@ -1,7 +1,8 @@
 #include <errno.h>
 #include <malloc.h>
 #include <signal.h>
-#include <unistd.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 
 #include "convert/conversion.h"
 #include "libutil/log.h"
@@ -16,13 +17,21 @@ static void keep_freed_memory(void)
 #endif
 }
 
-/* Large inputs and binaries are mapped, and this is how the kernel says that one has shrunk. */
-static void on_bus_error(int number)
+/*
+ * A mapped input or binary was cut short under us. Its lost pages read as zeros from here on,
+ * and whoever mapped it finds out from the file's size.
+ */
+static void on_bus_error(int number, siginfo_t *info, void *context)
 {
-	static const char message[] =
-		"kprof-convert: the input or a binary was cut short while it was being read; "
-		"convert again once nothing writes to it\n";
-	_exit(write(STDERR_FILENO, message, sizeof(message) - 1) < 0 ? 128 + number : EXIT_FAILURE);
+	(void)context;
+	const uintptr_t page_size = getauxval(AT_PAGESZ);
+	void *page = (char *)info->si_addr - (uintptr_t)info->si_addr % page_size;
+	if (info->si_code != BUS_ADRERR ||
+	    mmap(page, page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+		 -1, 0) == MAP_FAILED) {
+		signal(number, SIG_DFL);
+		raise(number);
+	}
 }
 
 int main(int argc, char **argv)
@@ -31,7 +40,9 @@ int main(int argc, char **argv)
 	/* Both become errors of the write that caused them. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	signal(SIGBUS, on_bus_error);
+	sigaction(SIGBUS,
+		  &(struct sigaction){ .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO },
+		  NULL);
 	keep_freed_memory();
 
 	CLEANUP(options_deinit) struct options options;

@@ -141,5 +141,11 @@ struct error *input_read(const struct input_format *format, struct source *sourc
 	struct feed feed = { .recording = recording, .next = next };
 	TRY(format->read(source, &feed));
 	feed_name_events(&feed);
-	return next->finish(next);
+	TRY(next->finish(next));
+	/* Records that were waiting in a mapped part of it may have turned to zeros. */
+	if (source_has_shrunk(source))
+		return error_advise(
+			error_new("%s was cut short while it was being read", source->name),
+			"convert it again once nothing writes to it");
+	return NULL;
 }

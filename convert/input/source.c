@@ -163,6 +163,13 @@ struct error *source_seek(struct source *source, uint64_t offset)
 	return NULL;
 }
 
+bool source_has_shrunk(const struct source *source)
+{
+	struct stat now;
+	return source->is_seekable && fstat(source->fd, &now) == 0 &&
+	       now.st_size < source->status.st_size;
+}
+
 struct error *source_make_seekable(struct source *source)
 {
 	if (source->is_seekable)

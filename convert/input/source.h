@@ -40,6 +40,9 @@ void source_consume(struct source *source, size_t size);
 /* Steps over bytes; `source->offset` falls short if the input ends first. */
 MUST_CHECK struct error *source_skip(struct source *source, uint64_t size);
 
+/* True if the file is now shorter than when it was opened. */
+bool source_has_shrunk(const struct source *source);
+
 /* Spools a pipe to a temporary file. Call it before anything is consumed. */
 MUST_CHECK struct error *source_make_seekable(struct source *source);
 /* For a seekable source. */

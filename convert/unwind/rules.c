@@ -5,8 +5,12 @@
 #include "convert/model/debug_info.h"
 #include "convert/unwind/expression.h"
 
+/* How long we go on reading a file without looking whether it has been written over. */
+#define CHECK_INTERVAL (2 * NS_PER_MS)
+
 struct unwind_tables {
 	const struct elf_image *image;
+	uint64_t checked_at;
 	Dwarf_CFI *eh_frame;
 	bool debug_frame_sought;
 	Dwarf *dwarf; /* Owns `debug_frame`. */
@@ -58,7 +62,8 @@ static void seek_debug_frame(struct rules *rules, struct binary *binary,
 /* The caller frees it. NULL if no table covers the address. */
 static Dwarf_Frame *frame_at(struct rules *rules, struct binary *binary, uint64_t address)
 {
-	struct unwind_tables *tables = table_ensure(&rules->tables, key_number(binary->index));
+	struct unwind_tables *tables =
+		table_ensure(&rules->tables, key_number((uintptr_t)binary->image));
 	if (!tables->image) {
 		tables->image = binary->image;
 		tables->eh_frame =
@@ -134,11 +139,23 @@ static bool compile(const struct arch *arch, Dwarf_Frame *frame, struct rule *ru
 	return is_plain;
 }
 
+static void check_image(struct rules *rules, struct binary *binary)
+{
+	struct unwind_tables *tables =
+		table_find(&rules->tables, key_number((uintptr_t)binary->image));
+	const uint64_t now = monotonic_ns();
+	if (tables && now - tables->checked_at > CHECK_INTERVAL) {
+		tables->checked_at = now;
+		finder_refresh(binary);
+	}
+}
+
 /* Gives libdw's frame, which the caller frees, where the location has a table. */
 static enum rule_kind classify(struct rules *rules, struct location location, Dwarf_Frame **frame)
 {
 	if (location.binary->kind != BINARY_FILE)
 		return RULE_NO_TABLE;
+	check_image(rules, location.binary);
 	const struct elf_image *image = finder_image(&rules->model->finder, location.binary);
 	uint64_t address;
 	if (!image)
