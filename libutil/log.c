@@ -3,16 +3,21 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "libutil/text.h"
 
-#define WIPE_LINE "\r\033[K"
+#define SAVE_CURSOR "\0337"
+#define RESTORE_CURSOR "\0338"
+#define ERASE_REST "\033[K"
+#define DEFAULT_COLUMNS 80
 
 static const char *program_name = "kprof";
 static int failure = EXIT_FAILURE;
 static enum log_level current_level = LOG_NORMAL;
-static bool progress_shown; /* Guarded by stderr's lock. */
+static bool is_aside;
+static int progress_column = -1; /* Where the line that is shown starts. Under stderr's lock. */
 
 void log_init(const char *program, int failure_status)
 {
@@ -40,16 +45,40 @@ int log_failure_status(void)
 	return failure;
 }
 
+static void draw_at(int column, const char *text)
+{
+	if (is_aside)
+		fprintf(stderr, SAVE_CURSOR "\r\033[%dC" ERASE_REST "%s" RESTORE_CURSOR, column,
+			text);
+	else
+		fprintf(stderr, "\r" ERASE_REST "%s", text);
+}
+
+static void draw_progress(const char *line)
+{
+	struct winsize size = { 0 };
+	ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+	const int column = (size.ws_col ? size.ws_col : DEFAULT_COLUMNS) - 1 - (int)strlen(line);
+	/* A line that wraps cannot be redrawn. */
+	if (column > 0) {
+		progress_column = column;
+		draw_at(column, line);
+	}
+}
+
 static PRINTF_LIKE(2, 0) void say(bool is_progress, const char *format, va_list arguments)
 {
 	CLEANUP(freep) char *raw = NULL;
 	if (vasprintf(&raw, format, arguments) < 0)
 		out_of_memory();
 	CLEANUP(freep) char *text = text_printable(raw);
+	CLEANUP(freep) char *line = must_format("%s: %s", program_name, text);
 	flockfile(stderr);
-	fprintf(stderr, "%s%s: %s%s", progress_shown ? WIPE_LINE : "", program_name, text,
-		is_progress ? "" : "\n");
-	progress_shown = is_progress;
+	log_progress_clear();
+	if (is_progress)
+		draw_progress(line);
+	else
+		fprintf(stderr, "%s\n", line);
 	funlockfile(stderr);
 }
 
@@ -90,8 +119,13 @@ void log_progress(const char *format, ...)
 void log_progress_clear(void)
 {
 	flockfile(stderr);
-	if (progress_shown)
-		fputs(WIPE_LINE, stderr);
-	progress_shown = false;
+	if (progress_column >= 0)
+		draw_at(progress_column, "");
+	progress_column = -1;
 	funlockfile(stderr);
+}
+
+void log_progress_aside(void)
+{
+	is_aside = true;
 }

@@ -22,5 +22,7 @@ PRINTF_LIKE(1, 2) void log_detail(const char *format, ...); /* Only with -v. */
 /* Redraws one line in place, and only on a terminal. The next message wipes it. */
 PRINTF_LIKE(1, 2) void log_progress(const char *format, ...);
 void log_progress_clear(void);
+/* Another program writes to the terminal too: draw at the right edge, and leave the cursor be. */
+void log_progress_aside(void);
 
 #endif

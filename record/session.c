@@ -1,6 +1,8 @@
 #include "record/session.h"
 
 #include <signal.h>
+#include <termios.h>
+#include <unistd.h>
 
 #include "libutil/io.h"
 #include "libutil/log.h"
@@ -38,20 +40,28 @@ static bool handle_signals(struct session *session, bool is_recording)
 	return should_stop;
 }
 
-/* A command has the terminal to itself. */
+/* An editor or a pager has the screen to itself. */
+static bool has_taken_the_screen(const struct command *command)
+{
+	struct termios modes;
+	return command->pid && tcgetattr(STDERR_FILENO, &modes) == 0 && !(modes.c_lflag & ICANON);
+}
+
 static void show_progress(const struct session *session, uint64_t now)
 {
 	const uint64_t start = session->preamble.host.start_time;
-	if (session->command.pid || now < start)
+	if (now < start || has_taken_the_screen(&session->command))
 		return;
 	const uint64_t count = session->drain->outbox.sample_count;
-	if (session->options->keep_last)
-		log_progress("%s, %s sample%s", text_duration(now - start).text,
-			     text_count(count).text, text_plural(count));
-	else
-		log_progress("%s, %s sample%s, %s", text_duration(now - start).text,
-			     text_count(count).text, text_plural(count),
-			     text_size(writer_size(session->writer)).text);
+	uint64_t lost = 0;
+	VECTOR_FOR_EACH (event, &session->plan.events.list)
+		lost += (*event)->totals.lost + (*event)->totals.shed_samples;
+	/* What a flight recorder holds has no size until it is written. */
+	const bool has_size = !session->options->keep_last;
+	log_progress("%s, %s sample%s, %s lost%s%s", text_duration(now - start).text,
+		     text_count(count).text, text_plural(count), text_count(lost).text,
+		     has_size ? ", " : "",
+		     has_size ? text_size(writer_size(session->writer)).text : "");
 }
 
 static enum ending record(struct session *session)
@@ -173,6 +183,8 @@ int session_run(const struct options *options, const struct machine *machine)
 		return error_report(err);
 	if (!options->command && !options->duration)
 		log_note("recording %s; Ctrl-C stops", session.preamble.host.target);
+	if (options->command)
+		log_progress_aside();
 	const enum ending ending = record(&session);
 	err = finish(&session, ending);
 	const int status = err ? error_report(err) : EXIT_SUCCESS;

@@ -71,14 +71,15 @@ class Attach(recorded.RecordCase):
             self.assertEqual(len(tids), len(set(tids)))
 
     def test_a_terminal_shows_progress(self):
-        keyboard, terminal = pty.openpty()
-        self.addCleanup(os.close, keyboard)
-        self.addCleanup(os.close, terminal)
-        self.start_recorder("-p", self.start_target("pause").pid, stderr=terminal)
-        shown = b""
-        while not re.search(rb"s, \d+ samples?, [\d.]+ k?B", shown):
-            self.assertTrue(select.select([keyboard], [], [], harness.TIMEOUT)[0], shown)
-            shown += os.read(keyboard, 4096)
+        for target in (("-p", self.start_target("pause").pid), ("--", "sleep", "2")):
+            keyboard, terminal = pty.openpty()
+            self.addCleanup(os.close, keyboard)
+            self.addCleanup(os.close, terminal)
+            self.start_recorder(*target, stderr=terminal)
+            shown = b""
+            while not re.search(rb"\r.*s, \d+ samples?, 0 lost, [\d.]+ (kB|bytes)", shown):
+                self.assertTrue(select.select([keyboard], [], [], harness.TIMEOUT)[0], shown)
+                shown += os.read(keyboard, 4096)
 
     def test_a_process_whose_main_thread_has_exited(self):
         target = self.start_target("leave", "pause", "spin=50")
