@@ -1,7 +1,6 @@
 #include "record/session.h"
 
 #include <signal.h>
-#include <termios.h>
 #include <unistd.h>
 
 #include "libutil/io.h"
@@ -40,17 +39,28 @@ static bool handle_signals(struct session *session, bool is_recording)
 	return should_stop;
 }
 
-/* An editor or a pager has the screen to itself. */
-static bool has_taken_the_screen(const struct command *command)
+/* A write moves a terminal's time only if that is some seconds old, so we set it back. */
+static void watch_terminal(void)
 {
-	struct termios modes;
-	return command->pid && tcgetattr(STDERR_FILENO, &modes) == 0 && !(modes.c_lflag & ICANON);
+	if (isatty(STDERR_FILENO))
+		futimens(STDERR_FILENO,
+			 (const struct timespec[]){ { .tv_nsec = UTIME_OMIT }, { 0 } });
 }
 
-static void show_progress(const struct session *session, uint64_t now)
+/* Once the command writes to the terminal, it has the terminal to itself. */
+static bool command_has_written(struct session *session)
+{
+	struct stat status;
+	if (session->command.pid && !session->command_has_written)
+		session->command_has_written =
+			fstat(STDERR_FILENO, &status) < 0 || status.st_mtime != 0;
+	return session->command_has_written;
+}
+
+static void show_progress(struct session *session, uint64_t now)
 {
 	const uint64_t start = session->preamble.host.start_time;
-	if (now < start || has_taken_the_screen(&session->command))
+	if (now < start || command_has_written(session))
 		return;
 	const uint64_t count = session->drain->outbox.sample_count;
 	uint64_t lost = 0;
@@ -62,6 +72,8 @@ static void show_progress(const struct session *session, uint64_t now)
 		     text_count(count).text, text_plural(count), text_count(lost).text,
 		     has_size ? ", " : "",
 		     has_size ? text_size(writer_size(session->writer)).text : "");
+	if (session->command.pid)
+		watch_terminal();
 }
 
 static enum ending record(struct session *session)
@@ -183,8 +195,10 @@ int session_run(const struct options *options, const struct machine *machine)
 		return error_report(err);
 	if (!options->command && !options->duration)
 		log_note("recording %s; Ctrl-C stops", session.preamble.host.target);
-	if (options->command)
+	if (options->command) {
 		log_progress_aside();
+		watch_terminal();
+	}
 	const enum ending ending = record(&session);
 	err = finish(&session, ending);
 	const int status = err ? error_report(err) : EXIT_SUCCESS;

@@ -26,6 +26,7 @@ struct session {
 	struct writer *writer;
 	struct drain *drain;
 	bool is_sampling;
+	bool command_has_written; /* To the terminal. */
 };
 
 /* On success the writer is running. On failure no command has run, and no file has changed. */
