@@ -38,6 +38,7 @@ struct graph {
 	VECTOR(struct frame) frames;
 	size_t bytes;
 	uint64_t narrowest; /* Frames of this width or less are left out. */
+	uint64_t vanished;  /* The base's period in stacks that have no width now. */
 	struct frame all;
 };
 
@@ -106,6 +107,7 @@ static void collect_frames(struct graph *graph, const struct paths *paths)
 				    (struct frame){ .label = paths_label(paths, path, shared),
 						    .depth = (uint32_t)shared + 1,
 						    .start = graph->all.width });
+		graph->vanished += path->weight.samples ? 0 : path->base.period;
 		const uint64_t width = output_weight(&graph->results->options, path->weight);
 		for (size_t i = 0; i <= open.count; i++) {
 			struct frame *frame = i < open.count ? &open.items[i] : &graph->all;
@@ -163,7 +165,7 @@ static void put_change_colour(const struct graph *graph, const struct frame *fra
 		buffer_put_text(out, "#e4e4e4");
 		return;
 	}
-	const unsigned pale = (unsigned)(95 + 120 * MIN(base, now) / MAX(base, now));
+	const unsigned pale = (unsigned)(130 + 85 * MIN(base, now) / MAX(base, now));
 	buffer_printf(out, "#%02x%02x%02x", now > base ? 255 : pale, pale, now > base ? pale : 255);
 }
 
@@ -295,6 +297,11 @@ static void put_header(const struct graph *graph, uint64_t height)
 	buffer_put_text(out, ": ");
 	put_count(graph, graph->all.weight.samples);
 	put_cost(graph, graph->all.weight.period);
+	if (graph->vanished) {
+		buffer_put_text(out, "; not drawn: ");
+		put_cost(graph, graph->vanished);
+		buffer_put_text(out, " in stacks that only the base has");
+	}
 	if (graph->narrowest)
 		buffer_printf(out, "; frames under %.2g%% are left out",
 			      100 * (double)graph->narrowest / (double)graph->all.width);

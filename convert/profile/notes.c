@@ -76,7 +76,7 @@ static void note_loss(struct report *report, const struct event_report *event, b
 
 static const char *const cut_causes[CUT_COUNT][2] = {
 	[CUT_DUMP_FULL] = { "the stack dump was too small",
-			    "if it was not the largest, raise it with --call-graph dwarf,65528" },
+			    "raise it with --call-graph dwarf,65528" },
 	[CUT_PAGE_ABSENT] = { "a stack page was not resident, as with a large untouched local "
 			      "array",
 			      "a larger dump does not help, but --call-graph fp can" },
@@ -106,6 +106,19 @@ static const char *const cut_causes[CUT_COUNT][2] = {
 			       "record with frame pointers" },
 };
 
+static const char *cut_remedy(enum cut cut, const struct event_table *events)
+{
+	bool can_grow = false;
+	VECTOR_FOR_EACH (event, &events->list) {
+		const uint32_t size = (*event)->attr.sample_stack_user;
+		can_grow |= size && size < STACK_DUMP_MAX;
+	}
+	if (cut == CUT_DUMP_FULL && !can_grow)
+		return "the kernel has no larger, but with frame pointers --call-graph fp needs "
+		       "none";
+	return cut_causes[cut][1];
+}
+
 static void note_cuts(struct report *report, const struct model *model)
 {
 	const struct table *cuts = &report->profile->cuts;
@@ -125,7 +138,7 @@ static void note_cuts(struct report *report, const struct model *model)
 	     report->truncated_stacks, all, visible_percent(report->truncated_stacks, all),
 	     *(const uint64_t *)table_value(cuts, main), cut_causes[key->high][0],
 	     key->low ? " " : "", key->low ? model->binaries.list.items[key->low - 1]->name : "",
-	     cut_causes[key->high][1]);
+	     cut_remedy((enum cut)key->high, &model->recording->events));
 }
 
 struct nameless {

@@ -435,6 +435,7 @@ class Diff(Reports):
         self.assertRegex(frames["slow"].colour, r"#(..)\1ff")
         self.assertRegex(frames["same"].colour, r"#(..)\1\1")
         self.assertEqual(frames["slow"].details, "90 samples, 90.0 ms, 18.00%; before: 600 ms")
+        self.assertIn("not drawn: 100 ms in stacks that only", (self.dir / "svg").read_text())
 
     def test_exact_counts_have_no_noise(self):
         faults = {"events": [("page-faults", sb.PAGE_FAULTS)], "period": 1}

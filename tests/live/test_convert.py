@@ -34,6 +34,9 @@ EVERY_OUTPUT = (
     "--pprof",
     "pprof",
 )
+DEEP_SCRIPT = (
+    "f() { if (($1)); then f $(($1 - 1)); else for _ in {1..30000}; do :; done; fi; }; f 200"
+)
 
 
 def split():
@@ -159,6 +162,14 @@ class Lines(Case):
         self.assertRegex(
             self.run_command("go", "tool", "pprof", "-top", "pprof").stdout, r"cum%\n.* host\n"
         )
+
+
+class Notes(Case):
+    def test_a_larger_dump_is_advised_only_if_there_is_one(self):
+        for size, advice in ((1024, "raise it with"), (65528, "the kernel has no larger")):
+            flags = ("-e", "cpu-clock:u", "--call-graph", f"dwarf,{size}")
+            self.record(*flags, "--", "bash", "-c", DEEP_SCRIPT)
+            self.assertIn(f"the stack dump was too small; {advice}", self.convert().stdout)
 
 
 class Signals(Case):
