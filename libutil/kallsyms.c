@@ -65,6 +65,8 @@ void kallsyms_parse(struct kallsyms *kallsyms)
 	VECTOR(struct kallsyms_line) lines = { 0 };
 	bool is_sorted = true;
 	char *rest = buffer_text(&kallsyms->text);
+	for (char *end = rest; (end = strchr(end, '\r'));)
+		*end++ = '\n';
 	for (char *text; (text = parse_line(&rest));) {
 		struct kallsyms_line line;
 		if (!kallsyms_parse_line(text, &line))

@@ -75,14 +75,39 @@ struct elf_image *elf_image_adopt(struct buffer *bytes)
 	return from_memory(taken.data, taken.size, false);
 }
 
+static bool is_unchanged(const struct stat *then, const struct stat *now)
+{
+	return timespec_ns(now->st_ctim) == timespec_ns(then->st_ctim) &&
+	       now->st_size == then->st_size;
+}
+
+/* NULL if the file changed meanwhile, too. */
+static struct elf_image *read_whole(int fd, const struct stat *status)
+{
+	CLEANUP(buffer_deinit) struct buffer bytes = { 0 };
+	const size_t size = (size_t)status->st_size;
+	struct stat after;
+	if (!succeeded(io_read_at(fd, "a binary", 0, buffer_reserve(&bytes, size), size,
+				  &bytes.size)) ||
+	    fstat(fd, &after) < 0 || !is_unchanged(status, &after))
+		return NULL;
+	return elf_image_adopt(&bytes);
+}
+
 struct error *elf_image_open(const char *path, struct elf_image **out)
+{
+	return elf_image_read(path, 0, out);
+}
+
+struct error *elf_image_read(const char *path, uint64_t limit, struct elf_image **out)
 {
 	struct stat status;
 	CLEANUP(closep) const int fd = io_open_regular(AT_FDCWD, path, 0, &status);
 	if (fd < 0)
 		return errno == EINVAL ? error_new("%s is not a regular file", path) :
 					 error_from_errno(errno, "cannot open %s", path);
-	*out = elf_image_map(fd, 0, (uint64_t)status.st_size);
+	const uint64_t size = (uint64_t)status.st_size;
+	*out = size < limit ? read_whole(fd, &status) : elf_image_map(fd, 0, size);
 	if (!*out)
 		return error_new("%s is not an ELF file", path);
 	(*out)->path = must_strdup(path);
@@ -109,11 +134,10 @@ bool elf_image_is_intact(const struct elf_image *image)
 	const struct stat *then = &image->status;
 	struct stat now;
 	/* A file that was deleted or replaced lives on, unchanged, in our mapping. */
-	if (!image->path || stat(image->path, &now) < 0 || now.st_ino != then->st_ino ||
-	    now.st_dev != then->st_dev)
+	if (!image->path || !image->is_mapped || stat(image->path, &now) < 0 ||
+	    now.st_ino != then->st_ino || now.st_dev != then->st_dev)
 		return true;
-	return timespec_ns(now.st_ctim) == timespec_ns(then->st_ctim) &&
-	       now.st_size == then->st_size;
+	return is_unchanged(then, &now);
 }
 
 bool elf_image_address(const struct elf_image *image, uint64_t offset, uint64_t *address)

@@ -8,10 +8,12 @@
 #include "libutil/cursor.h"
 
 #define MAX_MINI_DEBUG_SIZE (256 * MIB)
+#define VERSION_IS_HIDDEN 0x8000
 
 struct symbol_section {
 	const struct elf_image *image;
 	Elf_Data *data;
+	Elf_Data *versions; /* Of .dynsym; may be NULL. */
 	size_t names;
 	int count;
 };
@@ -28,7 +30,10 @@ static bool open_symbols(const struct elf_image *image, uint32_t type, struct sy
 		const size_t size = gelf_fsize(image->elf, ELF_T_SYM, 1, EV_CURRENT);
 		if (!data || !size)
 			return false;
-		*out = (struct symbol_section){ image, data, header.sh_link,
+		Elf_Scn *versions =
+			type == SHT_DYNSYM ? elf_image_section(image, ".gnu.version", NULL) : NULL;
+		*out = (struct symbol_section){ image, data, elf_getdata(versions, NULL),
+						header.sh_link,
 						(int)MIN(data->d_size / size, INT32_MAX) };
 		return true;
 	}
@@ -121,6 +126,12 @@ static bool is_code(const struct elf_image *image, const GElf_Sym *symbol, const
 	       symbol->st_value - section.sh_addr < section.sh_size;
 }
 
+static bool has_hidden_version(const struct symbol_section *section, int index)
+{
+	GElf_Versym version;
+	return gelf_getversym(section->versions, index, &version) && (version & VERSION_IS_HIDDEN);
+}
+
 static void add_symbols(struct elf_symbols *symbols, const struct symbol_section *section,
 			struct function_starts *starts, bool is_full_table)
 {
@@ -148,7 +159,8 @@ static void add_symbols(struct elf_symbols *symbols, const struct symbol_section
 			name = plain;
 		}
 		/* An old version, kept for old programs, is not the name people know. */
-		const bool is_outdated = version && version[1] != '@';
+		const bool is_outdated =
+			version ? version[1] != '@' : has_hidden_version(section, i);
 		symtab_add(&symbols->symtab,
 			   (struct symbol){
 				   .start = start,

@@ -13,6 +13,7 @@
 #define DEBUG_FOLDER "/usr/lib/debug"
 /* The wall clock may be slewed against the records' clock. */
 #define CLOCK_SLACK (20 * NS_PER_MS)
+#define MAX_COPIED_SIZE (16 * MIB)
 
 struct error *finder_init(struct finder *finder, const struct binaries *binaries,
 			  const struct name_sources *sources)
@@ -91,7 +92,10 @@ static struct elf_image *try_path(const struct search *search, char *path, bool 
 {
 	CLEANUP(freep) char *owned = path;
 	CLEANUP(elf_image_destroyp) struct elf_image *image = NULL;
-	CLEANUP(error_destroyp) struct error *err = elf_image_open(owned, &image);
+	/* The run may still be going on, and a build in it may write over the file. */
+	const bool may_change = !is_copy && search->finder->binaries->recording->identifies_files;
+	CLEANUP(error_destroyp) struct error *err =
+		elf_image_read(owned, may_change ? MAX_COPIED_SIZE : 0, &image);
 	if (!err && is_the_file(search, image, is_copy))
 		return TAKE(image);
 	if (err && err->errnum)

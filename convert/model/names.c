@@ -203,13 +203,11 @@ static const char *explain_file(struct names *names, struct binary *binary)
 		return "this user may not read the file; convert as one who may, or record with "
 		       "--self-contained";
 	case FILE_DIFFERENT:
-		return "the file there now is not the one that ran (rebuilt or replaced); put the "
-		       "old "
-		       "one under --symfs, or record again with the build-id cache on";
+		return "the file there now is not the one that ran (rebuilt or replaced); put "
+		       "the old one under --symfs, or record again with the build-id cache on";
 	case FILE_UNIDENTIFIED:
-		return "it has no build id, and the recorder could not open it while it ran; link "
-		       "it "
-		       "with -Wl,--build-id";
+		return "it has no build id, and the recorder could not open it while it ran; "
+		       "link it with -Wl,--build-id";
 	default:
 		break;
 	}
