@@ -94,6 +94,17 @@ class Files(NamesCase):
                 names = self.check_two_at_one_path(flags, ":", NO_CACHE)
                 self.assertEqual(names, [UNKNOWN, "hot_new"])
 
+    def test_emptied_while_it_is_converted(self):
+        self.sample(NO_CACHE, "-c", "20000", "--", self.install(named("hot_old")), *["spin"] * 5)
+        # The converter stands still while its long output is not read.
+        convert = (harness.program("kprof-convert"), NO_CACHE, "--dump")
+        converter = self.start_dialogue(self.start, *convert)
+        self.assertTrue(any("hot_old" in line for line in converter.stdout))
+        (self.dir / "app").write_bytes(b"")
+        rest = [line for line in converter.stdout if " SAMPLE " in line and "/app)" in line]
+        self.finish(converter)
+        self.assertGreater(sum("hot_old" in line for line in rest), 0.9 * len(rest))
+
     def test_perf_tells_two_files_at_one_path_apart(self):
         self.check_two_at_one_path((), "rm app")
         # perf report would add up functions that have one address and one path.

@@ -178,6 +178,7 @@ class OtherKernel(foreign_case.Case):
     def test_a_copy_as_people_save_it(self):
         forms = (KALLSYMS.replace("\n", "\r\n"), KALLSYMS.replace("\n", "\n\n \n"),
                  "\ufeff" + KALLSYMS.rstrip(), KALLSYMS.replace("\t", "   "),
+                 KALLSYMS.replace("\n", "\r"),
                  re.sub(r"(?m)^\w+ \w", lambda match: match[0].swapcase(), KALLSYMS),
                  re.sub(r"(?m)^(?=\w)", "  0x", KALLSYMS),
                  "".join(reversed(KALLSYMS.splitlines(keepends=True))))

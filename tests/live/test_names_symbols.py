@@ -109,6 +109,17 @@ class Symbols(NamesCase):
             self.assert_hot(counts, "known")
             self.assertFalse({"__libc_known", "__GI_known", "known64", "a"} & set(counts))
 
+    def test_a_name_that_is_kept_for_old_programs_gives_way(self):
+        (self.dir / "versions").write_text("OLD { global: old; }; NEW { global: *; } OLD;")
+        (self.dir / "old.h").write_text('__asm__(".symver hot_current,old@OLD");')
+        flags = (f"-include{self.dir}/old.h", f"-Wl,--version-script={self.dir}/versions")
+        self.install(named("hot_current", *SHARED, *flags))
+        self.sample(NO_CACHE, "--", named("hot_loader"), "dl=./app")
+        self.assert_hot(self.names("app"), "hot_current")
+        self.tool("strip", "app")
+        self.assertIn(" old@OLD", self.tool("nm", "-D", "app"))
+        self.assert_hot(self.names("app"), "hot_current")
+
     def test_cxx(self):
         need_feature("HAVE_LIBIBERTY")
         self.sample("--", workload("named_cxx.cc", cc="g++"))
