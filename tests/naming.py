@@ -58,7 +58,8 @@ class NamesCase(recorded.RecordCase):
         """Nearly all samples have these names, and none has that of a function which never ran."""
         for name in expected:
             self.assertGreaterEqual(counts[name], ENOUGH, counts)
-        self.assertGreaterEqual(sum(counts[n] for n in expected), 0.8 * sum(counts.values()), counts)
+        right = sum(counts[name] for name in expected)
+        self.assertGreaterEqual(right, 0.8 * sum(counts.values()), counts)
         wrong = [n for n in counts if n.startswith(("decoy_", "hot_")) and n not in expected]
         self.assertEqual(wrong, [], counts)
 

@@ -99,8 +99,8 @@ class Maps(JitCase):
 @functools.cache
 def python(version):
     """The first on PATH that runs and has trampolines; a version manager's shim may not."""
-    probe = ("-c", "import sys, sysconfig; assert sysconfig.get_config_var('PY_HAVE_PERF_TRAMPOLINE');"
-             "print(sys.executable)")
+    probe = ("-c", "import sys, sysconfig; print(sys.executable);"
+             "assert sysconfig.get_config_var('PY_HAVE_PERF_TRAMPOLINE')")
     for folder in os.get_exec_path():
         path = os.path.join(folder, f"python{version}")
         if os.access(path, os.X_OK):

@@ -124,7 +124,7 @@ class ThisKernel(NamesCase):
         self.assertEqual(summary.count("kptr_restrict"), 1, summary)
         report = json.loads(self.with_files(files, "kprof-convert", "-l", "--json").stdout)
         self.assert_nameless(symbols(report, KERNEL))
-        self.assertNotEqual(self.names(KERNEL).most_common(1)[0][0], UNKNOWN, "root has this boot's")
+        self.assertNotEqual(self.names(KERNEL).most_common(1)[0][0], UNKNOWN, "root sees them")
 
     def test_this_boots_names_are_not_another_boots(self):
         self.record_hidden({BOOT_ID: "00000000-0000-4000-8000-000000000000\n"})
@@ -159,7 +159,7 @@ class OtherKernel(foreign_case.Case):
                     (MODULES, 0x1000, "/lib/modules/snd-pcm.ko.xz", 0),
                     (MODULES + 0x1000, 0x1000, "[ext4]", 0))
         data = b"".join(w.mmap(foreign.NO_PID, *m[:3], 1, m[3], foreign.KERNEL) for m in mappings)
-        hits = (text + 8, text + 0xA08, text + 0xF08, *(MODULES + n for n in (0x18, 0x1008, 0x1108)))
+        hits = [text + n for n in (8, 0xA08, 0xF08)] + [MODULES + n for n in (0x18, 0x1008, 0x1108)]
         data += b"".join(w.sample(7, ip, 2, foreign.KERNEL) for ip in hits)
         return w.perf_file(data, hostname=w.string("faraway"))
 
