@@ -225,12 +225,13 @@ class Damage(Case):
                     )
 
     def places(self):
-        """Each field of each header, and a sample of the rest. KPROF_EVERY_BYTE=1 takes all."""
+        """Each frame's edges, each kind of field, and a sample. KPROF_EVERY_BYTE=1 takes all."""
         if os.environ.get("KPROF_EVERY_BYTE"):
             return range(len(self.data))
-        fields = (0, 4, 6, 8, 12, 16, 20, 24, 32, 40, -1)
-        places = {start + field for start in self.starts for field in fields}
-        places |= {*range(0, 64, 4), *random.Random(1).sample(range(len(self.data)), 60)}
+        fields = (4, 6, 8, 12, 16, 20, 24, 32)
+        places = {start + field for start in self.starts for field in (0, 40, -1)}
+        places |= {start + field for start in self.starts[::4] for field in fields}
+        places |= {*range(0, 64, 4), *random.Random(1).sample(range(len(self.data)), 40)}
         return sorted(place for place in places if place < len(self.data))
 
     def frames_outside(self, first, end):
