@@ -8,7 +8,7 @@ import re
 import shutil
 import unittest
 
-from harness import NOBODY, TESTS, Case, need_perf_events, need_tool, workload
+from harness import NOBODY, TESTS, Case, need_perf_events, need_tool, parse_folded, workload
 
 COMPILERS = ("gcc", "clang")
 # The C library's inner names are there only with its debug file.
@@ -259,3 +259,19 @@ class AgainstPerf(StackCase):
             self.assertGreater(len(known), 50)
             for time in known:
                 self.assertEqual(ours[time][: len(theirs[time])], theirs[time])
+
+
+class WhileConverting(StackCase):
+    def test_a_binary_that_is_written_over_costs_no_more_than_its_own_names(self):
+        """The file is too large to be copied, so the converter has it mapped when it shrinks."""
+        original = workload("stacks.c")
+        with open(shutil.copy(original, self.dir / "large"), "ab") as large:
+            large.truncate(64 << 20)
+        script = f"./large plain; sleep 1; ./large deep; : >large; {original} in_thread"
+        arguments = "--no-perf-data --no-inline --weight samples --folded out"
+        flags = ("-g", "-e", "cpu-clock:u", "--no-buildid-cache", "--convert-args", arguments)
+        self.record(*flags, "--", "sh", "-c", script)
+        stacks = parse_folded((self.dir / "out").read_text())
+        later = {";".join(stack[1:]): n for stack, n in stacks.items() if stack[0] == "stacks"}
+        self.assert_stacks(later, CASES["in_thread"])
+        self.assertGreater(sum(n for stack, n in stacks.items() if stack[0] == "large"), 60)
