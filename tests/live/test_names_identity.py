@@ -2,6 +2,7 @@
 
 import collections
 import os
+import subprocess
 
 import harness
 from harness import NOBODY, binaries, symbols
@@ -98,7 +99,7 @@ class Files(NamesCase):
         self.sample(NO_CACHE, "-c", "20000", "--", self.install(named("hot_old")), *["spin"] * 5)
         # The converter stands still while its long output is not read.
         convert = (harness.program("kprof-convert"), NO_CACHE, "--dump")
-        converter = self.start_dialogue(self.start, *convert)
+        converter = self.start_dialogue(self.start, *convert, stderr=subprocess.PIPE)
         self.assertTrue(any("hot_old" in line for line in converter.stdout))
         (self.dir / "app").write_bytes(b"")
         rest = [line for line in converter.stdout if " SAMPLE " in line and "/app)" in line]
