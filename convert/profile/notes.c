@@ -106,8 +106,11 @@ static const char *const cut_causes[CUT_COUNT][2] = {
 			       "record with frame pointers" },
 };
 
-static const char *cut_remedy(enum cut cut, const struct event_table *events)
+static const char *cut_remedy(enum cut cut, const struct binary *blamed,
+			      const struct event_table *events)
 {
+	if (cut == CUT_NO_TABLE && blamed && blamed->kind == BINARY_ANONYMOUS)
+		return "have the runtime keep frame pointers in the code that it generates";
 	bool can_grow = false;
 	VECTOR_FOR_EACH (event, &events->list) {
 		const uint32_t size = (*event)->attr.sample_stack_user;
@@ -131,14 +134,15 @@ static void note_cuts(struct report *report, const struct model *model)
 			main = i;
 	}
 	const struct key *key = table_key(cuts, main);
+	const struct binary *blamed = key->low ? model->binaries.list.items[key->low - 1] : NULL;
 	const uint64_t all = report->truncated_stacks + report->profile->whole_stacks;
 	NOTE(report,
 	     "%" PRIu64 " of %" PRIu64 " stacks (%.1f%%) are [truncated]. In %" PRIu64
 	     ", %s%s%s; %s.",
 	     report->truncated_stacks, all, visible_percent(report->truncated_stacks, all),
 	     *(const uint64_t *)table_value(cuts, main), cut_causes[key->high][0],
-	     key->low ? " " : "", key->low ? model->binaries.list.items[key->low - 1]->name : "",
-	     cut_remedy((enum cut)key->high, &model->recording->events));
+	     blamed ? " " : "", blamed ? blamed->name : "",
+	     cut_remedy((enum cut)key->high, blamed, &model->recording->events));
 }
 
 struct nameless {
@@ -292,7 +296,8 @@ static void note_amount(struct report *report, const struct model *model,
 	VECTOR_FOR_EACH (event, &report->events) {
 		VECTOR_FOR_EACH (row, &event->all.binaries.list)
 			is_mapped |= row->binary != model->unknown;
-		is_exact &= weight_is_exact(event->event, event->all.weight);
+		is_exact &= !event->all.weight.samples ||
+			    weight_is_exact(event->event, event->all.weight);
 	}
 	if (!is_mapped && !model->recording->identifies_files)
 		NOTE(report,
