@@ -235,6 +235,9 @@ static struct error *push(struct stage *stage, const struct batch *batch)
 	if (batch->count)
 		pipeline->newest_time =
 			MAX(pipeline->newest_time, batch->records[batch->count - 1].time);
+	struct model *model = &pipeline->model;
+	if (model->kernel->is_hit && pipeline->profile.needs.addresses)
+		kernel_names_prepare(&model->kernel_names, &model->finder, model->kernel);
 	return check_sinks(pipeline);
 }
 

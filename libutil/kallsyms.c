@@ -105,6 +105,7 @@ void kallsyms_parse(struct kallsyms *kallsyms)
 		}
 	}
 	VECTOR_FREE(&lines);
+	symtab_arrange(&kallsyms->symtab);
 }
 
 struct error *kallsyms_load(struct kallsyms *kallsyms, const char *path)

@@ -60,7 +60,7 @@ static const struct symbol *enclosing(const struct symbol *symbol, uint64_t addr
 	return symbol;
 }
 
-static void arrange(struct symtab *symtab)
+void symtab_arrange(struct symtab *symtab)
 {
 	struct symbol *symbols = symtab->symbols.items;
 	VECTOR_SORT(&symtab->symbols, compare_symbols);
@@ -91,7 +91,7 @@ static void arrange(struct symtab *symtab)
 const struct symbol *symtab_find(struct symtab *symtab, uint64_t address)
 {
 	if (symtab->sorted_count != symtab->symbols.count)
-		arrange(symtab);
+		symtab_arrange(symtab);
 	size_t low = 0;
 	for (size_t high = symtab->symbols.count; low < high;) {
 		const size_t middle = low + (high - low) / 2;

@@ -26,6 +26,8 @@ struct symtab {
 
 void symtab_deinit(struct symtab *symtab);
 void symtab_add(struct symtab *symtab, struct symbol symbol);
+/* Does the sorting that the next symtab_find() would. */
+void symtab_arrange(struct symtab *symtab);
 /* NULL if no symbol holds the address. The pointer is valid until the next symtab_add(). */
 const struct symbol *symtab_find(struct symtab *symtab, uint64_t address);
 

@@ -21,8 +21,19 @@ struct error *kernel_names_init(struct kernel_names *names, const struct name_so
 			    "name a plain-text copy of /proc/kallsyms, made as root");
 }
 
+/* False if no loader was at work. */
+static bool join_loader(struct kernel_names *names)
+{
+	const bool was_loading = names->is_loading;
+	if (was_loading)
+		pthread_join(names->loader, NULL);
+	names->is_loading = false;
+	return was_loading;
+}
+
 void kernel_names_deinit(struct kernel_names *names)
 {
+	join_loader(names);
 	elf_symbols_deinit(&names->vmlinux_symbols);
 	elf_image_destroy(names->vmlinux);
 	kallsyms_deinit(&names->kallsyms);
@@ -85,12 +96,34 @@ static bool may_be_this_boot(struct finder *finder, const struct build_id *id)
 	return !id->size || build_id_matches(id, &running);
 }
 
+/* If it cannot be read, there are no lines. */
+static void *load_this_boot(void *kallsyms)
+{
+	succeeded(kallsyms_load(kallsyms, "/proc/kallsyms"));
+	return NULL;
+}
+
+void kernel_names_prepare(struct kernel_names *names, struct finder *finder,
+			  const struct binary *kernel)
+{
+	/* Our own recordings carry their names, unless they are short. */
+	if (!names->is_prepared && !names->kallsyms_sought && !finder->sources.kallsyms &&
+	    !finder->sources.vmlinux && !finder->binaries->recording->identifies_files &&
+	    may_be_this_boot(finder, binary_recorded_id(finder->binaries, kernel)))
+		names->is_loading =
+			pthread_create(&names->loader, NULL, load_this_boot, &names->kallsyms) == 0;
+	names->is_prepared = true;
+}
+
 static void load_for_recording(struct kernel_names *names, struct finder *finder,
 			       const struct build_id *id, struct kernel_anchor anchor)
 {
 	struct kallsyms *kallsyms = &names->kallsyms;
 	bool is_hidden = false;
-	if (may_be_this_boot(finder, id) && succeeded(kallsyms_load(kallsyms, "/proc/kallsyms"))) {
+	const bool is_this_boot = may_be_this_boot(finder, id);
+	if (!join_loader(names) && is_this_boot)
+		load_this_boot(kallsyms);
+	if (is_this_boot && kallsyms->line_count) {
 		is_hidden = !kallsyms->symtab.symbols.count;
 		const bool has_boot_id = finder->binaries->recording->identifies_files;
 		if (!is_hidden && (has_boot_id || anchor_in(kallsyms, anchor) == anchor.address)) {

@@ -5,6 +5,8 @@
 #ifndef CONVERT_MODEL_KERNEL_NAMES_H
 #define CONVERT_MODEL_KERNEL_NAMES_H
 
+#include <pthread.h>
+
 #include "convert/model/elf_symbols.h"
 #include "convert/model/finder.h"
 #include "libutil/kallsyms.h"
@@ -25,6 +27,9 @@ struct kernel_names {
 	uint64_t kallsyms_shift;
 	bool kallsyms_is_given; /* By the user, and not refuted. */
 	bool kallsyms_sought;
+	bool is_prepared;
+	bool is_loading; /* Then `kallsyms` is the loader's, until it is joined. */
+	pthread_t loader;
 	bool is_unverified;
 	const char *problem; /* Why names may be missing, with the remedy; or NULL. */
 };
@@ -33,6 +38,10 @@ struct kernel_names {
 MUST_CHECK struct error *kernel_names_init(struct kernel_names *names,
 					   const struct name_sources *sources);
 void kernel_names_deinit(struct kernel_names *names);
+
+/* Says that a name will be needed, so that a slow source can be read in the meantime. */
+void kernel_names_prepare(struct kernel_names *names, struct finder *finder,
+			  const struct binary *kernel);
 
 /* `kernel` is the kernel's own binary, `binary` that or a module. NULL if there is no name. */
 const char *kernel_names_find(struct kernel_names *names, struct finder *finder,
