@@ -35,7 +35,7 @@ AS_CASE([" $LDFLAGS "], [*" -static "* | *" -static-pie "*], [
 ], [AC_SEARCH_LIBS([dlopen], [dl])])
 
 # $program_transform_name has each $ doubled for make.
-transform=`AS_ECHO(["$program_transform_name"]) | sed 's/\$\$/$/g'`
+transform=`AS_ECHO(["$program_transform_name"]) | sed 's/[[$]][[$]]/$/g'`
 convert_program=`echo kprof-convert | sed "$transform"`
 AC_DEFINE_UNQUOTED([CONVERT_PROGRAM], ["$convert_program"], [The converter's installed name.])
 
