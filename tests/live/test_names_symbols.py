@@ -6,7 +6,7 @@ import platform
 import re
 
 import recorded
-from harness import TESTS, need_feature, program, workload
+from harness import TESTS, need_feature, need_tool, program, workload
 from naming import NO_CACHE, SHARED, UNKNOWN, NamesCase, named
 
 LINKERS = ("bfd", "gold", "lld", "mold")
@@ -130,6 +130,9 @@ class Symbols(NamesCase):
         source = TESTS / "workloads/named_rust.rs"
         # rustup finds its compilers through the real home.
         env = {"HOME": os.environ.get("HOME", "/"), "RUSTC_BOOTSTRAP": "1"}
+        need_tool("rustc")
+        if self.run_command("rustc", "--version", env=env, status=None).returncode:
+            self.skipTest("rustup has no compiler for this user")
         self.tool("rustc", "-O", *flags, source, "-o", "app", env=env)
         self.assertRegex(self.tool("nm", "app"), rf" {prefix}\w*4Grid4fill")
         self.sample("--", "./app")
