@@ -11,7 +11,7 @@
 #define ORDER_MEMORY_LIMIT (24 * MIB)
 
 NEVER_NULL struct stage *order_create(struct stage *next, size_t memory_limit);
-void order_destroy(struct stage *order);
+void order_destroy(struct stage *stage);
 
 static inline void order_destroyp(struct stage **order)
 {
