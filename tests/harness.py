@@ -55,6 +55,11 @@ def need_feature(macro):
         raise unittest.SkipTest(f"built without {macro}")
 
 
+def need_plain_signals():
+    if "-fsanitize=thread" in (BUILD / "Makefile").read_text():
+        raise unittest.SkipTest("ThreadSanitizer defers signals, and takes one for its own thread")
+
+
 def need_tool(*names):
     for name in names:
         if not shutil.which(name):

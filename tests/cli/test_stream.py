@@ -12,7 +12,7 @@ import subprocess
 import termios
 
 import stream_builder as sb
-from harness import TESTS, TIMEOUT, Case, need_tool, program, wait_until
+from harness import TESTS, TIMEOUT, Case, need_plain_signals, need_tool, program, wait_until
 
 FIXTURES = TESTS / "fixtures"
 EVERYTHING = ("-l", "--by", "pid", "--json", "--folded", "folded")
@@ -151,6 +151,7 @@ class Chunking(Case):
                 )
 
     def test_a_second_interrupt_ends_it_and_leaves_nothing(self):
+        need_plain_signals()
         converter, sink = self.on_pipe()
         self.addCleanup(os.close, sink)
         os.write(sink, self.data[:-100])
