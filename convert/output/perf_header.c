@@ -305,7 +305,7 @@ void perf_header_put_pipe_start(const struct perf_header *header, struct buffer 
 		const size_t start = record_begin(out, RECORD_EVENT_UPDATE, 0);
 		buffer_put_u64(out, EVENT_UPDATE_NAME);
 		buffer_put_u64(out, event->event->ids.items[0]);
-		put_padded(out, name_of(event), strnlen(name_of(event), PATH_MAX));
+		put_padded(out, name_of(event), MIN(strlen(name_of(event)), PATH_MAX));
 		record_finish(out, start);
 	}
 }

@@ -50,6 +50,12 @@ static enum frame_shape shape_in(const struct jit_symbol *symbol, uint64_t offse
 	return offset == 0 ? SHAPE_BARE : SHAPE_FRAMED;
 }
 
+/* ret, as functions here follow one another with no gap. */
+static bool is_padding(const struct elf_image *image, uint64_t address)
+{
+	return address % 4 == 0 && instruction_at(image, address) == 0xd65f03c0;
+}
+
 static enum call_kind call_before(const struct elf_image *image, uint64_t address, uint64_t *target)
 {
 	const uint32_t instruction = instruction_at(image, address - 4);
@@ -79,5 +85,6 @@ const struct arch arch_aarch64 = {
 	.signal_offsets = signal_offsets,
 	.shape_at = shape_at,
 	.shape_in = shape_in,
+	.is_padding = is_padding,
 	.call_before = call_before,
 };

@@ -43,6 +43,8 @@ struct arch {
 				     bool is_return);
 	/* The same for generated code, of which there is only the symbol. */
 	enum frame_shape (*shape_in)(const struct jit_symbol *symbol, uint64_t offset);
+	/* True if what lies at `address` looks like the filler between two functions. */
+	bool (*is_padding)(const struct elf_image *image, uint64_t address);
 	/* The instruction that ends at `address`. A call through a PLT stub is an indirect one. */
 	enum call_kind (*call_before)(const struct elf_image *image, uint64_t address,
 				      uint64_t *target);
@@ -64,6 +66,7 @@ bool code_matches(const struct elf_image *image, uint64_t address, const char *p
 /* What 32-bit and 64-bit x86 code have in common. */
 enum frame_shape x86_shape_at(const struct elf_image *image, uint64_t address, bool is_return);
 enum frame_shape x86_shape_in(const struct jit_symbol *symbol, uint64_t offset);
+bool x86_is_padding(const struct elf_image *image, uint64_t address);
 enum call_kind x86_call_before(const struct elf_image *image, uint64_t address, uint64_t *target);
 
 #endif

@@ -20,5 +20,6 @@ const struct arch arch_i386 = {
 	.address_mask = UINT32_MAX,
 	.shape_at = x86_shape_at,
 	.shape_in = x86_shape_in,
+	.is_padding = x86_is_padding,
 	.call_before = x86_call_before,
 };

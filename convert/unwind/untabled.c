@@ -43,9 +43,11 @@ static bool is_program_entry(struct rules *rules, const struct code_place *place
 	const uint64_t entry = place->image->header.e_entry;
 	if (place->address - entry >= ENTRY_CODE_SIZE)
 		return false;
-	/* Once a table starts, _start is over. */
+	/* Once a table or the filler starts, _start is over. */
+	const struct arch *arch = arch_of_image(place->image);
 	for (uint64_t address = entry; address < place->address; address++) {
-		if (rules_cover(rules, place->location.binary, address))
+		if (!arch || arch->is_padding(place->image, address) ||
+		    rules_cover(rules, place->location.binary, address))
 			return false;
 	}
 	return true;

@@ -43,6 +43,13 @@ enum frame_shape x86_shape_in(const struct jit_symbol *symbol, uint64_t offset)
 	return offset == 0 ? SHAPE_BARE : SHAPE_FRAMED;
 }
 
+/* The long nops that assemblers use, or int3 twice. */
+bool x86_is_padding(const struct elf_image *image, uint64_t address)
+{
+	return CODE_IS(image, address, "\x0f\x1f") || CODE_IS(image, address, "\x66\x90") ||
+	       CODE_IS(image, address, "\xcc\xcc");
+}
+
 /* The size of `call *operand`, from the bytes after its opcode; 0 if it is something else. */
 static size_t indirect_call_size(uint8_t operand, uint8_t index)
 {

@@ -69,5 +69,6 @@ const struct arch arch_x86_64 = {
 	.signal_offsets = signal_offsets,
 	.shape_at = shape_at,
 	.shape_in = shape_in,
+	.is_padding = x86_is_padding,
 	.call_before = x86_call_before,
 };

@@ -206,6 +206,11 @@ class Cut(StackCase):
         stacks = self.stacks(program, "through_opaque")
         self.assert_cut(stacks, "opaque_assembly;middle;leaf", f"or frame pointer in {program}")
 
+    def test_code_just_behind_the_entry_is_no_entry(self):
+        need_x86_64()
+        program = workload("behind_entry.S", "-nostdlib", "-static")
+        self.assert_stacks(self.stacks(program), r"\[truncated\];neighbour", leaf="neighbour")
+
     def test_missing_binary(self):
         shutil.copy(workload("stacks.c"), self.dir / "gone")
         self.record("-g", "-e", "cpu-clock:u", "--no-buildid-cache", "--", "./gone", "plain")
