@@ -1,6 +1,5 @@
 #include "libutil/base.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -40,14 +39,15 @@ char *must_strndup(const char *text, size_t limit)
 	return checked(strndup(text, limit));
 }
 
-char *must_format(const char *format, ...)
+char *must_vformat(const char *format, va_list arguments)
 {
 	char *text;
-	va_list arguments;
-	va_start(arguments, format);
-	const int length = vasprintf(&text, format, arguments);
-	va_end(arguments);
-	return checked(length < 0 ? NULL : text);
+	return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *must_format(const char *format, ...)
+{
+	return FORMATTED(format);
 }
 
 void *vector_grow(void *items, size_t *capacity, size_t item_size)

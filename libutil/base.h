@@ -5,6 +5,7 @@
 #ifndef LIBUTIL_BASE_H
 #define LIBUTIL_BASE_H
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -41,7 +42,18 @@ NEVER_NULL void *must_realloc(void *memory, size_t count, size_t size);
 NEVER_NULL char *must_strdup(const char *text);
 NEVER_NULL char *must_strndup(const char *text, size_t limit);
 NEVER_NULL PRINTF_LIKE(1, 2) char *must_format(const char *format, ...);
+NEVER_NULL PRINTF_LIKE(1, 0) char *must_vformat(const char *format, va_list arguments);
 __attribute__((noreturn)) void out_of_memory(void);
+
+/* In a printf-like function: its text, for the caller to free. */
+#define FORMATTED(format)                                       \
+	__extension__({                                         \
+		va_list arguments_;                             \
+		va_start(arguments_, format);                   \
+		char *text_ = must_vformat(format, arguments_); \
+		va_end(arguments_);                             \
+		text_;                                          \
+	})
 
 /* For CLEANUP: `variable` is the address of a pointer from malloc(). */
 static inline void freep(void *variable)

@@ -1,8 +1,5 @@
 #include "libutil/buffer.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 void buffer_deinit(struct buffer *buffer)
 {
 	free(buffer->data);
@@ -35,14 +32,8 @@ void buffer_put_string(struct buffer *buffer, const char *text)
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
-	CLEANUP(freep) char *text = NULL;
-	va_list arguments;
-	va_start(arguments, format);
-	const int length = vasprintf(&text, format, arguments);
-	va_end(arguments);
-	if (length < 0)
-		out_of_memory();
-	buffer_put(buffer, text, (size_t)length);
+	CLEANUP(freep) char *text = FORMATTED(format);
+	buffer_put_text(buffer, text);
 }
 
 char *buffer_text(struct buffer *buffer)

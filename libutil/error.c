@@ -1,30 +1,17 @@
 #include "libutil/error.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "libutil/log.h"
-
-#define FORMAT_INTO(text, format)                              \
-	do {                                                   \
-		va_list arguments;                             \
-		va_start(arguments, format);                   \
-		if (vasprintf(&(text), format, arguments) < 0) \
-			out_of_memory();                       \
-		va_end(arguments);                             \
-	} while (0)
 
 struct error *(error_new)(const char *format, ...)
 {
 	struct error *err = must_calloc(1, sizeof(*err));
-	FORMAT_INTO(err->message, format);
+	err->message = FORMATTED(format);
 	return err;
 }
 
 struct error *(error_from_errno)(int errnum, const char *format, ...)
 {
-	CLEANUP(freep) char *what = NULL;
-	FORMAT_INTO(what, format);
+	CLEANUP(freep) char *what = FORMATTED(format);
 	struct error *err = error_new("%s: %s", what, strerror(errnum));
 	err->errnum = errnum;
 	return err;
@@ -34,7 +21,7 @@ struct error *(error_advise)(struct error *err, const char *format, ...)
 {
 	if (err) {
 		CLEANUP(freep) char *earlier = err->advice;
-		FORMAT_INTO(err->advice, format);
+		err->advice = FORMATTED(format);
 	}
 	return err;
 }
@@ -42,9 +29,8 @@ struct error *(error_advise)(struct error *err, const char *format, ...)
 struct error *(error_prefix)(struct error *err, const char *format, ...)
 {
 	if (err) {
-		CLEANUP(freep) char *prefix = NULL;
+		CLEANUP(freep) char *prefix = FORMATTED(format);
 		CLEANUP(freep) char *message = err->message;
-		FORMAT_INTO(prefix, format);
 		err->message = must_format("%s: %s", prefix, message);
 	}
 	return err;

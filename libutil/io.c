@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "libutil/parse.h"
@@ -112,13 +110,7 @@ struct error *io_read_file(const char *path, size_t limit, struct buffer *out)
 
 char *io_read_value(const char *path_format, ...)
 {
-	CLEANUP(freep) char *path = NULL;
-	va_list arguments;
-	va_start(arguments, path_format);
-	const int length = vasprintf(&path, path_format, arguments);
-	va_end(arguments);
-	if (length < 0)
-		out_of_memory();
+	CLEANUP(freep) char *path = FORMATTED(path_format);
 	CLEANUP(buffer_deinit) struct buffer contents = { 0 };
 	if (!succeeded(io_read_file(path, MIB, &contents)))
 		return NULL;

@@ -13,6 +13,7 @@ libutil_libutil_a_SOURCES = \
 	libutil/host.c libutil/host.h \
 	libutil/io.c libutil/io.h \
 	libutil/kallsyms.c libutil/kallsyms.h \
+	libutil/keypress.c libutil/keypress.h \
 	libutil/log.c libutil/log.h \
 	libutil/outfile.c libutil/outfile.h \
 	libutil/owner.c libutil/owner.h \

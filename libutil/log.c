@@ -1,7 +1,6 @@
 #include "libutil/log.h"
 
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -66,11 +65,10 @@ static void draw_progress(const char *line)
 	}
 }
 
-static PRINTF_LIKE(2, 0) void say(bool is_progress, const char *format, va_list arguments)
+/* Takes `message`. */
+static void say(bool is_progress, char *message)
 {
-	CLEANUP(freep) char *raw = NULL;
-	if (vasprintf(&raw, format, arguments) < 0)
-		out_of_memory();
+	CLEANUP(freep) char *raw = message;
 	CLEANUP(freep) char *text = text_printable(raw);
 	CLEANUP(freep) char *line = must_format("%s: %s", program_name, text);
 	flockfile(stderr);
@@ -82,29 +80,21 @@ static PRINTF_LIKE(2, 0) void say(bool is_progress, const char *format, va_list 
 	funlockfile(stderr);
 }
 
-#define SAY(is_progress, format)                     \
-	do {                                         \
-		va_list arguments;                   \
-		va_start(arguments, format);         \
-		say(is_progress, format, arguments); \
-		va_end(arguments);                   \
-	} while (0)
-
 void log_problem(const char *format, ...)
 {
-	SAY(false, format);
+	say(false, FORMATTED(format));
 }
 
 void log_note(const char *format, ...)
 {
 	if (current_level >= LOG_NORMAL)
-		SAY(false, format);
+		say(false, FORMATTED(format));
 }
 
 void log_detail(const char *format, ...)
 {
 	if (current_level >= LOG_VERBOSE)
-		SAY(false, format);
+		say(false, FORMATTED(format));
 }
 
 void log_progress(const char *format, ...)
@@ -113,7 +103,7 @@ void log_progress(const char *format, ...)
 	const pid_t foreground = tcgetpgrp(STDERR_FILENO);
 	if (current_level >= LOG_NORMAL && isatty(STDERR_FILENO) &&
 	    (foreground <= 0 || foreground == getpgrp()))
-		SAY(true, format);
+		say(true, FORMATTED(format));
 }
 
 void log_progress_clear(void)

@@ -1,8 +1,5 @@
 #include "libutil/recording.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "libutil/io.h"
 #include "libutil/text.h"
 
@@ -40,15 +37,8 @@ void recording_deinit(struct recording *recording)
 
 void recording_damaged(struct recording *recording, const char *format, ...)
 {
-	if (recording->damage_count++ >= DAMAGE_REASONS_KEPT)
-		return;
-	char *reason;
-	va_list arguments;
-	va_start(arguments, format);
-	if (vasprintf(&reason, format, arguments) < 0)
-		out_of_memory();
-	va_end(arguments);
-	VECTOR_PUSH(&recording->damage, reason);
+	if (recording->damage_count++ < DAMAGE_REASONS_KEPT)
+		VECTOR_PUSH(&recording->damage, FORMATTED(format));
 }
 
 struct error *recording_carry(struct recording *recording, const struct file_fact *piece)

@@ -128,6 +128,12 @@ struct key mmap_record_file_key(const struct mmap_record *mmap)
 	return key_pair(path.high ^ file.high, path.low);
 }
 
+char *mmap_plain_path(const char *path)
+{
+	static const char mark[] = " (deleted)";
+	return must_strndup(path, strlen(path) - (ends_with(path, mark) ? strlen(mark) : 0));
+}
+
 bool mmap_path_is_anonymous(const char *path)
 {
 	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV",

@@ -77,6 +77,8 @@ void mmap_record_put(struct buffer *out, const struct mmap_record *mmap,
 		     const struct sample_layout *layout, const struct sample_id *where);
 /* Stands for the mark and path together, and is the same in either byte order. */
 struct key mmap_record_file_key(const struct mmap_record *mmap);
+/* The path without the mark that the kernel adds to a deleted file's; the caller frees it. */
+NEVER_NULL char *mmap_plain_path(const char *path);
 /* True for memory with no file behind it, where only JIT code can run. */
 bool mmap_path_is_anonymous(const char *path);
 

@@ -106,7 +106,7 @@ static struct file *adopt(struct files *files, const struct mmap_record *mmap,
 	if (!file) {
 		file = must_calloc(1, sizeof(*file));
 		file->fd = -1;
-		file->path = locate_plain_path(mmap->path);
+		file->path = mmap_plain_path(mmap->path);
 		table_set_pointer(&files->by_key, key, file);
 	}
 	let_go(files, file);

@@ -11,8 +11,6 @@
 #include "record/machine.h"
 #include "record/proc.h"
 
-#define DELETED " (deleted)"
-
 struct search {
 	const struct mmap_record *mmap;
 	uint64_t mapped_at;
@@ -68,8 +66,8 @@ static bool try_link(struct search *search, const char *link)
 	char target[PATH_MAX] = "";
 	if (readlink(link, target, sizeof(target) - 1) < 0)
 		return false;
-	CLEANUP(freep) char *name = locate_plain_path(target);
-	CLEANUP(freep) char *wanted = locate_plain_path(search->mmap->path);
+	CLEANUP(freep) char *name = mmap_plain_path(target);
+	CLEANUP(freep) char *wanted = mmap_plain_path(search->mmap->path);
 	return strcmp(name, wanted) == 0 && try_path(search, link);
 }
 
@@ -115,9 +113,4 @@ bool locate_may_read(const char *proc, uint32_t tid, const struct stat *status)
 	if (task.file_uid == status->st_uid)
 		return status->st_mode & S_IRUSR;
 	return status->st_mode & (task.in_group ? S_IRGRP : S_IROTH);
-}
-
-char *locate_plain_path(const char *path)
-{
-	return must_strndup(path, strlen(path) - (ends_with(path, DELETED) ? strlen(DELETED) : 0));
 }

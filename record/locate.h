@@ -20,7 +20,4 @@ bool locate_mapped_file(const char *proc, const struct mmap_record *mmap, uint64
 /* True if the process could have read the file itself. */
 bool locate_may_read(const char *proc, uint32_t tid, const struct stat *status);
 
-/* A mapping's path without the kernel's " (deleted)", for the caller to free. */
-NEVER_NULL char *locate_plain_path(const char *path);
-
 #endif

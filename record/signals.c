@@ -3,11 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <unistd.h>
 
-/* sudo and timeout pass a Ctrl-C on, so one key press can arrive twice. */
-#define ECHO_MS 50
+#include "libutil/keypress.h"
 
 /* SIGPIPE and SIGXFSZ are caught and dropped, so that the write fails instead. */
 static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGUSR2, SIGPIPE, SIGXFSZ };
@@ -15,25 +13,15 @@ static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGUSR2, SIGPIPE
 static struct sigaction found_actions[ARRAY_SIZE(caught)];
 static sigset_t found_mask;
 static int queue[2] = { -1, -1 };
-static atomic_uint first_interrupt_ms;
-
-static bool is_second_interrupt(void)
-{
-	const unsigned now = (unsigned)(monotonic_ns() / NS_PER_MS) | 1;
-	unsigned first = 0;
-	return !atomic_compare_exchange_strong(&first_interrupt_ms, &first, now) &&
-	       now - first > ECHO_MS;
-}
 
 static void on_signal(int number, siginfo_t *info, void *context)
 {
 	(void)context;
 	const int errnum = errno;
 	const uint8_t bytes[] = { (uint8_t)number, info->si_code == SI_KERNEL };
-	if (number == SIGINT && is_second_interrupt()) {
-		signal(SIGINT, SIG_DFL);
-		raise(SIGINT);
-	} else if (number != SIGPIPE && number != SIGXFSZ) {
+	if (number == SIGINT)
+		keypress_end_if_second(number);
+	if (number != SIGPIPE && number != SIGXFSZ) {
 		/* If the pipe is full, the reader is awake already. */
 		const ssize_t written = write(queue[1], bytes, sizeof(bytes));
 		(void)written;

@@ -2,8 +2,6 @@
 
 #include <sys/mman.h>
 
-#define DELETED " (deleted)"
-
 void binaries_init(struct binaries *binaries, const struct recording *recording)
 {
 	*binaries = (struct binaries){ .recording = recording };
@@ -94,9 +92,8 @@ static struct binary *file_binary(struct binaries *binaries, const struct mmap_r
 
 	/* One file may be mapped before and after it is deleted, or told of in two ways. */
 	struct mmap_record plain = *mmap;
-	CLEANUP(freep) char *path = must_strdup(mmap->path);
-	if (recording->identifies_files && ends_with(path, DELETED))
-		path[strlen(path) - strlen(DELETED)] = '\0';
+	CLEANUP(freep) char *path =
+		recording->identifies_files ? mmap_plain_path(mmap->path) : must_strdup(mmap->path);
 	if (!recording->identifies_files)
 		plain.mark.generation = 0;
 	if (identity && identity->build_id.size)

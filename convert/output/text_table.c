@@ -1,7 +1,5 @@
 #include "convert/output/text_table.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -33,20 +31,16 @@ static void set_tone(const struct terminal *terminal, enum tone from, enum tone 
 		buffer_printf(&terminal->sink->bytes, "\033[%dm", codes[to]);
 }
 
-static PRINTF_LIKE(1, 0) char *format_printable(const char *format, va_list arguments)
+/* Takes `text`. */
+static char *made_printable(char *text)
 {
-	CLEANUP(freep) char *raw = NULL;
-	if (vasprintf(&raw, format, arguments) < 0)
-		out_of_memory();
+	CLEANUP(freep) char *raw = text;
 	return text_printable(raw);
 }
 
 void terminal_say(const struct terminal *terminal, enum tone tone, const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	CLEANUP(freep) char *text = format_printable(format, arguments);
-	va_end(arguments);
+	CLEANUP(freep) char *text = made_printable(FORMATTED(format));
 	struct buffer *out = &terminal->sink->bytes;
 	set_tone(terminal, TONE_PLAIN, tone);
 	size_t column = 0;
@@ -77,11 +71,8 @@ void text_table_init(struct text_table *table, size_t number_columns, const char
 
 void text_table_cell(struct text_table *table, const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
 	VECTOR_PUSH(&table->cells,
-		    (struct text_cell){ format_printable(format, arguments), table->tone });
-	va_end(arguments);
+		    (struct text_cell){ made_printable(FORMATTED(format)), table->tone });
 }
 
 void text_table_end_row(struct text_table *table)

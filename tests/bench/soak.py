@@ -54,7 +54,7 @@ def describe(name, text):
 
 def soak(build, seconds):
     record = (build / "kprof-record", "-a", "-g", "-e", "cpu-clock", "--no-buildid-cache")
-    piping = (*record, "--convert-args", "--json -l -o /dev/null")
+    piping = (*record, "--convert-args", "--json -o /dev/null")
     load = subprocess.Popen(["sh", "-c", LOAD])
     piped = subprocess.Popen(piping, stdout=subprocess.PIPE)
     flight = subprocess.Popen([*record, "--keep-last", "5s"])
