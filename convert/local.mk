@@ -14,6 +14,7 @@ convert_libconvert_a_SOURCES = \
 	convert/model/elf_plt.c \
 	convert/model/elf_symbols.c convert/model/elf_symbols.h \
 	convert/model/finder.c convert/model/finder.h \
+	convert/model/finder_debug.c \
 	convert/model/jit.c convert/model/jit.h \
 	convert/model/kernel_names.c convert/model/kernel_names.h \
 	convert/model/model.c convert/model/model.h \

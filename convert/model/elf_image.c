@@ -115,6 +115,16 @@ struct error *elf_image_read(const char *path, uint64_t limit, struct elf_image 
 	return NULL;
 }
 
+struct elf_image *elf_image_with_id(char *path, const struct build_id *id)
+{
+	CLEANUP(freep) char *owned = path;
+	CLEANUP(elf_image_destroyp) struct elf_image *image = NULL;
+	if (owned && succeeded(elf_image_open(owned, &image)) &&
+	    build_id_matches(id, &image->build_id))
+		return TAKE(image);
+	return NULL;
+}
+
 void elf_image_destroy(struct elf_image *image)
 {
 	if (!image)

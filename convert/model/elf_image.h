@@ -34,6 +34,8 @@ struct elf_image {
 MUST_CHECK struct error *elf_image_open(const char *path, struct elf_image **out);
 /* The same, but a file smaller than `limit` is copied, so that no later write can reach it. */
 MUST_CHECK struct error *elf_image_read(const char *path, uint64_t limit, struct elf_image **out);
+/* Frees `path`, which may be NULL. Returns the file if it has the build id, else NULL. */
+struct elf_image *elf_image_with_id(char *path, const struct build_id *id);
 /* These return NULL if the bytes are no ELF file. The second takes the buffer's contents. */
 struct elf_image *elf_image_map(int fd, uint64_t offset, uint64_t size);
 struct elf_image *elf_image_adopt(struct buffer *bytes);

@@ -3,14 +3,12 @@
 #include <errno.h>
 #include <sys/auxv.h>
 #include <sys/utsname.h>
-#include <zlib.h>
 
 #include "convert/model/debuginfod.h"
 #include "libutil/cache.h"
 #include "libutil/io.h"
 #include "libutil/log.h"
 
-#define DEBUG_FOLDER "/usr/lib/debug"
 /* The wall clock may be slewed against the records' clock. */
 #define CLOCK_SLACK (20 * NS_PER_MS)
 #define MAX_COPIED_SIZE (16 * MIB)
@@ -38,22 +36,6 @@ bool finder_is_this_host(const struct finder *finder)
 	struct utsname here;
 	return uname(&here) == 0 && host->hostname && strcmp(host->hostname, here.nodename) == 0 &&
 	       host->release && strcmp(host->release, here.release) == 0;
-}
-
-/* Takes `path`, which may be NULL. Returns the file if it has the build id. */
-static struct elf_image *open_with_id(char *path, const struct build_id *id)
-{
-	CLEANUP(freep) char *owned = path;
-	CLEANUP(elf_image_destroyp) struct elf_image *image = NULL;
-	if (owned && succeeded(elf_image_open(owned, &image)) &&
-	    build_id_matches(id, &image->build_id))
-		return TAKE(image);
-	return NULL;
-}
-
-static const char *root_of(const struct finder *finder)
-{
-	return finder->sources.symfs ? finder->sources.symfs : "";
 }
 
 /* What a binary's file must show to be accepted. */
@@ -188,32 +170,12 @@ static struct elf_image *try_by_id(const struct search *search)
 	const struct build_id short_id = build_id_for_perf(search->id);
 	struct elf_image *image = NULL;
 	for (size_t i = 0; cache && !image && i < ARRAY_SIZE(endings); i++)
-		image = open_with_id(cache_link_path(cache, &short_id, endings[i]), search->id);
+		image = elf_image_with_id(cache_link_path(cache, &short_id, endings[i]),
+					  search->id);
 	if (!image)
-		image = open_with_id(
+		image = elf_image_with_id(
 			debuginfod_fetch(search->finder->debuginfod, search->id, false),
 			search->id);
-	return image;
-}
-
-static struct elf_image *debug_file_by_id(struct finder *finder, const struct build_id *id)
-{
-	if (id->size < 2)
-		return NULL;
-	const char *symfs = finder->sources.symfs, *cache = finder->sources.cache;
-	struct elf_image *image = NULL;
-	if (symfs) {
-		CLEANUP(freep) char *folder = must_format("%s" DEBUG_FOLDER, symfs);
-		image = open_with_id(cache_link_path(folder, id, ".debug"), id);
-		if (!image)
-			image = open_with_id(cache_link_path(symfs, id, ".debug"), id);
-	}
-	if (!image)
-		image = open_with_id(cache_link_path(DEBUG_FOLDER, id, ".debug"), id);
-	if (!image && cache) {
-		const struct build_id short_id = build_id_for_perf(id);
-		image = open_with_id(cache_link_path(cache, &short_id, "/debug"), id);
-	}
 	return image;
 }
 
@@ -251,10 +213,10 @@ static struct elf_image *seek_image(const struct search *search, enum file_state
 	if (!image && search->id->size >= 2)
 		image = try_by_id(search);
 	if (!image)
-		image = debug_file_by_id(search->finder, search->id);
+		image = finder_debug_image_by_id(search->finder, search->id);
 	if (!image)
-		image = open_with_id(debuginfod_fetch(search->finder->debuginfod, search->id, true),
-				     search->id);
+		image = elf_image_with_id(
+			debuginfod_fetch(search->finder->debuginfod, search->id, true), search->id);
 	if (image && image->is_debug_only && !fits_mapping(image, binary))
 		elf_image_destroy(TAKE(image));
 	return image;
@@ -283,105 +245,6 @@ void finder_refresh(struct binary *binary)
 		VECTOR_PUSH(&binary->stale_images, TAKE(binary->image));
 	binary->state = FILE_NOT_SOUGHT;
 	binary->debug_sought = binary->debug_image;
-}
-
-/* Takes `path`. A build id is the stronger proof, and spares reading the whole file. */
-static struct elf_image *open_linked(char *path, const struct elf_image *image, uint32_t checksum)
-{
-	CLEANUP(freep) char *owned = path;
-	CLEANUP(elf_image_destroyp) struct elf_image *debug = NULL;
-	if (!succeeded(elf_image_open(owned, &debug)) || !elf_image_section(debug, ".symtab", NULL))
-		return NULL;
-	const bool matches = image->build_id.size && debug->build_id.size ?
-				     build_id_matches(&image->build_id, &debug->build_id) :
-				     crc32_z(0, debug->bytes.data, debug->bytes.size) == checksum;
-	return matches ? TAKE(debug) : NULL;
-}
-
-static struct elf_image *debug_file_by_link(const struct finder *finder,
-					    const struct binary *binary)
-{
-	const struct elf_image *image = binary->image;
-	struct cursor link = cursor_over(elf_image_section_bytes(image, ".gnu_debuglink"),
-					 elf_image_is_swapped(image));
-	const char *name = cursor_string(&link);
-	cursor_seek(&link, ALIGN_UP(link.pos, 4));
-	const uint32_t checksum = cursor_u32(&link);
-	if (link.overrun)
-		return NULL;
-	CLEANUP(freep) char *folder =
-		must_strndup(binary->path, (size_t)(basename(binary->path) - binary->path));
-	static const char *const places[][2] = { { "", "" },
-						 { "", ".debug/" },
-						 { DEBUG_FOLDER, "" } };
-	struct elf_image *debug = NULL;
-	for (size_t i = 0; !debug && i < ARRAY_SIZE(places); i++) {
-		CLEANUP(freep) char *path =
-			must_format("%s%s%s%s", places[i][0], folder, places[i][1], name);
-		if (finder->sources.symfs)
-			debug = open_linked(must_format("%s/%s", root_of(finder), path), image,
-					    checksum);
-		if (!debug)
-			debug = open_linked(TAKE(path), image, checksum);
-	}
-	return debug;
-}
-
-/* The cache may hold a stripped copy of a program that has since been put back whole. */
-static struct elf_image *unstripped_twin(const struct finder *finder, const struct binary *binary)
-{
-	CLEANUP(elf_image_destroyp) struct elf_image *twin = open_with_id(
-		must_format("%s%s", root_of(finder), binary->path), &binary->image->build_id);
-	return twin && elf_image_section(twin, ".symtab", NULL) ? TAKE(twin) : NULL;
-}
-
-struct elf_image *finder_debug_image(struct finder *finder, struct binary *binary)
-{
-	const struct elf_image *image = finder_image(finder, binary);
-	if (!image || binary->debug_sought)
-		return binary->debug_image;
-	binary->debug_sought = true;
-	const bool has_symbols = elf_image_section(image, ".symtab", NULL);
-	if (image->is_debug_only || (has_symbols && elf_image_section(image, ".debug_info", NULL) &&
-				     !elf_image_section(image, ".gnu_debuglink", NULL)))
-		return NULL;
-	struct elf_image *debug = debug_file_by_id(finder, &image->build_id);
-	if (!debug)
-		debug = debug_file_by_link(finder, binary);
-	if (!debug && !has_symbols)
-		debug = unstripped_twin(finder, binary);
-	if (!debug)
-		debug = open_with_id(debuginfod_fetch(finder->debuginfod, &image->build_id, true),
-				     &image->build_id);
-	binary->debug_image = debug;
-	return debug;
-}
-
-struct elf_image *finder_shared_debug_image(struct finder *finder, const struct elf_image *image)
-{
-	struct cursor link =
-		cursor_over(elf_image_section_bytes(image, ".gnu_debugaltlink"), false);
-	const char *path = cursor_string(&link);
-	const struct build_id id = build_id_from_bytes(cursor_rest(&link));
-	if (!id.size)
-		return NULL;
-	struct elf_image *shared = NULL;
-	if (*path == '/') {
-		shared = open_with_id(must_format("%s%s", root_of(finder), path), &id);
-	} else if (image->path) {
-		CLEANUP(freep) char *real = realpath(image->path, NULL);
-		if (real)
-			shared = open_with_id(
-				must_format("%.*s%s", (int)(basename(real) - real), real, path),
-				&id);
-	}
-	if (!shared && strstr(path, "/.dwz/"))
-		shared = open_with_id(must_format("%s" DEBUG_FOLDER "%s", root_of(finder),
-						  strstr(path, "/.dwz/")),
-				      &id);
-	if (!shared)
-		shared = debug_file_by_id(finder, &id);
-	return shared ? shared : open_with_id(debuginfod_fetch(finder->debuginfod, &id, true), &id);
 }
 
 const struct build_id *finder_build_id(struct finder *finder, struct binary *binary)
