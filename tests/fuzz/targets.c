@@ -65,6 +65,8 @@ fuzz_target *fuzz_start(const char *name)
 	};
 	log_init("fuzz", EXIT_FAILURE);
 	log_set_level(LOG_QUIET);
+	/* Few vendor events, the same on any x86: each unknown name is compared with them all. */
+	setenv("LIBPFM_FORCE_PMU", "ix86arch", 1);
 	for (size_t i = 0; name && i < ARRAY_SIZE(targets); i++) {
 		if (strcmp(name, targets[i].name) == 0)
 			return targets[i].run;
