@@ -139,6 +139,7 @@ class Surroundings(recorded.RecordCase):
 
     def test_the_command_finds_its_process_as_without_us(self):
         harness.need_plain_signals()
+
         def arrange():
             signal.signal(signal.SIGINT, signal.SIG_IGN)
             signal.signal(signal.SIGCHLD, signal.SIG_IGN)
