@@ -24,7 +24,7 @@ void write_folded(const struct results *results, struct sink *sink)
 			buffer_put_u8(&line, ';');
 			VECTOR_PUSH(&ends, line.size);
 		}
-		buffer_put(&sink->bytes, line.data, line.size - 1);
+		buffer_put(&sink->bytes, buffer_text(&line), line.size - 1);
 		buffer_printf(&sink->bytes, " %" PRIu64 "\n",
 			      output_weight(&results->options, path->weight));
 		sink_drain(sink);

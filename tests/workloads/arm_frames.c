@@ -18,8 +18,8 @@ static void write_sample(int number, siginfo_t *info, void *context)
 {
 	mcontext_t *machine = &((ucontext_t *)context)->uc_mcontext;
 	const uint64_t size = (uint64_t)stack_start - machine->sp;
-	if (write(1, (char *)machine + offsetof(mcontext_t, regs), 33 * 8) < 0 || write(1, &size, 8) < 0 ||
-	    write(1, (void *)machine->sp, size) < 0)
+	if (write(1, (char *)machine + offsetof(mcontext_t, regs), 33 * 8) < 0 ||
+	    write(1, &size, 8) < 0 || write(1, (void *)machine->sp, size) < 0)
 		_exit(number + info->si_code);
 	machine->pc += 4;
 }
