@@ -11,6 +11,7 @@
 
 /* The wall clock may be slewed against the records' clock. */
 #define CLOCK_SLACK (20 * NS_PER_MS)
+/* Of all files together; the rest are mapped, and checked now and then. */
 #define MAX_COPIED_SIZE (16 * MIB)
 
 struct error *finder_init(struct finder *finder, const struct binaries *binaries,
@@ -76,10 +77,12 @@ static struct elf_image *try_path(const struct search *search, char *path, bool 
 	CLEANUP(elf_image_destroyp) struct elf_image *image = NULL;
 	/* The run may still be going on, and a build in it may write over the file. */
 	const bool may_change = !is_copy && search->finder->binaries->recording->identifies_files;
-	CLEANUP(error_destroyp) struct error *err =
-		elf_image_read(owned, may_change ? MAX_COPIED_SIZE : 0, &image);
-	if (!err && is_the_file(search, image, is_copy))
+	CLEANUP(error_destroyp) struct error *err = elf_image_read(
+		owned, may_change ? MAX_COPIED_SIZE - search->finder->copied_size : 0, &image);
+	if (!err && is_the_file(search, image, is_copy)) {
+		search->finder->copied_size += image->is_mapped ? 0 : image->bytes.size;
 		return TAKE(image);
+	}
 	if (err && err->errnum)
 		*state = err->errnum == EACCES ? FILE_UNREADABLE : FILE_MISSING;
 	else

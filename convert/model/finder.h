@@ -20,6 +20,7 @@ struct finder {
 	const struct binaries *binaries;
 	struct name_sources sources;
 	struct debuginfod *debuginfod;
+	uint64_t copied_size;
 };
 
 MUST_CHECK struct error *finder_init(struct finder *finder, const struct binaries *binaries,
