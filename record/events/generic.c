@@ -2,17 +2,12 @@
 
 #include <linux/hw_breakpoint.h>
 #include <strings.h>
+#include <sys/utsname.h>
 
 #include "libutil/attr_name.h"
 #include "libutil/parse.h"
 
 #define HEX_DIGITS "0123456789abcdefABCDEF"
-
-#ifdef __aarch64__
-#define CODE_BREAKPOINT_LENGTH 4
-#else
-#define CODE_BREAKPOINT_LENGTH sizeof(long)
-#endif
 
 static const char *const results[][SPELLINGS] = {
 	{ "refs", "reference", "ops", "access" },
@@ -124,6 +119,16 @@ static struct error *parse_address(char *text, uint64_t *address)
 			    "write a breakpoint as mem:ADDR[/LEN][:rwx], such as mem:0x404028/8:w");
 }
 
+/* x86 wants the size of the kernel's long, whatever ours is; arm64 wants one instruction. */
+static uint64_t code_breakpoint_length(void)
+{
+	struct utsname system = { 0 };
+	uname(&system);
+	if (strcmp(system.machine, "x86_64") == 0)
+		return HW_BREAKPOINT_LEN_8;
+	return starts_with(system.machine, "aarch64") ? HW_BREAKPOINT_LEN_4 : sizeof(long);
+}
+
 struct error *generic_breakpoint(char *place, const char *access, struct perf_event_attr *attr)
 {
 	uint64_t address = 0;
@@ -134,7 +139,7 @@ struct error *generic_breakpoint(char *place, const char *access, struct perf_ev
 	if ((type & HW_BREAKPOINT_X) && type != HW_BREAKPOINT_X)
 		return error_advise(error_new("a breakpoint watches code or data, not both"),
 				    "give one event with :x and another with :r, :w or :rw");
-	uint64_t length = type == HW_BREAKPOINT_X ? CODE_BREAKPOINT_LENGTH : HW_BREAKPOINT_LEN_4;
+	uint64_t length = type == HW_BREAKPOINT_X ? code_breakpoint_length() : HW_BREAKPOINT_LEN_4;
 	if (place)
 		TRY(error_prefix(parse_number(place, UINT32_MAX, &length), "length"));
 	if (length == 0)
