@@ -83,9 +83,21 @@ static bool read_registers(const char *proc, struct note_record *note)
 	return note->sp != 0;
 }
 
-/* Page by page, as a read is only promised to stop short between two pieces. */
-static size_t read_memory(uint32_t tid, uint64_t address, void *data, size_t size)
+/* Slower, but a 32-bit recorder has no other way to a 64-bit address. */
+static size_t read_far_memory(const char *proc, uint32_t tid, uint64_t address, void *data,
+			      size_t size)
 {
+	CLEANUP(freep) char *path = must_format("%s/%u/mem", proc, tid);
+	CLEANUP(closep) const int fd = open(path, O_RDONLY | O_CLOEXEC);
+	const ssize_t got = fd < 0 ? -1 : pread(fd, data, size, (off_t)address);
+	return got < 0 ? 0 : (size_t)got;
+}
+
+/* Page by page, as a read is only promised to stop short between two pieces. */
+static size_t read_memory(const char *proc, uint32_t tid, uint64_t address, void *data, size_t size)
+{
+	if ((uintptr_t)address != address)
+		return read_far_memory(proc, tid, address, data, size);
 	struct iovec pieces[NOTE_MAX_BYTES / SMALLEST_PAGE + 2];
 	size_t count = 0;
 	for (size_t done = 0; done < size; count++) {
@@ -127,7 +139,8 @@ static void read_stack(struct waits *waits, uint32_t pid, uint32_t tid)
 	}
 	waits->scratch.size = 0;
 	uint8_t *stack = buffer_reserve(&waits->scratch, waits->stack_size);
-	note.bytes = (struct span){ stack, read_memory(tid, note.sp, stack, waits->stack_size) };
+	note.bytes = (struct span){ stack, read_memory(tracker->proc, tid, note.sp, stack,
+						       waits->stack_size) };
 	note.time = monotonic_ns();
 	tracker_sampled(tracker, pid, tid);
 	note.bytes.size = tracker_cut_stack(
