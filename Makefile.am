@@ -10,7 +10,18 @@ ARFLAGS = crD
 bin_PROGRAMS =
 noinst_LIBRARIES =
 dist_man_MANS =
-dist_doc_DATA =
+dist_doc_DATA = \
+	doc/architecture.md \
+	doc/building.md \
+	doc/flags.md \
+	doc/flamegraph.svg \
+	doc/fuzzing.md \
+	doc/guarantees.md \
+	doc/inputs.md \
+	doc/names.md \
+	doc/performance.md \
+	doc/stacks.md \
+	doc/tutorial.md
 EXTRA_DIST = bootstrap .ci .clang-format .clang-tidy
 CLEANFILES =
 # cmocka programs, and Python modules for tests/tap.py.

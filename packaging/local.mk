@@ -2,7 +2,6 @@ bashcompletiondir = $(datadir)/bash-completion/completions
 zshcompletiondir = $(datadir)/zsh/site-functions
 
 EXTRA_DIST += packaging/completions packaging/debian packaging/kprof.spec packaging/verify
-dist_doc_DATA += doc/building.md
 script_tests += tests/cli/test_docs.py
 
 # A shell finds a completion by the program's installed name, which also stands inside it.

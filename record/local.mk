@@ -49,7 +49,6 @@ kprof_record_SOURCES = record/main.c
 kprof_record_LDADD = $(RECORD_LIBS)
 
 dist_man_MANS += doc/kprof-record.1
-dist_doc_DATA += doc/flags.md
 
 script_tests += \
 	tests/live/test_record_binaries.py \

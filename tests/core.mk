@@ -17,4 +17,3 @@ bench: all
 	KPROF_BUILD='$(abs_top_builddir)' $(PYTHON) -B $(top_srcdir)/tests/bench/bench.py $(ONLY)
 soak: all
 	KPROF_BUILD='$(abs_top_builddir)' $(PYTHON) -B $(top_srcdir)/tests/bench/soak.py $(MINUTES)
-dist_doc_DATA += doc/architecture.md doc/guarantees.md doc/performance.md doc/stacks.md

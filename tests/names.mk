@@ -5,7 +5,6 @@ script_tests += \
 	tests/live/test_names_kernel.py \
 	tests/live/test_names_symbols.py
 EXTRA_DIST += tests/naming.py
-dist_doc_DATA += doc/names.md
 
 unit_tests += tests/unit/test_cache tests/unit/test_demangle tests/unit/test_jit \
 	tests/unit/test_symtab

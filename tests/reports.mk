@@ -1,5 +1,4 @@
 dist_man_MANS += doc/kprof-convert.1 doc/kprof-session.5
-dist_doc_DATA += doc/flamegraph.svg doc/tutorial.md
 script_tests += tests/cli/test_browser.py tests/cli/test_convert.py tests/cli/test_reports.py \
 	tests/cli/test_stream.py tests/live/test_convert.py
 EXTRA_DIST += tests/fixtures tests/live/peers.py tests/stream_builder.py

@@ -29,6 +29,5 @@ script_tests += \
 	tests/cli/test_foreign_small_systems.py \
 	tests/live/test_perf_input.py
 EXTRA_DIST += tests/foreign.py tests/foreign_case.py
-dist_doc_DATA += doc/inputs.md
 
 include tests/fuzz/local.mk

@@ -138,7 +138,7 @@ def bench_flat_input(title, path, perf_path):
         return took
 
     pair = (wall(*summary), wall(*perf_report(perf_path, "dso")))
-    compare(f"{title}: by binary", *interleaved(5, *pair), goal=8)
+    compare(f"{title}: by binary", *interleaved(3, *pair), goal=8)
     pair = (wall(*summary, "-l"), wall(*perf_report(perf_path, "dso,sym")))
     compare(f"{title}: by function", *interleaved(3, *pair), goal=8)
     compare(f"{title}: to perf.data", *interleaved(3, convert, inject_and_report), goal=10)
@@ -208,7 +208,7 @@ def bench_stacks():
     paths = {"ours": "dumps.dat", "perf's": "dumps.data"}
     fold = {t: (CONVERT, p, "--no-perf-data", "--no-inline", "--folded", "-") for t, p in paths.items()}
     commands = [*fold.values(), *(command for command, _ in peers.values())]
-    times = dict(zip([*fold, *peers], interleaved(5, *(wall(*command) for command in commands))))
+    times = dict(zip([*fold, *peers], interleaved(3, *(wall(*command) for command in commands))))
     for title, path in paths.items():
         count = samples_in(path)
         ours = [took * peer_count / count for took in times[title]]

@@ -11,7 +11,6 @@ tests_fuzz_replay_LDADD = $(EVENTS_LIBS) $(CONVERT_LIBS)
 check_DATA = tests/fuzz/replay$(EXEEXT)
 script_tests += tests/fuzz/test_replay.py
 CLEANFILES += $(EXTRA_PROGRAMS)
-dist_doc_DATA += doc/fuzzing.md
 EXTRA_DIST += tests/fuzz/kept tests/fuzz/run.sh tests/fuzz/seeds.py
 
 # For a shorter run: make fuzz FUZZ_SECONDS=30 FUZZ_TARGETS='perf unwind'
