@@ -130,30 +130,49 @@ static inline void unwind(struct pipeline *pipeline, struct resolved *sample)
 	sample->stack = &pipeline->stack;
 }
 
-/* As perf does, makes a sample of each counter that grew since the last. True if any passed. */
-static bool take_counter_values(struct pipeline *pipeline, struct resolved *sample)
+struct counter {
+	uint64_t last;	 /* As the input has it. */
+	uint64_t passed; /* The sum of the increases that passed the filters. */
+};
+
+/*
+ * As perf does, makes a sample of each counter that grew since the last. In perf.data the values
+ * must grow by just what passed the filters, so a copy with those values is written.
+ */
+static void take_counter_values(struct pipeline *pipeline, struct resolved *sample)
 {
-	bool any_passed = false;
 	unwind(pipeline, sample);
+	const struct span values = sample->tail->read;
+	struct buffer *copy = &pipeline->sample_copy;
+	copy->size = 0;
+	buffer_put_span(copy, record_span(sample->record));
+	bool is_wanted = !pipeline->filter.is_active;
 	struct resolved member = *sample;
 	struct read_value read;
-	for (size_t i = 0;
-	     sample_read_value(sample->event->attr.read_format, sample->tail->read, i, &read);
+	for (size_t i = 0; sample_read_value(sample->event->attr.read_format, values, i, &read);
 	     i++) {
 		member.event = event_table_by_id(&pipeline->recording.events, read.id);
 		if (!member.event)
 			continue;
 		/* Inherited counters share an id, but each thread reads its own. */
 		const uint32_t tid = sample->event->attr.inherit ? sample->sample.where.tid : 0;
-		uint64_t *last = table_ensure(&pipeline->counter_values, key_pair(tid, read.id));
-		member.sample.period = read.value - *last;
-		*last = read.value;
-		if (!member.sample.period || !passes(pipeline, &member))
-			continue;
-		count(pipeline, &member);
-		any_passed = true;
+		struct counter *counter = table_ensure(&pipeline->counters, key_pair(tid, read.id));
+		member.sample.period = read.value - counter->last;
+		counter->last = read.value;
+		if (member.sample.period && passes(pipeline, &member)) {
+			count(pipeline, &member);
+			counter->passed += member.sample.period;
+			is_wanted = true;
+		}
+		memcpy(copy->data + (values.data - sample->record->data) + read.value_offset,
+		       &counter->passed, sizeof(counter->passed));
 	}
-	return any_passed || !pipeline->filter.is_active;
+	struct record record = *sample->record;
+	record.data = copy->data;
+	member = *sample;
+	member.record = &record;
+	if (is_wanted && pipeline->perf_sink)
+		perf_data_sample(&pipeline->perf_data, &member);
 }
 
 static inline struct error *take_sample(struct pipeline *pipeline, const struct record *record)
@@ -194,14 +213,13 @@ static inline struct error *take_sample(struct pipeline *pipeline, const struct 
 	if (where->time < pipeline->start_time && pipeline->recording.identifies_files)
 		return NULL;
 	if (sample.tail && tail.read.size && (event->attr.read_format & PERF_FORMAT_ID)) {
-		if (!take_counter_values(pipeline, &sample))
-			return NULL;
-	} else {
-		if (!passes(pipeline, &sample))
-			return NULL;
-		unwind(pipeline, &sample);
-		count(pipeline, &sample);
+		take_counter_values(pipeline, &sample);
+		return NULL;
 	}
+	if (!passes(pipeline, &sample))
+		return NULL;
+	unwind(pipeline, &sample);
+	count(pipeline, &sample);
 	if (pipeline->perf_sink)
 		perf_data_sample(&pipeline->perf_data, &sample);
 	return NULL;
@@ -281,7 +299,7 @@ struct error *pipeline_create(const struct options *options, struct pipeline **o
 	profile_init(&pipeline->profile, &pipeline->model, needs_of(options));
 	names_init(&pipeline->names, &pipeline->model,
 		   options->report.lines || options->paths[OUTPUT_PPROF]);
-	table_init(&pipeline->counter_values, sizeof(uint64_t));
+	table_init(&pipeline->counters, sizeof(struct counter));
 	TRY(model_init(&pipeline->model, &pipeline->recording, &options->sources));
 	VECTOR_FOR_EACH (argument, &options->elf_files)
 		TRY(supplied_add(&pipeline->supplied, *argument));
@@ -292,7 +310,8 @@ void pipeline_destroy(struct pipeline *pipeline)
 {
 	if (!pipeline)
 		return;
-	table_deinit(&pipeline->counter_values);
+	table_deinit(&pipeline->counters);
+	buffer_deinit(&pipeline->sample_copy);
 	stack_deinit(&pipeline->stack);
 	perf_data_deinit(&pipeline->perf_data);
 	report_deinit(&pipeline->report);

@@ -31,7 +31,8 @@ struct pipeline {
 	uint64_t start_time;
 	uint64_t newest_time;
 	struct stack stack;
-	struct table counter_values; /* The last that samples read from each counter, by its id. */
+	struct table counters; /* Those that samples read, by their id. */
+	struct buffer sample_copy;
 };
 
 /* Call pipeline_destroy() whatever the result. */

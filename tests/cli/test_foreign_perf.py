@@ -198,6 +198,11 @@ class Meaning(foreign_case.Case):
         self.assertEqual(self.perf_counts(), expected)
         self.assertIn("{cpu-clock,page-faults}", self.perf("evlist", "-g").stdout)
 
+        self.report("in.data", "--time", "2ns,")
+        self.assertEqual(
+            self.perf_counts(), {("cpu-clock", app): (1, 900), ("page-faults", app): (1, 7)}
+        )
+
     def test_a_frequency_without_periods_counts_as_perf_counts_it(self):
         w = Writer(Event(period=4000, flags=("freq", "sample_id_all", "exclude_guest")))
         report = self.read(w.perf_file(self.map_app(w, 7, 1) + w.sample(7, ALPHA, 2) * 3))
