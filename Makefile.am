@@ -32,4 +32,5 @@ include libutil/local.mk
 include record/local.mk
 include convert/local.mk
 include packaging/local.mk
+include tests/suites.mk
 include tests/local.mk

@@ -1,6 +1,5 @@
 if BUILD_CONVERT
 include convert/input/local.mk
-include tests/names.mk
 
 noinst_LIBRARIES += convert/libconvert.a
 convert_libconvert_a_SOURCES = \
@@ -67,5 +66,4 @@ convert/output/flamegraph.js.inc: $(srcdir)/convert/output/flamegraph.js
 CLEANFILES += convert/output/flamegraph.js.inc
 endif
 EXTRA_DIST += convert/output/flamegraph.js
-include tests/core.mk
-include tests/reports.mk
+dist_man_MANS += doc/kprof-convert.1 doc/kprof-session.5

@@ -92,7 +92,21 @@ def record_flat(recorder, path, seconds):
     loop = f"while :; do {' '.join(COMPILE)}; done & " * os.cpu_count() + "wait"
     rate = 100_000 // os.cpu_count()
     command = ("timeout", seconds, "sh", "-c", loop)
-    run(*recorder, "-F", rate, "-m", "4M", "-o", path, "--", "sh", "-c", '"$@"; true', "sh", *command)
+    run(
+        *recorder,
+        "-F",
+        rate,
+        "-m",
+        "4M",
+        "-o",
+        path,
+        "--",
+        "sh",
+        "-c",
+        '"$@"; true',
+        "sh",
+        *command,
+    )
 
 
 @functools.cache
@@ -102,7 +116,20 @@ def flat_recording(seconds=30):
 
 
 def perf_report(path, keys):
-    return ("perf", "report", "-i", path, "--stdio", "-q", "-t", "\t", "-F", f"sample,{keys}", "-s", keys)
+    return (
+        "perf",
+        "report",
+        "-i",
+        path,
+        "--stdio",
+        "-q",
+        "-t",
+        "\t",
+        "-F",
+        f"sample,{keys}",
+        "-s",
+        keys,
+    )
 
 
 def check_flat_answers(path, perf_path):
@@ -146,8 +173,15 @@ def bench_flat_input(title, path, perf_path):
 
 
 def show_memory(title, ours, theirs):
-    ours, theirs = (run(*command, watch_memory=True, discard=True).peak for command in (ours, theirs))
-    show(f"{title}: memory", spread([ours], "MB"), spread([theirs], "MB"), judged(ours <= 64, "64 MB"))
+    ours, theirs = (
+        run(*command, watch_memory=True, discard=True).peak for command in (ours, theirs)
+    )
+    show(
+        f"{title}: memory",
+        spread([ours], "MB"),
+        spread([theirs], "MB"),
+        judged(ours <= 64, "64 MB"),
+    )
 
 
 def bench_flat():
@@ -184,11 +218,21 @@ def bench_recording_stacks():
     run(*theirs, "dwarf", "-o", "dumps.data", "--", *COMPILE)
     peer_whole, _, peer_size, _ = stack_figures("dumps.data")
     holds = min(whole) >= 0.97 and statistics.median(whole) >= 0.98
-    show("whole stacks", spread(whole, "%"), spread([peer_whole], "%"), judged(holds, "97%, median 98%"))
+    show(
+        "whole stacks",
+        spread(whole, "%"),
+        spread([peer_whole], "%"),
+        judged(holds, "97%, median 98%"),
+    )
     for name, sizes, goal in (("recording", size, 600), ("perf.data", converted, 550)):
         verdict = judged(statistics.median(sizes) <= goal, f"{goal} B")
         show(f"{name}, bytes a sample", spread(sizes, "B"), spread([peer_size], "B"), verdict)
-    show("lost at the largest dump", spread(lost, "%"), spread(peer_lost, "%"), judged(not max(lost), "none"))
+    show(
+        "lost at the largest dump",
+        spread(lost, "%"),
+        spread(peer_lost, "%"),
+        judged(not max(lost), "none"),
+    )
     if os.geteuid() == 0:
         run(*ours, "--no-buildid-cache", "-o", "user.dat", "--", *COMPILE, **NOBODY)
         lost = stack_figures("user.dat")[1]
@@ -200,13 +244,18 @@ def bench_stacks():
     script = ("perf", "script", "-i", "dumps.data", "--no-inline", "-F", "comm,ip,sym")
     peers = {"perf script": (script, 15)}
     if shutil.which("samply"):
-        peers["samply"] = (("samply", "import", "dumps.data", "--save-only", "-o", "samply.json"), 3)
+        peers["samply"] = (
+            ("samply", "import", "dumps.data", "--save-only", "-o", "samply.json"),
+            3,
+        )
     else:
         show("dumps against samply", "skipped: samply is not on PATH")
     peer_count = samples_in("dumps.data")
     agree("the number of stacks", peer_count, run(*script).output.count("\n\n"))
     paths = {"ours": "dumps.dat", "perf's": "dumps.data"}
-    fold = {t: (CONVERT, p, "--no-perf-data", "--no-inline", "--folded", "-") for t, p in paths.items()}
+    fold = {
+        t: (CONVERT, p, "--no-perf-data", "--no-inline", "--folded", "-") for t, p in paths.items()
+    }
     commands = [*fold.values(), *(command for command, _ in peers.values())]
     times = dict(zip([*fold, *peers], interleaved(3, *(wall(*command) for command in commands))))
     for title, path in paths.items():
@@ -215,7 +264,9 @@ def bench_stacks():
         title = f"{peer_count:,} dumps, {title}"
         for name, (_, goal) in peers.items():
             compare(f"{title}: to stacks ({name})", ours, times[name], goal=goal)
-        show_memory(title, (CONVERT, path, "--no-perf-data", "--no-inline", "--folded", "-"), script)
+        show_memory(
+            title, (CONVERT, path, "--no-perf-data", "--no-inline", "--folded", "-"), script
+        )
 
     run("g++", "-std=c++17", "-O2", "-g", "templates.cc", "-o", "templates")
     record("-g", "-F", "4000", "--duration", "8s", "-o", "inline.dat", "--", "./templates", 10**6)
@@ -230,7 +281,9 @@ def many_symbols(count):
     """A program that runs through `count` functions, again and again."""
     with open("symbols.s", "w") as source:
         source.write(f".text\n.globl main\nmain: mov ${2 * 10**9 // count}, %eax\n1:\n")
-        source.writelines(f".type f{n}, @function\nf{n}: nop\n.size f{n}, 1\n" for n in range(count))
+        source.writelines(
+            f".type f{n}, @function\nf{n}: nop\n.size f{n}, 1\n" for n in range(count)
+        )
         source.write('dec %eax; jnz 1b; ret\n.section .note.GNU-stack, ""\n')
     run("gcc", "symbols.s", "-o", f"symbols{count}")
     return (f"./symbols{count}",)

@@ -252,8 +252,9 @@ class AgainstPerf(StackCase):
         need_perf_events()
         flags = ("-q", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "--call-graph", "dwarf")
         for name in ("edges", "realigned", "in_thread"):
-            recorded = self.perf("record", *flags, "-o", "dumps.data", "--", workload("stacks.c"),
-                                 name, status=None)
+            recorded = self.perf(
+                "record", *flags, "-o", "dumps.data", "--", workload("stacks.c"), name, status=None
+            )
             if recorded.returncode:
                 self.skipTest("perf cannot record stack dumps as this user")
             self.convert("dumps.data")

@@ -1,0 +1,42 @@
+# The tests of libutil and the converter. The recorder and the readers list their own.
+unit_tests += tests/unit/test_cache tests/unit/test_containers tests/unit/test_parse \
+	tests/unit/test_round_trip tests/unit/test_symtab
+tests_unit_test_cache_LDADD = $(UTIL_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_containers_LDADD = $(UTIL_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_parse_LDADD = $(UTIL_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_round_trip_LDADD = $(UTIL_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_symtab_LDADD = $(UTIL_LIBS) $(CMOCKA_LIBS)
+
+if BUILD_CONVERT
+unit_tests += tests/unit/test_demangle tests/unit/test_jit tests/unit/test_order
+tests_unit_test_demangle_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_jit_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_order_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
+
+script_tests += \
+	tests/cli/test_browser.py \
+	tests/cli/test_convert.py \
+	tests/cli/test_reports.py \
+	tests/cli/test_stream.py \
+	tests/cli/test_unwind_aarch64.py \
+	tests/live/test_convert.py \
+	tests/live/test_jit.py \
+	tests/live/test_names_debug_files.py \
+	tests/live/test_names_identity.py \
+	tests/live/test_names_kernel.py \
+	tests/live/test_names_symbols.py \
+	tests/live/test_stacks.py \
+	tests/live/test_waits.py
+endif
+EXTRA_DIST += tests/bench tests/fixtures tests/live/peers.py tests/naming.py \
+	tests/stream_builder.py tests/unit/seeded.h
+
+# Too slow, or in need of too much, for make check.
+RUN_SCRIPT = KPROF_BUILD='$(abs_top_builddir)' $(PYTHON) -B
+.PHONY: bench check-peers soak
+bench: all
+	$(RUN_SCRIPT) $(top_srcdir)/tests/bench/bench.py $(ONLY)
+soak: all
+	$(RUN_SCRIPT) $(top_srcdir)/tests/bench/soak.py $(MINUTES)
+check-peers: all
+	$(RUN_SCRIPT) $(top_srcdir)/tests/tap.py $(top_srcdir)/tests/live/peers.py
