@@ -10,7 +10,16 @@
 #define USER_REGISTERS UINT64_C(0xff01ff) /* ax to sp, ip, r8 to r15 */
 #define STACK_POINTER 7
 #elif defined(__i386__)
-#define USER_REGISTERS UINT64_C(0x1ff) /* ax to sp, ip */
+#include <string.h>
+#include <sys/utsname.h>
+
+/* On a 64-bit kernel the target may be a 64-bit program. */
+static inline uint64_t x86_user_registers(void)
+{
+	struct utsname system;
+	return uname(&system) == 0 && strcmp(system.machine, "x86_64") == 0 ? 0xff01ff : 0x1ff;
+}
+#define USER_REGISTERS x86_user_registers()
 #define STACK_POINTER 7
 #elif defined(__aarch64__)
 #define USER_REGISTERS UINT64_C(0x1ffffffff) /* x0 to x30, sp, pc */

@@ -217,4 +217,6 @@ class Valgrind(Case):
             result = self.run_command(*valgrind, *flags, status=None)
             if "Valgrind: I can't recover" in result.stderr:
                 self.skipTest("this valgrind cannot read this compiler's debug information")
+            if "Fatal error at startup" in result.stderr:
+                self.skipTest("valgrind needs the C library's debug symbols")
             self.assertEqual(result.returncode, 0, result.stderr[-4000:])
