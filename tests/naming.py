@@ -66,6 +66,10 @@ class NamesCase(recorded.RecordCase):
     def assert_nameless(self, counts):
         self.assertEqual(list(counts), [UNKNOWN])
 
+    def assert_stripped(self, counts):
+        """A stray sample in a stub still has its name, which comes from the relocations."""
+        self.assert_nameless([name for name in counts if not name.endswith("@plt")])
+
     def perf_names(self, binary, *options):
         """Samples by function, as `perf report` reads our perf.data."""
         report = ("report", "--stdio", "-q", "-g", "none", "--no-children", "-t", "\t")

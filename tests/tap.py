@@ -1,7 +1,9 @@
 """Runs one unittest module and reports each test as TAP: tap.py MODULE.py [NAME_PART...]"""
 
 import importlib.util
+import os
 import pathlib
+import signal
 import sys
 import time
 import unittest
@@ -44,7 +46,17 @@ def cases(suite):
         yield from cases(item) if isinstance(item, unittest.TestSuite) else [item]
 
 
+def forget_the_caller():
+    """Programs under test would inherit what nohup, a shell's `&` or a strict umask has set."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    os.umask(0o022)
+
+
 def main(path, *name_parts):
+    forget_the_caller()
     sys.path.insert(0, str(pathlib.Path(__file__).parent))
     spec = importlib.util.spec_from_file_location(pathlib.Path(path).stem, path)
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)

@@ -38,7 +38,7 @@ class DebugFiles(NamesCase):
         self.split("hot_other", name="other")
         self.run_app()
         self.place("other.debug", self.by_id())
-        self.assert_nameless(self.names("app", "--symfs", "root"))
+        self.assert_stripped(self.names("app", "--symfs", "root"))
         self.place("app.debug", self.by_id())
         self.assert_inlined("--symfs", "root")
 
@@ -56,7 +56,7 @@ class DebugFiles(NamesCase):
                 right = self.place(right, f"root/usr/lib/debug/{self.dir}/app.debug")
                 self.assert_inlined("--symfs", "root")
                 os.unlink(right)
-                self.assert_nameless(self.names("app", "--symfs", "root"))
+                self.assert_stripped(self.names("app", "--symfs", "root"))
 
     def test_compressed_sections(self):
         for style in ("zlib-gabi", "zlib-gnu"):
@@ -128,7 +128,7 @@ class DebugFiles(NamesCase):
         self.split("hot_one")
         self.run_app()
         env, asked = self.serve(self.served_as("debuginfo", "app.debug"))
-        self.assert_nameless(self.names("app", env=env))
+        self.assert_stripped(self.names("app", env=env))
         self.folded(env=env)
         self.assertEqual(asked, [])
         self.assert_inlined("--debuginfod", env=env)
@@ -146,5 +146,5 @@ class DebugFiles(NamesCase):
         self.run_app()
         files = self.served_as("debuginfo", "other.debug")
         env, asked = self.serve(files)
-        self.assert_nameless(self.names("app", "--debuginfod", env=env))
+        self.assert_stripped(self.names("app", "--debuginfod", env=env))
         self.assertLessEqual(set(files), set(asked))

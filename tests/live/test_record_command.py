@@ -14,11 +14,6 @@ from harness import NOBODY
 from recorded import puppet
 
 
-def as_a_job():
-    os.setpgrp()
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-
 class Samples(recorded.RecordCase):
     def test_a_command_is_sampled_from_its_own_binary(self):
         run = self.recording("-e", "cpu-clock", "-c", "1000000", "--", puppet(), "spin=200")
@@ -187,8 +182,7 @@ class Surroundings(recorded.RecordCase):
     def test_a_signal_for_us_alone_is_passed_on(self):
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             steps = ("catch", "pause", "name=after", "spin=30")
-            default = {"preexec_fn": lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)}
-            recorder = self.start_dialogue(self.start_recorder, "--", puppet(), *steps, **default)
+            recorder = self.start_dialogue(self.start_recorder, "--", puppet(), *steps)
             self.expect(recorder, "paused")
             recorder.send_signal(number)
             self.expect(recorder, "signal")
@@ -215,7 +209,7 @@ class Surroundings(recorded.RecordCase):
 
     def test_the_job_can_be_stopped_and_continued(self):
         steps = ("--", puppet(), "pause", "spin=30")
-        recorder = self.start_dialogue(self.start_recorder, *steps, preexec_fn=as_a_job)
+        recorder = self.start_dialogue(self.start_recorder, *steps, preexec_fn=os.setpgrp)
         pids = (recorder.pid, *self.expect(recorder, "paused"))
         os.killpg(recorder.pid, signal.SIGSTOP)
         harness.wait_until(lambda: {recorded.state_of(p) for p in pids} == {"T"}, "both stop")
@@ -248,7 +242,7 @@ class Converter(recorded.RecordCase):
     def test_ctrl_c_for_the_whole_job_still_gives_a_report(self):
         harness.program("kprof-convert")
         arguments = ("--convert-args", "--json", "--", puppet(), "spin=300", "pause")
-        recorder = self.start_dialogue(self.start_recorder, *arguments, preexec_fn=as_a_job)
+        recorder = self.start_dialogue(self.start_recorder, *arguments, preexec_fn=os.setpgrp)
         self.expect(recorder, "paused")
         os.killpg(recorder.pid, signal.SIGINT)
         report = json.loads(recorder.stdout.read())
