@@ -171,6 +171,14 @@ void machine_describe(const struct machine *machine, struct host *host)
 uint64_t machine_wall_time(uint64_t time)
 {
 	struct timespec now;
-	clock_gettime(CLOCK_REALTIME, &now);
-	return timespec_ns(now) - monotonic_ns() + time;
+	uint64_t before, after;
+	/* Preemption between the two clocks would make an untouched file seem newer than its use.
+	 */
+	int tries = 8;
+	do {
+		before = monotonic_ns();
+		clock_gettime(CLOCK_REALTIME, &now);
+		after = monotonic_ns();
+	} while (after - before > 20 * NS_PER_US && --tries);
+	return timespec_ns(now) - after + time;
 }
