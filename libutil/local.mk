@@ -1,6 +1,7 @@
 noinst_LIBRARIES += libutil/libutil.a
 libutil_libutil_a_SOURCES = \
 	libutil/attr_name.c libutil/attr_name.h \
+	libutil/background.c libutil/background.h \
 	libutil/base.c libutil/base.h \
 	libutil/buffer.c libutil/buffer.h \
 	libutil/build_id.c libutil/build_id.h \

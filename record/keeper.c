@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "libutil/background.h"
 #include "libutil/log.h"
 
 /* Trimming reads the whole cache, so a long run does it only after storing this share of it. */
@@ -81,7 +82,7 @@ void keeper_submit(struct keeper *keeper, struct keep_job *job)
 	if (!keeper->folder)
 		return;
 	if (!keeper->is_running) {
-		const int errnum = pthread_create(&keeper->thread, NULL, run_keeper, keeper);
+		const int errnum = background_start(&keeper->thread, run_keeper, keeper);
 		if (errnum) {
 			complain(keeper, strerror(errnum));
 			return;

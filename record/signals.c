@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -31,6 +32,10 @@ static void on_signal(int number, siginfo_t *info, void *context)
 
 struct error *signals_catch(void)
 {
+#ifdef __SANITIZE_THREAD__
+	/* gcc 12's TSan loses a signal that comes just as a thread starts its first wait. */
+	poll(NULL, 0, 0);
+#endif
 	if (pipe2(queue, O_CLOEXEC | O_NONBLOCK) < 0)
 		return error_from_errno(errno, "cannot make a pipe");
 	const struct sigaction action = { .sa_sigaction = on_signal,

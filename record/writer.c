@@ -1,8 +1,8 @@
 #include "record/writer.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
+#include "libutil/background.h"
 #include "libutil/log.h"
 #include "libutil/text.h"
 #include "record/kernel.h"
@@ -260,9 +260,8 @@ struct error *writer_start(struct writer *writer, int fd, const char *name,
 	int errnum = 0;
 	while (!errnum && writer->threads.count < writer->thread_count) {
 		pthread_t thread;
-		errnum = pthread_create(&thread, NULL,
-					writer->threads.count ? run_thread : run_first_thread,
-					writer);
+		errnum = background_start(
+			&thread, writer->threads.count ? run_thread : run_first_thread, writer);
 		if (!errnum)
 			VECTOR_PUSH(&writer->threads, thread);
 	}

@@ -1,7 +1,8 @@
 #include "convert/input/kprof_decoder.h"
 
-#include <pthread.h>
 #include <sched.h>
+
+#include "libutil/background.h"
 
 #define QUEUE_LENGTH 16
 #define MAX_WORKERS 3
@@ -78,7 +79,7 @@ static void start_workers(struct frame_decoder *decoder)
 	while ((int)decoder->worker_count < MIN(spare, MAX_WORKERS)) {
 		struct worker *worker = &decoder->workers[decoder->worker_count];
 		worker->decoder = decoder;
-		if (pthread_create(&worker->thread, NULL, work, worker) != 0)
+		if (background_start(&worker->thread, work, worker) != 0)
 			break;
 		decoder->worker_count++;
 	}

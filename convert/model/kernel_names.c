@@ -1,5 +1,6 @@
 #include "convert/model/kernel_names.h"
 
+#include "libutil/background.h"
 #include "libutil/cache.h"
 #include "libutil/io.h"
 #include "libutil/log.h"
@@ -111,7 +112,7 @@ void kernel_names_prepare(struct kernel_names *names, struct finder *finder,
 	    !finder->sources.vmlinux && !finder->binaries->recording->identifies_files &&
 	    may_be_this_boot(finder, binary_recorded_id(finder->binaries, kernel)))
 		names->is_loading =
-			pthread_create(&names->loader, NULL, load_this_boot, &names->kallsyms) == 0;
+			background_start(&names->loader, load_this_boot, &names->kallsyms) == 0;
 	names->is_prepared = true;
 }
 
