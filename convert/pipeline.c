@@ -83,6 +83,21 @@ static void take_wait_stack(struct pipeline *pipeline, const struct record *reco
 			      &note, stack);
 }
 
+/* False if the record is malformed. */
+static bool take_mapping(struct pipeline *pipeline, const struct record *record)
+{
+	struct mmap_record mmap;
+	if (!mmap_record_parse(record_span(record), &mmap))
+		return false;
+	const struct binary *binary = model_map(&pipeline->model, &mmap, record->time);
+	/* perf then names the file as we do, and trusts no mapping of a process that we do not. */
+	if (binary && binary->kind == BINARY_FILE)
+		mmap.path = binary->path;
+	if (pipeline->perf_sink && (binary || mmap.cpumode != PERF_RECORD_MISC_USER))
+		perf_data_mapping(&pipeline->perf_data, record, &mmap);
+	return true;
+}
+
 static struct error *take_other(struct pipeline *pipeline, const struct record *record)
 {
 	if (pipeline->wait_event) {
@@ -90,9 +105,13 @@ static struct error *take_other(struct pipeline *pipeline, const struct record *
 		if (record->type == NOTE_WAIT_STACK)
 			take_wait_stack(pipeline, record);
 	}
-	if (pipeline->perf_sink)
-		perf_data_record(&pipeline->perf_data, record);
-	pipeline->recording.bad_records += !model_apply(&pipeline->model, record);
+	if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2) {
+		pipeline->recording.bad_records += !take_mapping(pipeline, record);
+	} else {
+		if (pipeline->perf_sink)
+			perf_data_record(&pipeline->perf_data, record);
+		pipeline->recording.bad_records += !model_apply(&pipeline->model, record);
+	}
 	profile_note(&pipeline->profile, record);
 	if (pipeline->dump_sink)
 		dump_record(pipeline->dump_sink, &pipeline->names, record);
@@ -124,7 +143,7 @@ static struct error *supply_mappings(struct pipeline *pipeline, struct resolved 
 
 static inline void unwind(struct pipeline *pipeline, struct resolved *sample)
 {
-	if (sample->stack || !sample->tail || !event_has_stacks(sample->event))
+	if (!sample->tail || !event_has_stacks(sample->event))
 		return;
 	unwinder_sample(&pipeline->unwinder, sample, &pipeline->stack);
 	sample->stack = &pipeline->stack;
@@ -137,15 +156,21 @@ struct counter {
 
 /*
  * As perf does, makes a sample of each counter that grew since the last. In perf.data the values
- * must grow by just what passed the filters, so a copy with those values is written.
+ * must grow by just what passed the filters, so with a filter a copy with those values is written.
  */
 static void take_counter_values(struct pipeline *pipeline, struct resolved *sample)
 {
 	unwind(pipeline, sample);
 	const struct span values = sample->tail->read;
-	struct buffer *copy = &pipeline->sample_copy;
-	copy->size = 0;
-	buffer_put_span(copy, record_span(sample->record));
+	struct record written = *sample->record;
+	uint8_t *written_values = NULL;
+	if (pipeline->filter.is_active && pipeline->perf_sink) {
+		struct buffer *copy = &pipeline->sample_copy;
+		copy->size = 0;
+		buffer_put_span(copy, record_span(sample->record));
+		written.data = copy->data;
+		written_values = copy->data + (values.data - sample->record->data);
+	}
 	bool is_wanted = !pipeline->filter.is_active;
 	struct resolved member = *sample;
 	struct read_value read;
@@ -164,13 +189,12 @@ static void take_counter_values(struct pipeline *pipeline, struct resolved *samp
 			counter->passed += member.sample.period;
 			is_wanted = true;
 		}
-		memcpy(copy->data + (values.data - sample->record->data) + read.value_offset,
-		       &counter->passed, sizeof(counter->passed));
+		if (written_values)
+			memcpy(written_values + read.value_offset, &counter->passed,
+			       sizeof(counter->passed));
 	}
-	struct record record = *sample->record;
-	record.data = copy->data;
 	member = *sample;
-	member.record = &record;
+	member.record = &written;
 	if (is_wanted && pipeline->perf_sink)
 		perf_data_sample(&pipeline->perf_data, &member);
 }

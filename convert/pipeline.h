@@ -39,11 +39,6 @@ struct pipeline {
 MUST_CHECK struct error *pipeline_create(const struct options *options, struct pipeline **out);
 void pipeline_destroy(struct pipeline *pipeline); /* Accepts NULL. */
 
-static inline void pipeline_destroyp(struct pipeline **pipeline)
-{
-	pipeline_destroy(*pipeline);
-}
-
 /* Reads all of the input, and builds the report. Either sink may be NULL. */
 MUST_CHECK struct error *pipeline_run(struct pipeline *pipeline, const struct input_format *format,
 				      struct source *source, struct sink *perf_sink,

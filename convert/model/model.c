@@ -102,30 +102,27 @@ static void map_kernel(struct model *model, const struct mmap_record *mmap, stru
 	range_map_insert(&model->kernel_maps, range);
 }
 
-static bool apply_mmap(struct model *model, const struct record *record)
+struct binary *model_map(struct model *model, const struct mmap_record *mmap, uint64_t time)
 {
-	struct mmap_record mmap;
-	if (!mmap_record_parse(record_span(record), &mmap))
-		return false;
-	const bool in_kernel = mmap.cpumode == PERF_RECORD_MISC_KERNEL;
-	if (mmap.cpumode == PERF_RECORD_MISC_GUEST_KERNEL ||
-	    mmap.cpumode == PERF_RECORD_MISC_GUEST_USER || (model->open_gaps && !in_kernel))
-		return true;
-	struct binary *binary = binaries_mapped(&model->binaries, &mmap, record->time);
+	const bool in_kernel = mmap->cpumode == PERF_RECORD_MISC_KERNEL;
+	if (mmap->cpumode == PERF_RECORD_MISC_GUEST_KERNEL ||
+	    mmap->cpumode == PERF_RECORD_MISC_GUEST_USER || (model->open_gaps && !in_kernel))
+		return NULL;
+	struct binary *binary = binaries_mapped(&model->binaries, mmap, time);
 	if (in_kernel) {
-		map_kernel(model, &mmap, binary);
-		return true;
+		map_kernel(model, mmap, binary);
+		return binary;
 	}
-	struct process *process = tasks_thread(&model->tasks, mmap.pid, mmap.tid)->process;
+	struct process *process = tasks_thread(&model->tasks, mmap->pid, mmap->tid)->process;
 	/* The vdso's offset is noise in some kernels. */
-	const uint64_t offset = strcmp(mmap.path, VDSO_NAME) == 0 ? 0 : mmap.offset;
+	const uint64_t offset = strcmp(mmap->path, VDSO_NAME) == 0 ? 0 : mmap->offset;
 	range_map_insert(&process->maps,
-			 (struct range){ mmap.start, range_end(mmap.start, mmap.length), binary,
-					 binary->kind == BINARY_FILE ? offset - mmap.start : 0 });
+			 (struct range){ mmap->start, range_end(mmap->start, mmap->length), binary,
+					 binary->kind == BINARY_FILE ? offset - mmap->start : 0 });
 	process_state(process)->layout = ++model->layout_count;
 	if (binary->kind == BINARY_FILE && !process_state(process)->runtime)
 		process_state(process)->runtime = runtime_of_path(binary->path);
-	return true;
+	return binary;
 }
 
 static bool apply_kernel_symbol(struct model *model, const struct record *record)
@@ -198,9 +195,6 @@ static bool apply_jit_lines(struct model *model, const struct record *record)
 bool model_apply(struct model *model, const struct record *record)
 {
 	switch (record->type) {
-	case PERF_RECORD_MMAP:
-	case PERF_RECORD_MMAP2:
-		return apply_mmap(model, record);
 	case PERF_RECORD_COMM:
 		return apply_comm(model, record);
 	case PERF_RECORD_FORK:

@@ -49,7 +49,9 @@ MUST_CHECK struct error *model_init(struct model *model, const struct recording 
 				    const struct name_sources *sources);
 void model_deinit(struct model *model);
 
-/* Takes in any record but a sample. False if it is malformed. */
+/* Returns the binary that was mapped; NULL for a guest's, and for a process's during a gap. */
+struct binary *model_map(struct model *model, const struct mmap_record *mmap, uint64_t time);
+/* Takes in any record but a sample or a mapping. False if it is malformed. */
 bool model_apply(struct model *model, const struct record *record);
 
 static inline struct process_state *process_state(struct process *process)

@@ -152,27 +152,6 @@ static void forget_mappings(struct perf_data *writer, const struct perf_event *w
 	}
 }
 
-/* Names the binary as we do, and by its build id where the record had only an inode. */
-static bool put_mmap(struct perf_data *writer, const struct perf_event *written,
-		     const struct record *record)
-{
-	struct model *model = writer->header.model;
-	struct mmap_record mmap;
-	struct sample_id where;
-	if (!mmap_record_parse(record_span(record), &mmap) ||
-	    !sample_id_parse(&written->event->layout, record_span(record), &where))
-		return false;
-	if (mmap.cpumode == PERF_RECORD_MISC_USER && model->open_gaps)
-		return false;
-	if (mmap.cpumode == PERF_RECORD_MISC_USER) {
-		const struct binary *binary =
-			binaries_mapped(&model->binaries, &mmap, record->time);
-		mmap.path = binary->kind == BINARY_FILE ? binary->path : mmap.path;
-	}
-	mmap_record_put(&writer->sink->bytes, &mmap, &written->layout, &where);
-	return true;
-}
-
 /* Pads the body to a whole number of words, ahead of the trailer. */
 static void put_padded(struct buffer *out, const struct record *record, size_t trailer_size)
 {
@@ -188,6 +167,31 @@ static bool fits_padded(const struct record *record)
 	return ALIGN_UP((size_t)record->size, WORD) <= RECORD_MAX_SIZE;
 }
 
+/* As end_record(), for the copy of a record that has a trailer. */
+static void end_copy(struct perf_data *writer, const struct perf_event *written,
+		     const struct record *record, size_t start)
+{
+	/* A trailer that names no event would end perf's read. */
+	struct buffer *out = &writer->sink->bytes;
+	if (!event_table_by_record(&writer->header.model->recording->events, record_span(record)) &&
+	    written->layout.trailer.id)
+		memset(out->data + out->size - written->layout.trailer.id, 0, WORD);
+	end_record(writer, written, start);
+}
+
+void perf_data_mapping(struct perf_data *writer, const struct record *record,
+		       const struct mmap_record *mmap)
+{
+	const struct perf_event *written = written_event(writer, record->event);
+	const size_t start = writer->sink->bytes.size;
+	struct sample_id where;
+	if (!fits_padded(record) ||
+	    !sample_id_parse(&written->event->layout, record_span(record), &where))
+		return;
+	mmap_record_put(&writer->sink->bytes, mmap, &written->layout, &where);
+	end_copy(writer, written, record, start);
+}
+
 void perf_data_record(struct perf_data *writer, const struct record *record)
 {
 	const struct perf_event *written = written_event(writer, record->event);
@@ -198,16 +202,8 @@ void perf_data_record(struct perf_data *writer, const struct record *record)
 		forget_mappings(writer, written, record->time);
 	if (record->type >= NOTE_FIRST || (is_switch && writer->has_waits) || !fits_padded(record))
 		return;
-	if (record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2)
-		put_padded(&writer->sink->bytes, record, written->layout.trailer_size);
-	else if (!put_mmap(writer, written, record))
-		return;
-	/* A trailer that names no event would end perf's read. */
-	struct buffer *out = &writer->sink->bytes;
-	if (!event_table_by_record(&writer->header.model->recording->events, record_span(record)) &&
-	    written->layout.trailer.id)
-		memset(out->data + out->size - written->layout.trailer.id, 0, WORD);
-	end_record(writer, written, start);
+	put_padded(&writer->sink->bytes, record, written->layout.trailer_size);
+	end_copy(writer, written, record, start);
 }
 
 static void put_callchain(struct buffer *out, const struct stack *stack, size_t room)

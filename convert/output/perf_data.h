@@ -26,7 +26,9 @@ void perf_data_deinit(struct perf_data *writer);
 
 /* Call it before the first record, once it is known whether dumps can be unwound. */
 void perf_data_start(struct perf_data *writer, bool can_unwind);
-/* For any record but a sample, before the model takes it in. */
+void perf_data_mapping(struct perf_data *writer, const struct record *record,
+		       const struct mmap_record *mmap);
+/* For any record but a sample or a mapping, before the model takes it in. */
 void perf_data_record(struct perf_data *writer, const struct record *record);
 void perf_data_sample(struct perf_data *writer, const struct resolved *sample);
 MUST_CHECK struct error *perf_data_finish(struct perf_data *writer);

@@ -68,12 +68,7 @@ static void map(struct machine *machine, uint64_t start, uint64_t length, const 
 					  .start = start,
 					  .length = length,
 					  .path = path };
-	CLEANUP(buffer_deinit) struct buffer bytes = { 0 };
-	mmap_record_put(&bytes, &mmap, &machine->event->layout, &(struct sample_id){ 0 });
-	const struct record record = { .data = bytes.data,
-				       .type = PERF_RECORD_MMAP,
-				       .size = (uint16_t)bytes.size };
-	REQUIRE(model_apply(&machine->model, &record));
+	REQUIRE(model_map(&machine->model, &mmap, 0));
 }
 
 static void unwind(struct machine *machine, struct span registers, struct span dump,
