@@ -173,6 +173,9 @@ static struct error *take_value(struct options *options, enum option_id id, cons
 	case OPTION_INPUT_FORMAT:
 		return input_format_by_name(value, &options->format);
 	default:
+		if (id != OPTION_TITLE && value[0] == '-' && value[1])
+			return error_advise(error_new("it needs a file name before %s", value),
+					    "write ./%s for a file of that name", value);
 		*texts[id] = value;
 		return NULL;
 	}
@@ -206,6 +209,35 @@ static const char *keep(struct options *options, char *text)
 	return text;
 }
 
+static bool is_a_recording(const char *path)
+{
+	struct stat status;
+	if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+		return false;
+	CLEANUP(source_deinit) struct source source;
+	const struct input_format *format = NULL;
+	CLEANUP(error_destroyp) struct error *err = source_open(&source, path);
+	if (!err)
+		err = input_identify(&source, &format);
+	return !err;
+}
+
+/* "--flamegraph run.dat" is easily typed, and a report keeps no copy of what it replaces. */
+static struct error *check_report_paths(const struct options *options)
+{
+	for (enum output_id id = OUTPUT_FOLDED; id < OUTPUT_COUNT; id++) {
+		const char *path = options->paths[id];
+		if (path && is_a_recording(path))
+			return error_advise(
+				error_new("%s is a recording, and a report would overwrite it",
+					  path),
+				"name the file to write, then the input, as in --flamegraph "
+				"out.svg %s",
+				path);
+	}
+	return NULL;
+}
+
 static struct error *check_combination(const struct parser *parser)
 {
 	const struct options *options = parser->options;
@@ -216,7 +248,7 @@ static struct error *check_combination(const struct parser *parser)
 				 options->json ? "--json" : "--diff");
 	if (options->base && strcmp(options->base, "-") == 0 && strcmp(options->input, "-") == 0)
 		return error_new("standard input can be only one of the two recordings");
-	return NULL;
+	return check_report_paths(options);
 }
 
 static struct error *parse(struct parser *parser)
@@ -241,6 +273,7 @@ static struct error *parse(struct parser *parser)
 	if (poptPeekArg(parser->popt))
 		return error_new("there is more than one input: '%s' and '%s'", input,
 				 poptPeekArg(parser->popt));
+	options->report.symbols |= options->base != NULL;
 	options->names_perf_data = options->paths[OUTPUT_PERF_DATA];
 	if (!options->names_perf_data && !parser->no_perf_data)
 		options->paths[OUTPUT_PERF_DATA] = "perf.data";

@@ -61,7 +61,10 @@ class Options(Files):
             (["--folded", "perf.data"], "two outputs"),
             (["--folded", "-", "--pprof", "/dev/fd/1"], "two outputs"),
             (["-o", "./session.dat"], "would overwrite the input"),
-            (["--flamegraph", "session.dat"], "would overwrite the input"),
+            (["--flamegraph", "session.dat"], "a report would overwrite it"),
+            (["--folded", "session.dat", "other.dat"], "session.dat is a recording"),
+            (["--flamegraph", "-l"], "needs a file name before -l"),
+            (["--diff", "--json"], "needs a file name before --json"),
         ):
             with self.subTest(flags):
                 result = self.convert(*flags, status=2)
