@@ -33,6 +33,7 @@ convert_libconvert_a_SOURCES = \
 	convert/output/pprof.c \
 	convert/output/sink.c convert/output/sink.h \
 	convert/output/summary.c \
+	convert/output/summary_diff.c convert/output/summary_diff.h \
 	convert/output/text_table.c convert/output/text_table.h \
 	convert/pipeline.c convert/pipeline.h \
 	convert/profile/diff.c convert/profile/diff.h \

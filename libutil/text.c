@@ -111,8 +111,11 @@ void text_put_shortened(struct buffer *out, const char *printable, size_t column
 		buffer_put_text(out, printable);
 		return;
 	}
-	const size_t head = (columns - strlen(gap)) / 2;
-	const size_t tail_from = width - (columns - strlen(gap) - head);
+	const size_t room = columns - strlen(gap);
+	const char *slash = strrchr(printable, '/');
+	const size_t last_part = slash ? text_width(slash) : room;
+	const size_t head = last_part + room / 4 < room ? room - last_part : room / 2;
+	const size_t tail_from = width - (room - head);
 	bool gap_written = false;
 	for (size_t column = 0; *printable;) {
 		const struct character c = next_character(printable);

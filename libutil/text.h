@@ -19,7 +19,10 @@ void text_put_shell_word(struct buffer *out, const char *word);
 
 /* The terminal columns that printable text takes. */
 size_t text_width(const char *printable);
-/* Appends printable text, with "..." for as much of its middle as exceeds `columns`. */
+/*
+ * Appends printable text, with "..." for as much of its middle as exceeds `columns`.
+ * The cut comes just before the last part of a path, if that leaves room for a start.
+ */
 void text_put_shortened(struct buffer *out, const char *printable, size_t columns);
 
 /* Returned by value, for use as an argument: printf("%s", text_size(n).text). */

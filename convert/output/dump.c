@@ -1,6 +1,7 @@
 #include "convert/output/dump.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
 
 #include "convert/model/demangle.h"
 #include "libutil/text.h"
@@ -13,11 +14,16 @@ static void put_field(struct buffer *out, const char *name, const char *text)
 	text_put_printable(out, text);
 }
 
+static void put_time(struct buffer *out, const char *before, uint64_t time)
+{
+	buffer_printf(out, "%s%" PRIu64 ".%09" PRIu64, before, time / NS_PER_S, time % NS_PER_S);
+}
+
 static void put_start(struct buffer *out, const char *kind, const struct sample_id *where,
 		      const struct thread *thread)
 {
-	buffer_printf(out, "%" PRIu64 ".%09" PRIu64 " %s", where->time / NS_PER_S,
-		      where->time % NS_PER_S, kind);
+	put_time(out, "", where->time);
+	buffer_printf(out, " %s", kind);
 	if (thread)
 		put_field(out, "comm", thread_comm(thread).text);
 	if (where->tid != NO_TASK)
@@ -63,26 +69,6 @@ static bool traces_branches(const struct perf_event_attr *attr)
 	       attr->sample_period == 1;
 }
 
-static void put_branches(struct buffer *out, struct names *names, const struct resolved *sample)
-{
-	const struct span branches = sample->tail->branches;
-	for (size_t i = 0; i < branches.size / WORD; i += 3) {
-		buffer_put_text(out, i ? "; " : " branches=[");
-		put_code_address(out, names, sample, span_u64(branches, i));
-		buffer_put_text(out, " => ");
-		put_code_address(out, names, sample, span_u64(branches, i + 1));
-		struct perf_branch_entry entry;
-		memcpy(&entry, branches.data + i * WORD, sizeof(entry));
-		buffer_printf(out, "%s cycles=%u",
-			      entry.mispred   ? " mispredicted" :
-			      entry.predicted ? " predicted" :
-						"",
-			      (unsigned)entry.cycles);
-	}
-	if (branches.size)
-		buffer_put_u8(out, ']');
-}
-
 static void put_words(struct buffer *out, const char *name, struct span words)
 {
 	for (size_t i = 0; i < words.size / WORD; i++) {
@@ -90,6 +76,53 @@ static void put_words(struct buffer *out, const char *name, struct span words)
 			buffer_printf(out, " %s=", name);
 		buffer_printf(out, "%s0x%" PRIx64, i ? "," : "", span_u64(words, i));
 	}
+}
+
+static void put_bytes(struct buffer *out, const char *name, struct span bytes)
+{
+	if (bytes.size)
+		buffer_printf(out, " %s=", name);
+	for (size_t i = 0; i < bytes.size; i++)
+		buffer_printf(out, "%02x", bytes.data[i]);
+}
+
+static void put_branch_flags(struct buffer *out, const uint8_t *branch)
+{
+	struct perf_branch_entry entry;
+	memcpy(&entry, branch, sizeof(entry));
+	buffer_printf(out, "%s cycles=%u",
+		      entry.mispred   ? " mispredicted" :
+		      entry.predicted ? " predicted" :
+					"",
+		      (unsigned)entry.cycles);
+	/* Kernels keep adding to the rest, so it has no names here. */
+	entry.mispred = 0;
+	entry.predicted = 0;
+	entry.cycles = 0;
+	const uint64_t rest = span_u64((struct span){ (uint8_t *)&entry, sizeof(entry) }, 2);
+	if (rest)
+		buffer_printf(out, " flags=0x%" PRIx64, rest);
+}
+
+static void put_branches(struct buffer *out, struct names *names, const struct resolved *sample)
+{
+	const struct span branches = sample->tail->branches;
+	if (!branches.size)
+		return;
+	for (size_t i = 0; i < branches.size / WORD; i += 3) {
+		buffer_put_text(out, i ? "; " : " branches=[");
+		put_code_address(out, names, sample, span_u64(branches, i));
+		buffer_put_text(out, " => ");
+		put_code_address(out, names, sample, span_u64(branches, i + 1));
+		put_branch_flags(out, branches.data + i * WORD);
+	}
+	buffer_put_u8(out, ']');
+	const uint64_t type = sample->event->layout.branch_type;
+	if (type & PERF_SAMPLE_BRANCH_HW_INDEX)
+		put_words(out, "branch_index", (struct span){ branches.data - WORD, WORD });
+	if (type & BRANCH_SAMPLE_COUNTERS)
+		put_words(out, "branch_counters",
+			  (struct span){ branches.data + branches.size, branches.size / 3 });
 }
 
 static void put_tail(struct buffer *out, const struct resolved *sample)
@@ -116,8 +149,7 @@ static void put_tail(struct buffer *out, const struct resolved *sample)
 	put_words(out, "read", tail->read);
 	put_words(out, "user_regs", tail->user_registers.values);
 	put_words(out, "intr_regs", tail->interrupt_registers.values);
-	for (size_t i = 0; i < tail->raw.size; i++)
-		buffer_printf(out, "%s%02x", i ? "" : " raw=", tail->raw.data[i]);
+	put_bytes(out, "raw", tail->raw);
 	if (type & PERF_SAMPLE_STACK_USER)
 		buffer_printf(out, " dump_bytes=%zu", tail->stack.size);
 	if (type & PERF_SAMPLE_AUX)
@@ -143,6 +175,10 @@ void dump_sample(struct sink *sink, struct names *names, const struct resolved *
 	const struct perf_event_attr *attr = &sample->event->attr;
 	put_start(out, "SAMPLE", &sample->sample.where, sample->thread);
 	put_field(out, "event", sample->event->name ? sample->event->name : UNKNOWN_NAME);
+	if (sample->record && sample->event->layout.head.stream_id)
+		buffer_printf(
+			out, " stream_id=%" PRIu64,
+			sample_word(sample->record->data, sample->event->layout.head.stream_id, 0));
 	buffer_printf(out, " period=%" PRIu64 " ip=", sample->sample.period);
 	put_place(out, names, sample->sample.ip, sample->location);
 	if (attr->sample_type & PERF_SAMPLE_ADDR && traces_branches(attr)) {
@@ -161,94 +197,203 @@ void dump_sample(struct sink *sink, struct names *names, const struct resolved *
 	sink_drain(sink);
 }
 
-static const char *kind_of(uint16_t type)
+enum field_type { SKIP, TASK, EVENT, U16, U32, U64, HEX, TEXT, WORDS, BYTES };
+
+struct field {
+	enum field_type type;
+	const char *name;
+};
+
+/* The kernel's records, with the fields of those that no other part of kprof parses. */
+static const struct kind {
+	const char *name;
+	struct field fields[6];
+} kinds[] = {
+	{ .name = "UNKNOWN" },
+	{ .name = "MMAP" },
+	{ "LOST", { { EVENT, "event" }, { U64, "lost" } } },
+	{ .name = "COMM" },
+	{ .name = "EXIT" },
+	{ "THROTTLE", { { SKIP, "time" }, { EVENT, "event" }, { U64, "counter_id" } } },
+	{ "UNTHROTTLE", { { SKIP, "time" }, { EVENT, "event" }, { U64, "counter_id" } } },
+	{ .name = "FORK" },
+	{ "READ", { { TASK, "task" }, { WORDS, "read" } } },
+	{ .name = "SAMPLE" },
+	{ .name = "MMAP2" },
+	{ "AUX", { { HEX, "offset" }, { HEX, "length" }, { HEX, "flags" } } },
+	{ "ITRACE_START", { { TASK, "task" } } },
+	{ "LOST_SAMPLES", { { U64, "lost" } } },
+	{ .name = "SWITCH" },
+	{ "SWITCH_CPU_WIDE", { { U32, "other_pid" }, { U32, "other_tid" } } },
+	{ "NAMESPACES", { { TASK, "task" }, { SKIP, "count" }, { WORDS, "devices_and_inodes" } } },
+	{ "KSYMBOL",
+	  { { HEX, "start" },
+	    { U32, "length" },
+	    { U16, "type" },
+	    { U16, "flags" },
+	    { TEXT, "name" } } },
+	{ "BPF_EVENT", { { U16, "type" }, { U16, "flags" }, { U32, "id" }, { BYTES, "tag" } } },
+	{ "CGROUP", { { HEX, "cgroup" }, { TEXT, "path" } } },
+	{ "TEXT_POKE",
+	  { { HEX, "addr" }, { U16, "old_length" }, { U16, "new_length" }, { BYTES, "bytes" } } },
+	{ "AUX_OUTPUT_HW_ID", { { HEX, "hw_id" } } },
+};
+
+/* A record other than a sample, on its way to a line. */
+struct line {
+	const struct event_table *events;
+	const char *kind;
+	struct sample_id where; /* From the trailer, unless the record is about another task. */
+	struct buffer fields;
+};
+
+static void set_task(struct line *line, uint32_t pid, uint32_t tid)
 {
-	static const char *const kernel[] = {
-		NULL,		"MMAP",
-		"LOST",		"COMM",
-		"EXIT",		"THROTTLE",
-		"UNTHROTTLE",	"FORK",
-		"READ",		"SAMPLE",
-		"MMAP2",	"AUX",
-		"ITRACE_START", "LOST_SAMPLES",
-		"SWITCH",	"SWITCH_CPU_WIDE",
-		"NAMESPACES",	"KSYMBOL",
-		"BPF_EVENT",	"CGROUP",
-		"TEXT_POKE",	"AUX_OUTPUT_HW_ID",
-	};
-	static const char *const notes[] = { "MAPPINGS_LOST", "MAPPINGS_RESUME", "JIT_MAP",
-					     "WAIT_STACK", "SWITCHES_LOST" };
-	if (type && type < ARRAY_SIZE(kernel))
-		return kernel[type];
-	return type >= NOTE_FIRST && type < NOTE_FIRST + ARRAY_SIZE(notes) ?
-		       notes[type - NOTE_FIRST] :
-		       "UNKNOWN";
+	line->where.pid = pid;
+	line->where.tid = tid;
+}
+
+static void put_listed_field(struct line *line, const struct field *field, struct cursor *body)
+{
+	struct buffer *out = &line->fields;
+	const struct event *event;
+	const char *text;
+	uint64_t id;
+	switch (field->type) {
+	case SKIP:
+		cursor_skip(body, WORD);
+		break;
+	case TASK:
+		line->where.pid = cursor_u32(body);
+		line->where.tid = cursor_u32(body);
+		break;
+	case EVENT:
+		id = cursor_u64(body);
+		event = event_table_by_id(line->events, id);
+		if (event && event->name)
+			put_field(out, field->name, event->name);
+		else
+			buffer_printf(out, " id=%" PRIu64, id);
+		break;
+	case U16:
+		buffer_printf(out, " %s=%u", field->name, cursor_u16(body));
+		break;
+	case U32:
+		buffer_printf(out, " %s=%" PRId32, field->name, (int32_t)cursor_u32(body));
+		break;
+	case U64:
+		buffer_printf(out, " %s=%" PRIu64, field->name, cursor_u64(body));
+		break;
+	case HEX:
+		put_words(out, field->name, cursor_bytes(body, WORD));
+		break;
+	case TEXT:
+		text = cursor_string(body);
+		put_field(out, field->name, text ? text : "");
+		break;
+	case WORDS:
+		put_words(out, field->name, cursor_rest(body));
+		break;
+	case BYTES:
+		put_bytes(out, field->name, cursor_rest(body));
+		break;
+	}
 }
 
 static void put_mmap(struct buffer *out, const struct mmap_record *mmap)
 {
 	buffer_printf(out, " start=0x%" PRIx64 " length=0x%" PRIx64 " offset=0x%" PRIx64,
 		      mmap->start, mmap->length, mmap->offset);
+	if (mmap->prot || mmap->flags)
+		buffer_printf(out, " prot=%c%c%c flags=0x%" PRIx32,
+			      mmap->prot & PROT_READ ? 'r' : '-',
+			      mmap->prot & PROT_WRITE ? 'w' : '-',
+			      mmap->prot & PROT_EXEC ? 'x' : '-', mmap->flags);
+	if (mmap->is_data)
+		buffer_put_text(out, " data");
 	if (mmap->mark.build_id.size)
 		put_field(out, "build_id", build_id_hex(&mmap->mark.build_id).text);
 	else if (mmap->mark.inode)
-		buffer_printf(out, " device=%" PRIu32 ":%" PRIu32 " inode=%" PRIu64,
-			      mmap->mark.major, mmap->mark.minor, mmap->mark.inode);
+		buffer_printf(out,
+			      " device=%" PRIu32 ":%" PRIu32 " inode=%" PRIu64
+			      " generation=%" PRIu64,
+			      mmap->mark.major, mmap->mark.minor, mmap->mark.inode,
+			      mmap->mark.generation);
 	put_field(out, "path", mmap->path);
 }
 
-/* Appends what the record says. A record about a task also names it in `where`. */
-static void describe(struct buffer *out, const struct record *record, const struct event *event,
-		     struct sample_id *where)
+static void describe_kernel_record(struct line *line, const struct record *record,
+				   const struct sample_layout *layout)
 {
-	const struct span bytes = record_span(record);
+	struct span bytes = record_span(record);
+	struct buffer *out = &line->fields;
 	const uint16_t type = record->type, misc = record_header(bytes.data).misc;
+	const struct kind *kind = &kinds[type < ARRAY_SIZE(kinds) ? type : 0];
+	line->kind = kind->name;
+	const bool has_trailer = sample_id_parse(layout, bytes, &line->where);
+	if (has_trailer && layout->trailer.stream_id)
+		buffer_printf(out, " stream_id=%" PRIu64,
+			      sample_word(bytes.data, bytes.size - layout->trailer.stream_id, 0));
 	struct mmap_record mmap;
 	struct comm_record comm;
 	struct task_record task;
-	struct note_record note;
 	if ((type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2) &&
 	    mmap_record_parse(bytes, &mmap)) {
-		*where = (struct sample_id){ 0, where->time, mmap.pid, mmap.tid, where->cpu };
+		set_task(line, mmap.pid, mmap.tid);
 		put_mmap(out, &mmap);
 	} else if (type == PERF_RECORD_COMM && comm_record_parse(bytes, &comm)) {
-		*where = (struct sample_id){ 0, where->time, comm.pid, comm.tid, where->cpu };
+		set_task(line, comm.pid, comm.tid);
 		buffer_put_text(out, comm.is_exec ? " exec" : "");
 	} else if ((type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT) &&
 		   task_record_parse(bytes, &task)) {
-		*where = (struct sample_id){ 0, where->time, task.pid, task.tid, where->cpu };
+		set_task(line, task.pid, task.tid);
 		buffer_printf(out, " parent_pid=%" PRIu32 " parent_tid=%" PRIu32, task.parent_pid,
 			      task.parent_tid);
-	} else if (type >= NOTE_FIRST && note_record_parse(bytes, &note)) {
-		*where = (struct sample_id){ 0, note.time, note.pid, note.pid ? note.tid : NO_TASK,
-					     NO_CPU };
-		buffer_printf(out, " bytes=%zu", note.bytes.size);
-	} else if (type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES) {
-		buffer_printf(out, " lost=%" PRIu64, lost_record_count(bytes));
-	} else if (type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE) {
-		put_field(out, "event", event->name ? event->name : UNKNOWN_NAME);
 	} else if (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE) {
 		buffer_put_text(out, !(misc & PERF_RECORD_MISC_SWITCH_OUT)	? " in" :
 				     misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? " out preempted" :
 										  " out");
-	} else {
+	} else if (!kind->fields[0].name) {
 		buffer_printf(out, " type=%u size=%u", type, record->size);
 	}
+	bytes.size -= has_trailer ? layout->trailer_size : 0;
+	struct cursor body = record_body(bytes);
+	for (const struct field *field = kind->fields; field->name && cursor_left(&body); field++)
+		put_listed_field(line, field, &body);
+}
+
+static void describe_note(struct line *line, const struct record *record)
+{
+	static const char *const names[] = { "MAPPINGS_LOST", "MAPPINGS_RESUME", "JIT_MAP",
+					     "WAIT_STACK", "SWITCHES_LOST" };
+	const size_t index = (size_t)record->type - NOTE_FIRST;
+	struct buffer *out = &line->fields;
+	struct note_record note;
+	line->kind = index < ARRAY_SIZE(names) ? names[index] : kinds[0].name;
+	if (!note_record_parse(record_span(record), &note))
+		return;
+	line->where.time = note.time;
+	set_task(line, note.pid, note.pid ? note.tid : NO_TASK);
+	if (note.other_time)
+		put_time(out, note.other_time < note.time ? " since=" : " until=", note.other_time);
+	if (record->type == NOTE_WAIT_STACK)
+		buffer_printf(out, " ip=0x%" PRIx64 " sp=0x%" PRIx64, note.ip, note.sp);
+	buffer_printf(out, " bytes=%zu", note.bytes.size);
 }
 
 void dump_record(struct sink *sink, struct names *names, const struct record *record)
 {
-	const struct event *event = names->model->recording->events.list.items[record->event];
-	struct sample_id where = {
-		.time = record->time, .pid = NO_TASK, .tid = NO_TASK, .cpu = NO_CPU
-	};
-	if (record->type < NOTE_FIRST)
-		sample_id_parse(&event->layout, record_span(record), &where);
-	CLEANUP(buffer_deinit) struct buffer fields = { 0 };
-	describe(&fields, record, event, &where);
-	put_start(&sink->bytes, kind_of(record->type), &where,
-		  tasks_find_thread(&names->model->tasks, where.tid));
-	buffer_put_span(&sink->bytes, buffer_span(&fields));
+	struct line line = { .events = &names->model->recording->events,
+			     .where = { 0, record->time, NO_TASK, NO_TASK, NO_CPU } };
+	if (record->type >= NOTE_FIRST)
+		describe_note(&line, record);
+	else
+		describe_kernel_record(&line, record,
+				       &line.events->list.items[record->event]->layout);
+	put_start(&sink->bytes, line.kind, &line.where,
+		  tasks_find_thread(&names->model->tasks, line.where.tid));
+	buffer_put_span(&sink->bytes, buffer_span(&line.fields));
 	buffer_put_u8(&sink->bytes, '\n');
+	buffer_deinit(&line.fields);
 	sink_drain(sink);
 }

@@ -3,7 +3,6 @@
 
 #include "convert/output/output.h"
 #include "convert/profile/paths.h"
-#include "libutil/text.h"
 
 #define WIDTH 1200
 #define MARGIN 10
@@ -13,6 +12,7 @@
 /* The narrowest frames are left out until the rest fit. */
 #define BYTE_BUDGET (2500 * KIB)
 #define FRAME_BYTES 190
+#define BASE_BYTES 60
 #define LONGEST_NAME 1000
 /* With fewer columns than this, a name's start says more than a little of both its ends. */
 #define BOTH_ENDS 20
@@ -34,11 +34,11 @@ struct frame {
 struct graph {
 	const struct results *results;
 	const struct event *event;
+	const struct event_diff *diff; /* NULL unless the base has the event too. */
 	struct buffer *out;
 	VECTOR(struct frame) frames;
 	size_t bytes;
 	uint64_t narrowest; /* Frames of this width or less are left out. */
-	uint64_t vanished;  /* The base's period in stacks that have no width now. */
 	struct frame all;
 };
 
@@ -52,9 +52,9 @@ static const char *entity_of(char c)
 			  NULL;
 }
 
-static size_t frame_bytes(const struct frame *frame)
+static size_t frame_bytes(const struct graph *graph, const struct frame *frame)
 {
-	size_t bytes = FRAME_BYTES;
+	size_t bytes = FRAME_BYTES + (graph->diff ? BASE_BYTES : 0);
 	for (size_t i = 0; i < MIN(frame->label->length, LONGEST_NAME); i++) {
 		const char *entity = entity_of(frame->label->text[i]);
 		bytes += entity ? strlen(entity) : 1;
@@ -77,7 +77,7 @@ static void prune(struct graph *graph)
 	for (; graph->bytes > BYTE_BUDGET; graph->frames.count--) {
 		const struct frame *last = &graph->frames.items[graph->frames.count - 1];
 		graph->narrowest = last->width;
-		graph->bytes -= frame_bytes(last);
+		graph->bytes -= frame_bytes(graph, last);
 	}
 }
 
@@ -86,7 +86,7 @@ static void keep_frame(struct graph *graph, const struct frame *frame)
 	if (!frame->width || frame->width < graph->narrowest)
 		return;
 	VECTOR_PUSH(&graph->frames, *frame);
-	graph->bytes += frame_bytes(frame);
+	graph->bytes += frame_bytes(graph, frame);
 	if (graph->bytes > 4 * BYTE_BUDGET)
 		prune(graph);
 }
@@ -94,6 +94,7 @@ static void keep_frame(struct graph *graph, const struct frame *frame)
 /* Sorted paths that share a start are neighbours, so a frame is a run of them. */
 static void collect_frames(struct graph *graph, const struct paths *paths)
 {
+	const struct output_options *options = &graph->results->options;
 	VECTOR(struct frame) open = { 0 };
 	VECTOR_FOR_EACH (path, &paths->sorted) {
 		size_t shared = 0;
@@ -107,8 +108,9 @@ static void collect_frames(struct graph *graph, const struct paths *paths)
 				    (struct frame){ .label = paths_label(paths, path, shared),
 						    .depth = (uint32_t)shared + 1,
 						    .start = graph->all.width });
-		graph->vanished += path->weight.samples ? 0 : path->base.period;
-		const uint64_t width = output_weight(&graph->results->options, path->weight);
+		/* The base has width too, or the code that a change removed would not be drawn. */
+		const uint64_t width = saturating_add(output_weight(options, path->weight),
+						      output_weight(options, path->base));
 		for (size_t i = 0; i <= open.count; i++) {
 			struct frame *frame = i < open.count ? &open.items[i] : &graph->all;
 			frame->width = saturating_add(frame->width, width);
@@ -169,30 +171,32 @@ static void put_change_colour(const struct graph *graph, const struct frame *fra
 	buffer_printf(out, "#%02x%02x%02x", now > base ? 255 : pale, pale, now > base ? pale : 255);
 }
 
-static void put_count(const struct graph *graph, uint64_t count)
+static void put_weight(const struct graph *graph, struct weight weight)
 {
-	buffer_printf(graph->out, "%s %s%s, ", text_count(count).text,
-		      graph->event && event_is_waits(graph->event) ? "wait" : "sample",
-		      text_plural(count));
-}
-
-static void put_cost(const struct graph *graph, uint64_t period)
-{
+	struct buffer *out = graph->out;
+	buffer_printf(out, "%s %s%s, ", text_count(weight.samples).text, output_noun(graph->event),
+		      text_plural(weight.samples));
 	if (graph->event && event_counts_time(graph->event))
-		buffer_put_text(graph->out, text_duration(period).text);
+		buffer_put_text(out, text_duration(weight.period).text);
 	else
-		buffer_printf(graph->out, "%s event%s", text_count(period).text,
-			      text_plural(period));
+		buffer_printf(out, "%s event%s", text_count(weight.period).text,
+			      text_plural(weight.period));
 }
 
-static void put_tooltip(const struct graph *graph, const struct frame *frame, double share)
+static void put_share(const struct graph *graph, struct weight part, struct weight whole)
+{
+	put_weight(graph, part);
+	if (graph->results->options.weigh_samples)
+		part.period = whole.period = 0;
+	buffer_printf(graph->out, ", %.2f%%", weight_share(part, whole));
+}
+
+static void put_tooltip(const struct graph *graph, const struct frame *frame)
 {
 	struct buffer *out = graph->out;
 	put_escaped(out, frame->label->text, LONGEST_NAME);
 	buffer_put_text(out, " (");
-	put_count(graph, frame->weight.samples);
-	put_cost(graph, frame->weight.period);
-	buffer_printf(out, ", %.2f%%", 100 * share);
+	put_share(graph, frame->weight, graph->all.weight);
 	if (frame->label->kind >= LABEL_KERNEL && frame->label->kind != LABEL_MARK)
 		buffer_printf(out, "; %s", palette[frame->label->kind].name);
 	if (frame->label->nameless_in) {
@@ -202,11 +206,11 @@ static void put_tooltip(const struct graph *graph, const struct frame *frame, do
 		buffer_put_text(out, "; in ");
 		put_escaped(out, binary, LONGEST_NAME);
 	}
-	if (graph->results->diff) {
+	if (graph->diff) {
 		buffer_put_text(out, "; before: ");
-		put_cost(graph, frame->base.period);
+		put_share(graph, frame->base, graph->all.base);
 		if (change_is_noise(graph->event, frame->base, frame->weight))
-			buffer_put_text(out, ", within noise");
+			buffer_put_text(out, "; within noise");
 	}
 	buffer_put_u8(out, ')');
 }
@@ -233,12 +237,12 @@ static void put_frame(const struct graph *graph, const struct frame *frame)
 	const uint64_t y = HEADER_HEIGHT + (uint64_t)frame->depth * ROW_HEIGHT;
 	buffer_printf(out, "<g data-span=\"%" PRIu64 " %" PRIu64 "\"><title>", frame->start,
 		      frame->width);
-	put_tooltip(graph, frame, (double)frame->width / total);
+	put_tooltip(graph, frame);
 	buffer_printf(out,
 		      "</title><rect x=\"%.2f\" y=\"%" PRIu64
 		      "\" width=\"%.2f\" height=\"%d\" fill=\"",
 		      x, y, width, ROW_HEIGHT - 1);
-	if (graph->results->diff)
+	if (graph->diff)
 		put_change_colour(graph, frame);
 	else
 		put_colour(out, frame->label->kind, key_text(frame->label->text, 0).low & 0xff);
@@ -254,9 +258,9 @@ static void put_frame(const struct graph *graph, const struct frame *frame)
 static void put_legend(const struct graph *graph)
 {
 	struct buffer *out = graph->out;
-	if (graph->results->diff) {
+	if (graph->diff) {
 		buffer_printf(out,
-			      "<text x=\"%d\" y=\"58\">Widths are the newer recording's: red grew, "
+			      "<text x=\"%d\" y=\"58\">A width is before plus after: red grew, "
 			      "blue shrank, grey is within noise.</text>\n",
 			      MARGIN);
 		return;
@@ -271,7 +275,22 @@ static void put_legend(const struct graph *graph)
 	}
 }
 
-static void put_header(const struct graph *graph, uint64_t height)
+static void put_opening(struct buffer *out, uint64_t height)
+{
+	buffer_printf(out,
+		      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" "
+		      "height=\"%" PRIu64 "\" viewBox=\"0 0 %d %" PRIu64 "\" "
+		      "font-family=\"monospace\" font-size=\"12\">\n"
+		      "<style>#frames g, .button { cursor: pointer } .button { fill: #0645ad } "
+		      "#frames g:hover rect { stroke: #000 } #frames text { pointer-events: none } "
+		      ".match rect { fill: #e030e0 } .caller { opacity: 0.55 }</style>\n"
+		      "<path d=\"M0 0H%dV%" PRIu64 "H0z\" fill=\"#fff\"/>\n",
+		      WIDTH, height, WIDTH, height, WIDTH, height);
+}
+
+/* It lies over the frames, as the script keeps it in view while they scroll. */
+static void put_header(const struct graph *graph)
 {
 	struct buffer *out = graph->out;
 	const struct host *host = &graph->results->now.profile->model->recording->host;
@@ -281,26 +300,17 @@ static void put_header(const struct graph *graph, uint64_t height)
 	CLEANUP(freep) char *event =
 		text_printable(graph->event ? graph->event->name : "no samples");
 	buffer_printf(out,
-		      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-		      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%" PRIu64
-		      "\" "
-		      "viewBox=\"0 0 %d %" PRIu64 "\" font-family=\"monospace\" font-size=\"12\">\n"
-		      "<style>#frames g, .button { cursor: pointer } .button { fill: #0645ad } "
-		      "#frames g:hover rect { stroke: #000 } #frames text { pointer-events: none } "
-		      ".match rect { fill: #e030e0 } .caller { opacity: 0.55 }</style>\n"
-		      "<path d=\"M0 0H%dV%" PRIu64 "H0z\" fill=\"#fff\"/>\n"
+		      "<g id=\"header\"><path d=\"M0 0H%dV%dH0z\" fill=\"#fff\"/>\n"
 		      "<text id=\"title\" x=\"%d\" y=\"22\" font-size=\"16\" font-weight=\"bold\">",
-		      WIDTH, height, WIDTH, height, WIDTH, height, MARGIN);
+		      WIDTH, HEADER_HEIGHT - 1, MARGIN);
 	put_escaped(out, title, 100);
 	buffer_printf(out, "</text>\n<text x=\"%d\" y=\"40\">", MARGIN);
 	put_escaped(out, event, 60);
 	buffer_put_text(out, ": ");
-	put_count(graph, graph->all.weight.samples);
-	put_cost(graph, graph->all.weight.period);
-	if (graph->vanished) {
-		buffer_put_text(out, "; not drawn: ");
-		put_cost(graph, graph->vanished);
-		buffer_put_text(out, " in stacks that only the base has");
+	put_weight(graph, graph->all.weight);
+	if (graph->diff) {
+		buffer_put_text(out, "; before: ");
+		put_weight(graph, graph->all.base);
 	}
 	if (graph->narrowest)
 		buffer_printf(out, "; frames under %.2g%% are left out",
@@ -316,17 +326,17 @@ static void put_header(const struct graph *graph, uint64_t height)
 		      "<text id=\"details\" x=\"%d\" y=\"77\"/>\n",
 		      WIDTH - MARGIN, WIDTH - MARGIN, WIDTH - MARGIN, MARGIN);
 	put_legend(graph);
+	buffer_put_text(out, "</g>\n");
 }
 
-static void add_paths(struct paths *paths, const struct results *results, const struct event *event)
+static void make_paths(struct paths *paths, const struct graph *graph)
 {
-	paths_add(paths, results->now.profile, results->now.names, event, false);
-	for (size_t i = 0; results->diff && i < results->diff->events.count; i++) {
-		const struct event_diff *diff = &results->diff->events.items[i];
-		if (diff->now->event == event)
-			paths_add(paths, results->base.profile, results->base.names,
-				  diff->base->event, true);
-	}
+	const struct results *results = graph->results;
+	paths_init(paths, graph->diff ? PATHS_DIFF : PATHS_GRAPH, !results->options.no_inline);
+	paths_add(paths, results->now.profile, results->now.names, graph->event, false);
+	if (graph->diff)
+		paths_add(paths, results->base.profile, results->base.names,
+			  graph->diff->base->event, true);
 	paths_sort(paths);
 }
 
@@ -338,18 +348,14 @@ void write_flamegraph(const struct results *results, struct sink *sink)
 			       .event = profile_main_event(results->now.profile),
 			       .out = &sink->bytes,
 			       .all = { .label = &all } };
+	graph.diff = results->diff ? diff_of_event(results->diff, graph.event) : NULL;
 	CLEANUP(paths_deinit) struct paths paths;
-	/* A program that was renamed between two recordings must still match itself. */
-	paths_init(&paths, (struct path_options){ .with_comm = !results->diff,
-						  .with_inlined = !results->options.no_inline,
-						  .with_kinds = true,
-						  .with_binaries = !results->diff });
-	add_paths(&paths, results, graph.event);
+	make_paths(&paths, &graph);
 	collect_frames(&graph, &paths);
 	uint32_t depth = 0;
 	VECTOR_FOR_EACH (frame, &graph.frames)
 		depth = MAX(depth, frame->depth);
-	put_header(&graph, HEADER_HEIGHT + ((uint64_t)depth + 1) * ROW_HEIGHT + MARGIN);
+	put_opening(graph.out, HEADER_HEIGHT + ((uint64_t)depth + 1) * ROW_HEIGHT + MARGIN);
 	buffer_printf(graph.out, "<g id=\"frames\" data-pruned=\"%d\">\n", graph.narrowest > 0);
 	if (graph.all.width)
 		put_frame(&graph, &graph.all);
@@ -357,10 +363,11 @@ void write_flamegraph(const struct results *results, struct sink *sink)
 		put_frame(&graph, frame);
 		sink_drain(sink);
 	}
+	buffer_put_text(graph.out, "</g>\n");
+	put_header(&graph);
 	buffer_printf(graph.out,
-		      "</g>\n<script><![CDATA[\nconst margin = %d, room = %d, bothEnds = %d, "
-		      "characterWidth = "
-		      "%g;\n%s]]></script>\n</svg>\n",
+		      "<script><![CDATA[\nconst margin = %d, room = %d, bothEnds = %d, "
+		      "characterWidth = %g;\n%s]]></script>\n</svg>\n",
 		      MARGIN, WIDTH - 2 * MARGIN, BOTH_ENDS, CHARACTER_WIDTH, script);
 	VECTOR_FREE(&graph.frames);
 }

@@ -12,8 +12,9 @@ const frameOf = new Map(frames.map(frame => [frame.node, frame]));
 function shorten(name, columns) {
   if (name.length <= columns) return name;
   if (columns < bothEnds) return name.slice(0, columns - 1) + "\u2026";
-  const head = Math.floor((columns - 3) / 2);
-  return name.slice(0, head) + "..." + name.slice(name.length - (columns - 3 - head));
+  const kept = columns - 3, lastPart = name.length - name.lastIndexOf("/");
+  const head = lastPart + (kept >> 2) < kept ? kept - lastPart : kept >> 1;
+  return name.slice(0, head) + "..." + name.slice(name.length - (kept - head));
 }
 
 function place(frame, x, width) {
@@ -77,6 +78,9 @@ byId("unzoom").addEventListener("click", () => zoom(frames[0]));
 byId("frames").addEventListener("click", event => zoom(frameAt(event)));
 byId("frames").addEventListener("mouseover", event => {
   byId("details").textContent = shorten(frameAt(event).tip, Math.floor(room / characterWidth));
+});
+window.addEventListener("scroll", () => {
+  byId("header").setAttribute("transform", `translate(0 ${Math.max(scrollY, 0)})`);
 });
 window.addEventListener("keydown", event => {
   if (event.key === "/" || (event.key === "f" && (event.ctrlKey || event.metaKey))) {

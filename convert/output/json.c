@@ -131,6 +131,13 @@ static void put_binaries(struct json *json, const struct ranking *ranking)
 	end(json, ']');
 }
 
+static void put_ranking(struct json *json, const struct ranking *ranking)
+{
+	put_binaries(json, ranking);
+	if (ranking->waits.list.count)
+		put_functions(json, "waits", &ranking->waits);
+}
+
 static void put_lines(struct json *json, const struct rows *rows)
 {
 	begin(json, "lines", '[');
@@ -164,7 +171,7 @@ static void put_group(struct json *json, const struct group *group)
 		put_number(json, "to_ns", (group->slot + 1) * profile->interval);
 	}
 	put_weight(json, group->ranking.weight);
-	put_binaries(json, &group->ranking);
+	put_ranking(json, &group->ranking);
 	end(json, '}');
 }
 
@@ -183,13 +190,11 @@ static void put_event(struct json *json, const struct event_report *event)
 	put_number(json, "shed_stacks", totals->shed_stacks);
 	put_number(json, "time_enabled", totals->time_enabled);
 	put_number(json, "time_running", totals->time_running);
-	put_binaries(json, &event->all);
+	put_ranking(json, &event->all);
 	if (report->options.symbols && event->tally.has_stacks)
 		put_functions(json, "functions", &event->all.functions);
 	if (event->python.list.count)
 		put_functions(json, "python", &event->python);
-	if (event->waits.list.count)
-		put_functions(json, "waits", &event->waits);
 	if (report->options.lines)
 		put_lines(json, &event->lines);
 	if (report->profile->needs.by) {
@@ -222,6 +227,8 @@ static void put_changes(struct json *json, const char *key, const struct event_d
 		begin(json, NULL, '{');
 		if (change->function)
 			put_text(json, "name", change->function);
+		if (change->call)
+			put_text(json, "call", change->call);
 		put_text(json, change->function ? "binary" : "path", change->binary);
 		put_change(json, diff, change->base, change->now);
 		end(json, '}');
@@ -249,6 +256,8 @@ static void put_diff(struct json *json, const struct results *results)
 		put_change(json, event, event->base->all.weight, event->now->all.weight);
 		put_changes(json, "binaries", event, &event->binaries);
 		put_changes(json, "functions", event, &event->functions);
+		if (event->waits.list.count)
+			put_changes(json, "waits", event, &event->waits);
 		end(json, '}');
 	}
 	end(json, ']');

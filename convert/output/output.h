@@ -6,6 +6,7 @@
 
 #include "convert/output/sink.h"
 #include "convert/profile/diff.h"
+#include "libutil/text.h"
 
 struct output_options {
 	uint64_t top; /* Rows of each table in the text summary; 0 for all. */
@@ -38,6 +39,18 @@ void write_pprof(const struct results *results, struct sink *sink);
 static inline uint64_t output_weight(const struct output_options *options, struct weight weight)
 {
 	return options->weigh_samples || !weight.period ? weight.samples : weight.period;
+}
+
+/* What one of an event's samples is called. It accepts NULL. */
+static inline const char *output_noun(const struct event *event)
+{
+	return event && event_is_waits(event) ? "wait" : "sample";
+}
+
+/* A period as a time, or as a bare count. */
+static inline struct short_text output_cost(const struct event *event, uint64_t period)
+{
+	return event_counts_time(event) ? text_duration(period) : text_count(period);
 }
 
 #endif

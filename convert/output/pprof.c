@@ -7,6 +7,8 @@
 
 #define GZIP_WINDOW (15 + 16)
 #define MEMORY_LEVEL 8
+/* Each sample has a value for each type, so with more events than this the idle ones get none. */
+#define MANY_EVENTS 64
 
 enum { WIRE_NUMBER = 0, WIRE_BYTES = 2 };
 enum {
@@ -56,6 +58,8 @@ struct pprof {
 	struct buffer plain; /* Top-level fields that wait to be compressed. */
 	struct table strings, functions, locations;
 	struct table mappings; /* struct mapping, by the binary's index. */
+	uint32_t *types;       /* Which value of a sample is an event's, by the event's index. */
+	uint32_t type_count;
 };
 
 static void put_varint(struct buffer *out, uint64_t value)
@@ -196,26 +200,87 @@ static void put_label(struct pprof *pprof, struct buffer *sample, const char *ke
 	put_nested(sample, SAMPLE_LABEL, &label);
 }
 
-static void put_sample(struct pprof *pprof, const struct bucket *bucket)
+/* Buckets that differ only in their event, CPU or interval are one sample, with a value a type. */
+struct member {
+	uint32_t sample;
+	uint32_t bucket;
+	uint32_t type;
+};
+
+static void put_zeros(struct buffer *out, size_t count)
 {
-	struct buffer sample = { 0 }, packed = { 0 };
-	for (size_t depth = 0; !bucket->has_no_stack && depth <= bucket->caller_count; depth++)
-		put_varint(&packed, location_id(pprof, bucket_location(bucket, depth)));
-	if (bucket->is_truncated || bucket->has_no_stack)
-		put_varint(&packed,
-			   mark_id(pprof, bucket->has_no_stack ? NO_STACK_NAME : TRUNCATED_NAME,
-				   bucket->has_no_stack));
-	put_nested(&sample, SAMPLE_LOCATIONS, &packed);
-	VECTOR_FOR_EACH (event, &pprof->results->now.report->events)
-		put_varint(&packed,
-			   event->event->index == bucket->event ?
-				   output_weight(&pprof->results->options, bucket->weight) :
-				   0);
-	put_nested(&sample, SAMPLE_VALUES, &packed);
-	put_label(pprof, &sample, "pid", LABEL_NUMBER, (uint64_t)(int32_t)bucket->context->pid);
-	put_label(pprof, &sample, "tid", LABEL_NUMBER, (uint64_t)(int32_t)bucket->context->tid);
-	put_label(pprof, &sample, "comm", LABEL_TEXT, string_id(pprof, bucket->context->comm.text));
+	if (count)
+		memset(buffer_reserve(out, count), 0, count);
+	out->size += count;
+}
+
+static void put_values(struct pprof *pprof, struct buffer *sample, const struct member *members,
+		       size_t count)
+{
+	const struct profile *profile = pprof->results->now.profile;
+	struct buffer values = { 0 };
+	uint32_t written = 0;
+	for (size_t i = 0; i < count;) {
+		const uint32_t type = members[i].type;
+		struct weight sum = { 0 };
+		for (; i < count && members[i].type == type; i++)
+			weight_add(&sum, profile_bucket(profile, members[i].bucket).weight);
+		put_zeros(&values, type - written);
+		put_varint(&values, output_weight(&pprof->results->options, sum));
+		written = type + 1;
+	}
+	put_zeros(&values, pprof->type_count - written);
+	put_nested(sample, SAMPLE_VALUES, &values);
+}
+
+static void put_sample(struct pprof *pprof, const struct member *members, size_t count)
+{
+	const struct bucket bucket = profile_bucket(pprof->results->now.profile, members->bucket);
+	struct buffer sample = { 0 }, locations = { 0 };
+	for (size_t depth = 0; !bucket.has_no_stack && depth <= bucket.caller_count; depth++)
+		put_varint(&locations, location_id(pprof, bucket_location(&bucket, depth)));
+	if (bucket.is_truncated || bucket.has_no_stack)
+		put_varint(&locations,
+			   mark_id(pprof, bucket.has_no_stack ? NO_STACK_NAME : TRUNCATED_NAME,
+				   bucket.has_no_stack));
+	put_nested(&sample, SAMPLE_LOCATIONS, &locations);
+	put_values(pprof, &sample, members, count);
+	put_label(pprof, &sample, "pid", LABEL_NUMBER, (uint64_t)(int32_t)bucket.context->pid);
+	put_label(pprof, &sample, "tid", LABEL_NUMBER, (uint64_t)(int32_t)bucket.context->tid);
+	put_label(pprof, &sample, "comm", LABEL_TEXT, string_id(pprof, bucket.context->comm.text));
 	put_nested(&pprof->plain, PROFILE_SAMPLE, &sample);
+}
+
+static int compare_members(const void *left, const void *right)
+{
+	const struct member *a = left, *b = right;
+	return a->sample != b->sample ? COMPARE(a->sample, b->sample) : COMPARE(a->type, b->type);
+}
+
+static void put_samples(struct pprof *pprof)
+{
+	const struct profile *profile = pprof->results->now.profile;
+	const uint32_t count = profile->buckets.count;
+	CLEANUP(freep) struct member *members = must_calloc(count, sizeof(*members));
+	CLEANUP(table_deinit) struct table samples;
+	table_init(&samples, 0);
+	for (uint32_t i = 0; i < count; i++) {
+		const struct bucket bucket = profile_bucket(profile, i);
+		/* Contexts and stacks are interned, so their addresses stand for them. */
+		const struct key key = key_pair((uintptr_t)bucket.context,
+						bucket.callers ? (uintptr_t)bucket.callers :
+								 (uint64_t)bucket.leaf << 1 | 1);
+		members[i] = (struct member){ table_intern(&samples, key), i,
+					      pprof->types[bucket.event] };
+	}
+	sort_items(members, count, sizeof(*members), compare_members);
+	for (uint32_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && members[end].sample == members[first].sample)
+			end++;
+		put_sample(pprof, members + first, end - first);
+		if (pprof->plain.size >= SINK_BLOCK)
+			compress_plain(pprof, Z_NO_FLUSH);
+	}
 }
 
 static void put_mapping(struct pprof *pprof, struct binary *binary, const struct mapping *hit)
@@ -267,6 +332,9 @@ static void put_description(struct pprof *pprof)
 	const struct event *main = profile_main_event(report->profile);
 	VECTOR_FOR_EACH (item, &report->events) {
 		const struct event *event = item->event;
+		if (report->events.count > MANY_EVENTS && main && !item->all.weight.samples)
+			continue;
+		pprof->types[event->index] = pprof->type_count++;
 		const bool is_time = event_counts_time(event);
 		put_type(pprof, PROFILE_SAMPLE_TYPE, event->name,
 			 is_time && !pprof->results->options.weigh_samples);
@@ -293,18 +361,16 @@ void write_pprof(const struct results *results, struct sink *sink)
 	table_init(&pprof.functions, 0);
 	table_init(&pprof.locations, 0);
 	table_init(&pprof.mappings, sizeof(struct mapping));
+	pprof.types =
+		must_calloc(pprof.names->model->recording->events.list.count, sizeof(*pprof.types));
 	string_id(&pprof, "");
 	put_description(&pprof);
-	for (uint32_t i = 0; i < results->now.profile->buckets.count; i++) {
-		const struct bucket bucket = profile_bucket(results->now.profile, i);
-		put_sample(&pprof, &bucket);
-		if (pprof.plain.size >= SINK_BLOCK)
-			compress_plain(&pprof, Z_NO_FLUSH);
-	}
+	put_samples(&pprof);
 	put_mappings(&pprof, true);
 	put_mappings(&pprof, false);
 	compress_plain(&pprof, Z_FINISH);
 	deflateEnd(&pprof.gzip);
+	free(pprof.types);
 	buffer_deinit(&pprof.plain);
 	table_deinit(&pprof.strings);
 	table_deinit(&pprof.functions);

@@ -1,12 +1,7 @@
 /* summary: the report as text for people. */
 #include <inttypes.h>
-#include <stdio.h>
 
-#include "convert/output/output.h"
-#include "convert/output/text_table.h"
-#include "libutil/text.h"
-
-#define HEADINGS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#include "convert/output/summary_diff.h"
 
 struct summary {
 	struct terminal terminal;
@@ -14,9 +9,9 @@ struct summary {
 	size_t top;
 };
 
-static struct short_text cost_text(const struct event *event, uint64_t period)
+static const char *count_heading(const struct event_report *event)
 {
-	return event_counts_time(event) ? text_duration(period) : text_count(period);
+	return event_is_waits(event->event) ? "waits" : "samples";
 }
 
 static void add_weight(struct text_table *table, struct weight part, struct weight whole)
@@ -44,15 +39,6 @@ static struct weight self_from(const struct rows *rows, size_t first)
 	return sum;
 }
 
-/* For a table with no column of binaries. */
-static char *function_name(const char *function, const char *binary)
-{
-	const bool is_nameless =
-		strcmp(function, UNKNOWN_NAME) == 0 && strcmp(binary, UNKNOWN_NAME) != 0;
-	return is_nameless ? must_format("%s in %s", function, basename(binary)) :
-			     must_strdup(function);
-}
-
 static size_t *namesake_count(struct table *counts, const struct row *row)
 {
 	return table_ensure(counts, key_text(row->binary->name, 0));
@@ -76,7 +62,7 @@ static void write_binaries(const struct summary *summary, const struct event_rep
 	VECTOR_FOR_EACH (row, &rows->list)
 		++*namesake_count(&counts, row);
 	struct text_table table;
-	text_table_init(&table, 2, HEADINGS("share", "samples", "binary"));
+	text_table_init(&table, 2, HEADINGS("share", count_heading(event), "binary"));
 	for (size_t i = 0; i < shown; i++) {
 		const struct row *row = &rows->list.items[i];
 		add_weight(&table, row->self, event->all.weight);
@@ -102,13 +88,13 @@ static void write_binaries(const struct summary *summary, const struct event_rep
 
 static void write_waits(const struct summary *summary, const struct event_report *event)
 {
-	const struct rows *rows = &event->waits;
+	const struct rows *rows = &event->all.waits;
 	const size_t shown = MIN(summary->top, rows->list.count);
 	struct text_table table;
 	text_table_init(&table, 3, HEADINGS("share", "waits", "blocked", "in", "called by"));
 	for (size_t i = 0; i < shown; i++) {
 		const struct row *row = &rows->list.items[i];
-		CLEANUP(freep) char *caller = function_name(row->function, row->binary->name);
+		CLEANUP(freep) char *caller = row_title(NULL, row->function, row->binary->name);
 		add_weight(&table, row->self, event->all.weight);
 		text_table_cell(&table, "%s", text_duration(row->self.period).text);
 		text_table_cell(&table, "%s", row->call);
@@ -149,6 +135,14 @@ static void write_waiters(const struct summary *summary, const struct event_repo
 		text_table_cell(&table, "%s", text_duration(row->total.period).text);
 		text_table_cell(&table, "%s", row->function);
 		text_table_cell(&table, "%s", basename(row->binary->name));
+	}
+	if (rows.list.count > summary->top) {
+		/* Totals overlap, so the rest have no sum. */
+		table.tone = TONE_FAINT;
+		for (size_t i = 0; i < table.number_columns; i++)
+			text_table_cell(&table, "%s", "");
+		text_table_cell(&table, "(%zu more)", rows.list.count - summary->top);
+		text_table_end_row(&table);
 	}
 	text_table_finish(&table, &summary->terminal);
 	VECTOR_FREE(&rows.list);
@@ -191,7 +185,7 @@ static void write_lines(const struct summary *summary, const struct event_report
 	const struct rows *rows = &event->lines;
 	const size_t shown = MIN(summary->top, rows->list.count);
 	struct text_table table;
-	text_table_init(&table, 2, HEADINGS("share", "samples", "line", "function"));
+	text_table_init(&table, 2, HEADINGS("share", count_heading(event), "line", "function"));
 	for (size_t i = 0; i < shown; i++) {
 		const struct row *row = &rows->list.items[i];
 		add_weight(&table, row->self, event->all.weight);
@@ -234,6 +228,21 @@ static void add_group_name(struct text_table *table, const struct profile *profi
 	}
 }
 
+/* The heaviest row of the finest list that the ranking has. */
+static void add_hottest(struct text_table *table, const struct ranking *ranking)
+{
+	const struct row *row = ranking->waits.list.count     ? ranking->waits.list.items :
+				ranking->functions.list.count ? ranking->functions.list.items :
+								ranking->binaries.list.items;
+	if (row) {
+		CLEANUP(freep) char *title =
+			row_title(row->call, row->function, basename(row->binary->name));
+		text_table_cell(table, "%s (%.0f%%)", title,
+				weight_share(row->self, ranking->weight));
+	}
+	text_table_end_row(table);
+}
+
 static void write_groups(const struct summary *summary, const struct event_report *event)
 {
 	static const char *const headings[] = { [SPLIT_COMM] = "comm",
@@ -242,13 +251,15 @@ static void write_groups(const struct summary *summary, const struct event_repor
 						[SPLIT_CPU] = "cpu",
 						[SPLIT_TIME] = "time (s)" };
 	const struct profile *profile = summary->report->profile;
-	const bool by_function = summary->report->options.symbols;
+	const char *hottest = event->all.waits.list.count      ? "blocked most in" :
+			      summary->report->options.symbols ? "hottest function" :
+								 "hottest binary";
 	const size_t count = event->groups.count;
 	const size_t shown = profile->needs.by >= SPLIT_CPU ? count : MIN(summary->top, count);
 	struct text_table table;
-	text_table_init(&table, 2,
-			HEADINGS("share", "samples", headings[profile->needs.by],
-				 by_function ? "hottest function" : "hottest binary"));
+	text_table_init(
+		&table, 2,
+		HEADINGS("share", count_heading(event), headings[profile->needs.by], hottest));
 	struct weight rest = { 0 };
 	for (size_t i = 0; i < count; i++) {
 		const struct ranking *ranking = &event->groups.items[i].ranking;
@@ -258,17 +269,7 @@ static void write_groups(const struct summary *summary, const struct event_repor
 		}
 		add_weight(&table, ranking->weight, event->all.weight);
 		add_group_name(&table, profile, &event->groups.items[i]);
-		const struct row *hottest =
-			(by_function ? &ranking->functions : &ranking->binaries)->list.items;
-		if (hottest) {
-			CLEANUP(freep) char *name =
-				by_function ?
-					function_name(hottest->function, hottest->binary->name) :
-					must_strdup(basename(hottest->binary->name));
-			text_table_cell(&table, "%s (%.0f%%)", name,
-					weight_share(hottest->self, ranking->weight));
-		}
-		text_table_end_row(&table);
+		add_hottest(&table, ranking);
 	}
 	add_rest(&table, rest, event->all.weight, count - shown);
 	text_table_finish(&table, &summary->terminal);
@@ -280,8 +281,8 @@ static void write_event(const struct summary *summary, const struct event_report
 	const bool is_waits = event_is_waits(event->event);
 	buffer_put_u8(&summary->terminal.sink->bytes, '\n');
 	terminal_say(&summary->terminal, TONE_BOLD, "%s: %" PRIu64 " %s%s, %s%s",
-		     event->event->name, weight.samples, is_waits ? "wait" : "sample",
-		     text_plural(weight.samples), cost_text(event->event, weight.period).text,
+		     event->event->name, weight.samples, output_noun(event->event),
+		     text_plural(weight.samples), output_cost(event->event, weight.period).text,
 		     event_counts_time(event->event) ? "" : " events");
 	if (!weight.samples)
 		return;
@@ -302,62 +303,6 @@ static void write_event(const struct summary *summary, const struct event_report
 		write_lines(summary, event);
 	if (event->groups.count)
 		write_groups(summary, event);
-}
-
-static void add_change(struct text_table *table, const struct event_diff *diff,
-		       const struct change *change)
-{
-	const struct event *event = diff->now->event;
-	const uint64_t base = change->base.period, now = change->now.period;
-	const bool is_noise = change_is_noise(event, change->base, change->now);
-	table->tone = is_noise ? TONE_FAINT : now > base ? TONE_RED : TONE_BLUE;
-	text_table_cell(table, "%s%c%s", is_noise ? "~ " : "", now < base ? '-' : '+',
-			cost_text(event, MAX(base, now) - MIN(base, now)).text);
-	text_table_cell(table, "%s", cost_text(event, base).text);
-	text_table_cell(table, "%.1f%%", weight_share(change->base, diff->base->all.weight));
-	text_table_cell(table, "%s", cost_text(event, now).text);
-	text_table_cell(table, "%.1f%%", weight_share(change->now, diff->now->all.weight));
-	CLEANUP(freep) char *name = change->function ?
-					    function_name(change->function, change->binary) :
-					    must_strdup(change->binary);
-	text_table_cell(table, "%s", name);
-}
-
-static void write_changes(const struct summary *summary, const struct event_diff *diff,
-			  const struct changes *changes, const char *heading)
-{
-	struct text_table table;
-	text_table_init(&table, 5,
-			HEADINGS("change", "before", "share", "after", "share", heading));
-	CLEANUP(freep) char *more = must_format("(%zu more)", changes->list.count - summary->top);
-	struct change rest = { .binary = more };
-	for (size_t i = 0; i < changes->list.count; i++) {
-		const struct change *change = &changes->list.items[i];
-		if (i < summary->top) {
-			add_change(&table, diff, change);
-		} else {
-			weight_add(&rest.base, change->base);
-			weight_add(&rest.now, change->now);
-		}
-	}
-	if (changes->list.count > summary->top)
-		add_change(&table, diff, &rest);
-	add_change(
-		&table, diff,
-		&(struct change){ "total", NULL, diff->base->all.weight, diff->now->all.weight });
-	text_table_finish(&table, &summary->terminal);
-}
-
-static void write_diff(const struct summary *summary, const struct diff *diff)
-{
-	VECTOR_FOR_EACH (event, &diff->events) {
-		buffer_put_u8(&summary->terminal.sink->bytes, '\n');
-		terminal_say(&summary->terminal, TONE_BOLD,
-			     "%s, against %s (~ is within sampling noise):",
-			     event->now->event->name, diff->base_name);
-		write_changes(summary, event, &event->binaries, "binary");
-		write_changes(summary, event, &event->functions, "function");
-	}
 }
 
 static void write_times(const struct summary *summary)
@@ -404,7 +349,7 @@ void write_summary(const struct results *results, struct sink *sink)
 			write_event(&summary, event);
 	}
 	if (results->diff)
-		write_diff(&summary, results->diff);
+		write_summary_diff(results, &summary.terminal, summary.top);
 	if (report->notes.count || (results->diff && results->base.report->notes.count))
 		buffer_put_u8(&sink->bytes, '\n');
 	VECTOR_FOR_EACH (note, &report->notes)

@@ -8,8 +8,8 @@
 #define GAP 2
 #define DEFAULT_COLUMNS 80
 #define NARROWEST_NAME 12
-/* In a pipe, one long name must not push the last column of every row far out. */
-#define WIDEST_PADDING 44
+/* In a pipe, a longer name overflows its column, so as not to push out the next in every row. */
+#define WIDEST_PADDED 80
 
 struct terminal terminal_of(struct sink *sink)
 {
@@ -85,14 +85,15 @@ static void measure(const struct text_table *table, const struct terminal *termi
 {
 	for (size_t i = 0; i < table->cells.count; i++) {
 		size_t *width = &widths[i % table->column_count];
-		*width = MAX(*width, text_width(table->cells.items[i].text));
+		const size_t wanted = text_width(table->cells.items[i].text);
+		if (terminal->columns)
+			*width = MAX(*width, MIN(wanted, terminal->columns));
+		else if (wanted <= WIDEST_PADDED)
+			*width = MAX(*width, wanted);
 	}
 	size_t total = 0;
-	for (size_t column = 0; column < table->column_count; column++) {
-		widths[column] =
-			MIN(widths[column], terminal->columns ? terminal->columns : WIDEST_PADDING);
+	for (size_t column = 0; column < table->column_count; column++)
 		total += widths[column] + (column ? GAP : 1);
-	}
 	for (; terminal->columns && total > terminal->columns; total--) {
 		/* The first name matters most, so the others give way sooner. */
 		size_t widest = table->number_columns;

@@ -35,7 +35,9 @@ struct text_table {
 	VECTOR(struct text_cell) cells;
 };
 
-/* `headings` ends with NULL. */
+#define HEADINGS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+/* `headings` ends with NULL, as HEADINGS() does. */
 void text_table_init(struct text_table *table, size_t number_columns, const char *const *headings);
 PRINTF_LIKE(2, 3) void text_table_cell(struct text_table *table, const char *format, ...);
 /* Leaves the rest of the row empty. */

@@ -8,8 +8,9 @@
 #include "convert/profile/report.h"
 
 struct change {
-	const char *binary;   /* The newer recording's path, if it has one. */
-	const char *function; /* NULL for a whole binary. */
+	const char *binary; /* The newer recording's path, if it has one. */
+	char *function;	    /* Its stem; NULL for a whole binary. */
+	const char *call;   /* As in a wait's row. */
 	struct weight base;
 	struct weight now;
 };
@@ -23,6 +24,7 @@ struct event_diff {
 	const struct event_report *now;
 	struct changes binaries;
 	struct changes functions;
+	struct changes waits;
 };
 
 /* It points into the reports. */
@@ -34,6 +36,12 @@ struct diff {
 MUST_CHECK struct error *diff_build(struct diff *diff, const char *base_name,
 				    const struct report *base, const struct report *now);
 void diff_deinit(struct diff *diff);
+
+/* NULL if the base has no such event. */
+const struct event_diff *diff_of_event(const struct diff *diff, const struct event *event);
+
+/* A name without what compilers add to their copies of a function, such as .isra.0. */
+NEVER_NULL char *function_stem(const char *name);
 
 /* True if chance alone could well part the two counts: by three standard deviations or less. */
 bool change_is_noise(const struct event *event, struct weight base, struct weight now);

@@ -6,6 +6,8 @@
 
 #define FEW_SAMPLES 100
 #define BINARIES_EXPLAINED 5
+/* What is worth a note must not read as 0.0%. */
+#define LEAST_SHOWN 0.1
 #define NOTE(report, ...) VECTOR_PUSH(&(report)->notes, must_format(__VA_ARGS__))
 
 static double percent(uint64_t part, uint64_t whole)
@@ -13,10 +15,15 @@ static double percent(uint64_t part, uint64_t whole)
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
-/* What is worth a note must not read as 0.0%. */
 static double visible_percent(uint64_t part, uint64_t whole)
 {
-	return MAX(percent(part, whole), 0.1);
+	return MAX(percent(part, whole), LEAST_SHOWN);
+}
+
+/* What a share is of. Events are not added up, as their periods have different units. */
+static const char *samples_of(const struct report *report, const struct event *event)
+{
+	return report->events.count > 1 ? event->name : "the samples";
 }
 
 static void note_input(struct report *report, const struct model *model)
@@ -145,52 +152,90 @@ static void note_cuts(struct report *report, const struct model *model)
 	     cut_remedy((enum cut)key->high, blamed, &model->recording->events));
 }
 
+/* The samples of one event that have no name in one binary. */
 struct nameless {
 	struct binary *binary;
-	uint64_t samples;
+	const struct event *event;
+	struct weight weight;
+	double share;
 };
 
-static int most_samples_first(const void *left, const void *right)
+static int largest_share_first(const void *left, const void *right)
 {
 	const struct nameless *a = left, *b = right;
-	return a->samples != b->samples ? COMPARE(b->samples, a->samples) :
-					  COMPARE(a->binary->index, b->binary->index);
+	if (a->share != b->share)
+		return COMPARE(b->share, a->share);
+	return a->binary != b->binary ? COMPARE(a->binary->index, b->binary->index) :
+					COMPARE(a->event->index, b->event->index);
 }
 
-static void note_missing_names(struct report *report, struct names *names)
+/* Returns `*count` of them, the largest first. The caller frees them. */
+static struct nameless *find_nameless(const struct report *report, struct names *names,
+				      size_t *count)
 {
-	const struct profile *profile = report->profile;
-	const size_t count = names->model->binaries.list.count;
-	CLEANUP(freep) struct nameless *binaries = must_calloc(count, sizeof(*binaries));
-	for (size_t i = 0; i < count; i++)
-		binaries[i].binary = names->model->binaries.list.items[i];
-	for (uint32_t i = 0; i < profile->buckets.count; i++) {
-		const struct bucket bucket = profile_bucket(profile, i);
+	const struct model *model = names->model;
+	const struct event_table *events = &model->recording->events;
+	CLEANUP(freep) struct weight *wholes = must_calloc(events->list.count, sizeof(*wholes));
+	CLEANUP(table_deinit) struct table found;
+	table_init(&found, sizeof(struct nameless));
+	for (uint32_t i = 0; i < report->profile->buckets.count; i++) {
+		const struct bucket bucket = profile_bucket(report->profile, i);
 		const struct function *function =
 			names_function(names, names_function_of(names, bucket.leaf));
-		/* What keeps the kernel's names from us keeps its modules' too. */
-		const bool shares_cause = function->binary->kind == BINARY_MODULE &&
-					  names->model->kernel_names.problem;
-		const struct binary *binary =
-			shares_cause ? names->model->kernel : function->binary;
-		if (!function->mangled && !bucket.has_no_stack)
-			binaries[binary->index].samples += bucket.weight.samples;
-	}
-	sort_items(binaries, count, sizeof(*binaries), most_samples_first);
-	uint64_t others = 0, other_samples = 0;
-	for (size_t i = 0; i < count && binaries[i].samples; i++) {
-		if (i >= BINARIES_EXPLAINED) {
-			others++;
-			other_samples += binaries[i].samples;
+		weight_add(&wholes[bucket.event], bucket.weight);
+		if (function->mangled || bucket.has_no_stack)
 			continue;
+		/* What keeps the kernel's names from us keeps its modules' too. */
+		const bool shares_cause =
+			function->binary->kind == BINARY_MODULE && model->kernel_names.problem;
+		struct binary *binary = shares_cause ? model->kernel : function->binary;
+		struct nameless *item = table_ensure(&found, key_pair(bucket.event, binary->index));
+		item->binary = binary;
+		item->event = events->list.items[bucket.event];
+		weight_add(&item->weight, bucket.weight);
+	}
+	struct nameless *list = must_calloc(found.count, sizeof(*list));
+	for (uint32_t i = 0; i < found.count; i++) {
+		list[i] = *(struct nameless *)table_value(&found, i);
+		list[i].share = weight_share(list[i].weight, wholes[list[i].event->index]);
+	}
+	sort_items(list, found.count, sizeof(*list), largest_share_first);
+	*count = found.count;
+	return list;
+}
+
+static bool is_new(struct table *set, struct key key)
+{
+	const uint32_t known = set->count;
+	return table_intern(set, key) == known;
+}
+
+/* A binary has one note, for the event where it matters most; under 1%, only if the cause is new.
+ */
+static void note_missing_names(struct report *report, struct names *names)
+{
+	size_t count, explained = 0, others = 0;
+	CLEANUP(freep) struct nameless *list = find_nameless(report, names, &count);
+	CLEANUP(table_deinit) struct table told;
+	table_init(&told, 0);
+	double largest_other = 0;
+	for (const struct nameless *item = list; item < list + count; item++) {
+		if (!is_new(&told, key_number(item->binary->index)))
+			continue;
+		const char *cause = names_explain_missing(names, item->binary);
+		if ((is_new(&told, key_text(cause, 0)) || item->share >= 1) &&
+		    explained++ < BINARIES_EXPLAINED) {
+			NOTE(report, "No names for %.1f%% of %s, in %s: %s.",
+			     MAX(item->share, LEAST_SHOWN), samples_of(report, item->event),
+			     item->binary->name, cause);
+		} else {
+			others++;
+			largest_other = MAX(largest_other, item->share);
 		}
-		NOTE(report, "No names for %.1f%% of the samples, in %s: %s.",
-		     visible_percent(binaries[i].samples, report->samples),
-		     binaries[i].binary->name, names_explain_missing(names, binaries[i].binary));
 	}
 	if (others)
-		NOTE(report, "No names for another %.1f%%, in %" PRIu64 " more binaries.",
-		     visible_percent(other_samples, report->samples), others);
+		NOTE(report, "No names for up to %.1f%% in %zu more binar%s.",
+		     MAX(largest_other, LEAST_SHOWN), others, others == 1 ? "y" : "ies");
 #ifndef HAVE_LIBIBERTY
 	if (names->has_mangled)
 		NOTE(report, "C++ and Rust names are left mangled: this kprof was built without "
@@ -278,6 +323,24 @@ static const char *why_no_samples(const struct report *report, const struct reco
 	return "the target hardly used the CPU; --off-cpu shows where it waits";
 }
 
+static void note_few_samples(struct report *report)
+{
+	VECTOR_FOR_EACH (item, &report->events) {
+		const struct event *event = item->event;
+		const uint64_t samples = item->all.weight.samples;
+		if (!samples || samples >= FEW_SAMPLES || weight_is_exact(event, item->all.weight))
+			continue;
+		const bool is_alone = report->events.count == 1;
+		NOTE(report,
+		     "With only %" PRIu64
+		     " sample%s%s%s the shares are rough; record for longer, or %s.",
+		     samples, text_plural(samples), is_alone ? "" : " of ",
+		     is_alone ? "" : event->name,
+		     event_counts_time(event) || event->attr.freq ? "raise -F" : "lower -c");
+		return;
+	}
+}
+
 static void note_amount(struct report *report, const struct model *model,
 			const struct filter *filter)
 {
@@ -292,46 +355,43 @@ static void note_amount(struct report *report, const struct model *model,
 		NOTE(report, "There are no samples: %s.", why_no_samples(report, model->recording));
 		return;
 	}
-	bool is_mapped = false, is_exact = true;
+	bool is_mapped = false;
 	VECTOR_FOR_EACH (event, &report->events) {
 		VECTOR_FOR_EACH (row, &event->all.binaries.list)
 			is_mapped |= row->binary != model->unknown;
-		is_exact &= !event->all.weight.samples ||
-			    weight_is_exact(event->event, event->all.weight);
 	}
 	if (!is_mapped && !model->recording->identifies_files)
 		NOTE(report,
 		     "No sample falls in any mapping; name the program with --elf FILE[@ADDR].");
-	if (report->samples < FEW_SAMPLES && !is_exact)
-		NOTE(report,
-		     "With only %" PRIu64 " sample%s the shares are rough; record for longer, or "
-		     "raise -F.",
-		     report->samples, text_plural(report->samples));
+	note_few_samples(report);
 	const bool has_target =
 		host->target_kind == TARGET_COMMAND || host->target_kind == TARGET_ATTACHED;
 	if (has_target && !report->waits && !filter->is_active && report->cpu_time &&
 	    report->wall_time > 50 * NS_PER_MS && report->cpu_time < report->wall_time / 2)
 		NOTE(report,
 		     "The target mostly waited, blocked or for a free CPU: it ran %.0f%% of the "
-		     "time. "
-		     "--off-cpu shows which, and where.",
+		     "time. --off-cpu shows which, and where.",
 		     percent(report->cpu_time, report->wall_time));
 }
 
+/* No build flag gives lines to the kernel's code, or to generated code. */
 static void note_lines(struct report *report)
 {
-	uint64_t unplaced = 0;
 	VECTOR_FOR_EACH (event, &report->events) {
-		VECTOR_FOR_EACH (row, &event->lines.list)
-			unplaced += row->file || binary_is_in_kernel(row->binary) ?
-					    0 :
-					    row->self.samples;
-	}
-	if (percent(unplaced, report->samples) >= 1)
+		struct weight unplaced = { 0 };
+		VECTOR_FOR_EACH (row, &event->lines.list) {
+			if (!row->file && row->binary->kind == BINARY_FILE)
+				weight_add(&unplaced, row->self);
+		}
+		const double share = weight_share(unplaced, event->all.weight);
+		if (share < 1)
+			continue;
 		NOTE(report,
-		     "%.1f%% of the samples have no source line; build with -g (for Rust, debug = "
+		     "No source line for %.1f%% of %s; build with -g (for Rust, debug = "
 		     "\"line-tables-only\"), or install the debug symbols.",
-		     percent(unplaced, report->samples));
+		     share, samples_of(report, event->event));
+		return;
+	}
 }
 
 void report_add_notes(struct report *report, struct names *names, const struct filter *filter)

@@ -1,5 +1,6 @@
 #include "convert/profile/paths.h"
 
+#include "convert/profile/diff.h"
 #include "libutil/text.h"
 
 struct label_run {
@@ -16,9 +17,9 @@ struct namer {
 	VECTOR(uint32_t) run_labels;
 };
 
-void paths_init(struct paths *paths, struct path_options options)
+void paths_init(struct paths *paths, enum path_style style, bool with_inlined)
 {
-	*paths = (struct paths){ .options = options };
+	*paths = (struct paths){ .style = style, .with_inlined = with_inlined };
 	table_init(&paths->labels, sizeof(struct label));
 	table_init(&paths->list, sizeof(struct path));
 }
@@ -37,7 +38,7 @@ static uint32_t intern_label(struct paths *paths, const char *name, enum label_k
 			     const char *nameless_in)
 {
 	CLEANUP(freep) char *text = text_printable(name);
-	if (!paths->options.with_kinds) {
+	if (paths->style == PATHS_FOLDED) {
 		kind = LABEL_PLAIN;
 		for (char *separator = text; (separator = strchr(separator, ';'));)
 			*separator = ':';
@@ -56,6 +57,8 @@ static uint32_t intern_label(struct paths *paths, const char *name, enum label_k
 
 static void add_function(struct namer *namer, uint32_t id, bool is_inlined)
 {
+	const enum path_style style = namer->paths->style;
+	is_inlined &= style != PATHS_DIFF;
 	uint32_t *label = table_ensure(&namer->labels, key_pair(id, is_inlined));
 	if (!*label) {
 		const struct function *function = names_function(namer->names, id);
@@ -65,10 +68,14 @@ static void add_function(struct namer *namer, uint32_t id, bool is_inlined)
 		if (function->binary->kind == BINARY_ANONYMOUS)
 			kind = LABEL_JIT;
 		const char *nameless_in = NULL;
-		if (namer->paths->options.with_binaries && !function->mangled &&
+		if (style == PATHS_GRAPH && !function->mangled &&
 		    function->binary->kind == BINARY_FILE)
 			nameless_in = basename(function->binary->name);
-		*label = intern_label(namer->paths, function->name, kind, nameless_in) + 1;
+		CLEANUP(freep) char *stem =
+			style == PATHS_DIFF ? function_stem(function->name) : NULL;
+		*label = intern_label(namer->paths, stem ? stem : function->name, kind,
+				      nameless_in) +
+			 1;
 	}
 	VECTOR_PUSH(&namer->run_labels, *label - 1);
 }
@@ -76,7 +83,7 @@ static void add_function(struct namer *namer, uint32_t id, bool is_inlined)
 static struct label_run make_run(struct namer *namer, uint32_t location)
 {
 	const size_t first = namer->run_labels.count;
-	if (namer->paths->options.with_inlined) {
+	if (namer->paths->with_inlined) {
 		const struct frame_names frames = names_frames_of(namer->names, location);
 		for (size_t i = frames.count; i--;)
 			add_function(namer, frames.items[i].function, i + 1 < frames.count);
@@ -89,7 +96,7 @@ static struct label_run make_run(struct namer *namer, uint32_t location)
 static void add_steps(struct namer *namer, const struct bucket *bucket)
 {
 	struct paths *paths = namer->paths;
-	if (paths->options.with_comm)
+	if (paths->style != PATHS_DIFF)
 		VECTOR_PUSH(&paths->steps,
 			    intern_label(paths, bucket->context->comm.text, LABEL_COMM, NULL));
 	if (bucket->is_truncated || bucket->has_no_stack)

@@ -17,7 +17,7 @@ struct label {
 	char *text; /* Printable. */
 	size_t length;
 	enum label_kind kind;
-	const char *nameless_in; /* With `with_binaries`: the file of an [unknown]; else NULL. */
+	const char *nameless_in; /* In PATHS_GRAPH, the file of an [unknown]; else NULL. */
 };
 
 struct path {
@@ -27,22 +27,22 @@ struct path {
 	struct weight base; /* In the recording that --diff compares with. */
 };
 
-struct path_options {
-	bool with_comm;
-	bool with_inlined;
-	bool with_binaries; /* Code with no name is kept apart by its file. */
-	bool with_kinds;    /* Else every label is plain, and has no ';'. */
+enum path_style {
+	PATHS_FOLDED, /* Every label is plain, and has no ';'. */
+	PATHS_GRAPH,  /* Labels have kinds, and code with no name is kept apart by its file. */
+	PATHS_DIFF,   /* What a rebuild may change is left out: comms, clones, what was inlined. */
 };
 
 struct paths {
-	struct path_options options;
+	enum path_style style;
+	bool with_inlined;
 	struct table labels;	/* struct label */
 	struct table list;	/* struct path */
 	VECTOR(uint32_t) steps; /* Indexes of labels. */
 	VECTOR(struct path) sorted;
 };
 
-void paths_init(struct paths *paths, struct path_options options);
+void paths_init(struct paths *paths, enum path_style style, bool with_inlined);
 void paths_deinit(struct paths *paths);
 
 void paths_add(struct paths *paths, const struct profile *profile, struct names *names,

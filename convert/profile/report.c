@@ -9,6 +9,7 @@ enum row_kind { ROW_BINARY, ROW_FUNCTION, ROW_LINE, ROW_PYTHON, ROW_WAIT };
 struct builder {
 	struct report *report;
 	struct names *names;
+	uint64_t from;		      /* Of --time. */
 	struct table row_indexes;     /* By what the row is of, and the list that it is in. */
 	struct table groups;	      /* An index into its event's groups, plus one. */
 	VECTOR(uint32_t) counted_for; /* By function: the last bucket that added to its total. */
@@ -32,6 +33,17 @@ bool weight_is_exact(const struct event *event, struct weight weight)
 	return event_is_waits(event) || (weight.period == weight.samples && !event->attr.freq);
 }
 
+char *row_title(const char *call, const char *function, const char *binary)
+{
+	if (!function)
+		return must_strdup(binary);
+	const bool is_nameless = strcmp(function, UNKNOWN_NAME) == 0;
+	if (is_nameless && strcmp(binary, UNKNOWN_NAME) == 0)
+		return must_strdup(call ? call : function);
+	return must_format("%s%s%s%s%s", call ? call : "", call ? " from " : "", function,
+			   is_nameless ? " in " : "", is_nameless ? basename(binary) : "");
+}
+
 static struct row *row_for(struct builder *builder, struct rows *rows, struct place place,
 			   enum row_kind kind, uint64_t subject, struct row fresh)
 {
@@ -53,6 +65,60 @@ static struct row *function_row(struct builder *builder, struct rows *rows, stru
 		       (struct row){ .binary = function->binary, .function = function->name });
 }
 
+static struct binary *binary_at(const struct builder *builder, const struct bucket *bucket,
+				size_t depth)
+{
+	return model_location(builder->names->model, bucket_location(bucket, depth)).binary;
+}
+
+/*
+ * The depth of the call that a person would say blocked: where the stack enters the library that
+ * made the system call, as at pthread_cond_wait. Past the root if the stack is all the kernel's.
+ */
+static size_t blocking_call(const struct builder *builder, const struct bucket *bucket)
+{
+	size_t innermost = 0;
+	while (innermost <= bucket->caller_count &&
+	       binary_is_in_kernel(binary_at(builder, bucket, innermost)))
+		innermost++;
+	for (size_t depth = innermost; depth < bucket->caller_count; depth++) {
+		const struct binary *binary = binary_at(builder, bucket, depth);
+		if (!starts_with(basename(binary->name), "lib"))
+			break;
+		if (binary_at(builder, bucket, depth + 1) != binary)
+			return depth;
+	}
+	return innermost;
+}
+
+static bool ranks_calls(const struct builder *builder, uint32_t event)
+{
+	return builder->report->options.symbols &&
+	       event_is_waits(builder->report->events.items[event].event);
+}
+
+static void rank_wait(struct builder *builder, struct ranking *ranking, struct place place,
+		      const struct bucket *bucket)
+{
+	struct names *names = builder->names;
+	const size_t depth = MIN(blocking_call(builder, bucket), bucket->caller_count);
+	const uint32_t call = names_function_of(names, bucket_location(bucket, depth));
+	const uint32_t caller =
+		depth < bucket->caller_count ?
+			names_function_of(names, bucket_location(bucket, depth + 1)) :
+			call;
+	const struct row fresh = {
+		.binary = names_function(names, caller)->binary,
+		.function = depth < bucket->caller_count ? names_function(names, caller)->name :
+							   UNKNOWN_NAME,
+		.call = bucket->has_no_stack ? NO_STACK_NAME : names_function(names, call)->name,
+	};
+	weight_add(&row_for(builder, &ranking->waits, place, ROW_WAIT,
+			    (uint64_t)call << 32 | caller, fresh)
+			    ->self,
+		   bucket->weight);
+}
+
 static void rank_leaf(struct builder *builder, struct ranking *ranking, struct place place,
 		      const struct bucket *bucket)
 {
@@ -67,6 +133,8 @@ static void rank_leaf(struct builder *builder, struct ranking *ranking, struct p
 					 names_function_of(builder->names, bucket->leaf))
 				    ->self,
 			   bucket->weight);
+	if (ranks_calls(builder, place.event))
+		rank_wait(builder, ranking, place, bucket);
 }
 
 static void rank_stack(struct builder *builder, struct event_report *event,
@@ -99,7 +167,11 @@ static void rank_stack(struct builder *builder, struct event_report *event,
 static void rank_line(struct builder *builder, struct event_report *event,
 		      const struct bucket *bucket)
 {
-	const struct frame_name frame = names_frames_of(builder->names, bucket->leaf).items[0];
+	const size_t depth = ranks_calls(builder, bucket->event) ?
+				     MIN(blocking_call(builder, bucket) + 1, bucket->caller_count) :
+				     0;
+	const struct frame_name frame =
+		names_frames_of(builder->names, bucket_location(bucket, depth)).items[0];
 	const struct function *function = names_function(builder->names, frame.function);
 	const uint64_t subject =
 		key_text(frame.file ? frame.file : "", (uint64_t)frame.function << 32 | frame.line)
@@ -110,54 +182,6 @@ static void rank_line(struct builder *builder, struct event_report *event,
 				   .line = frame.line };
 	weight_add(&row_for(builder, &event->lines, (struct place){ bucket->event, WHOLE_EVENT },
 			    ROW_LINE, subject, fresh)
-			    ->self,
-		   bucket->weight);
-}
-
-static struct binary *binary_at(const struct builder *builder, const struct bucket *bucket,
-				size_t depth)
-{
-	return model_location(builder->names->model, bucket_location(bucket, depth)).binary;
-}
-
-/*
- * The depth of the call that a person would say blocked: where the stack enters the library that
- * made the system call, as at pthread_cond_wait. Past the root if the stack is all the kernel's.
- */
-static size_t blocking_call(const struct builder *builder, const struct bucket *bucket)
-{
-	size_t innermost = 0;
-	while (innermost <= bucket->caller_count &&
-	       binary_is_in_kernel(binary_at(builder, bucket, innermost)))
-		innermost++;
-	for (size_t depth = innermost; depth < bucket->caller_count; depth++) {
-		const struct binary *binary = binary_at(builder, bucket, depth);
-		if (!starts_with(basename(binary->name), "lib"))
-			break;
-		if (binary_at(builder, bucket, depth + 1) != binary)
-			return depth;
-	}
-	return innermost;
-}
-
-static void rank_wait(struct builder *builder, struct event_report *event,
-		      const struct bucket *bucket)
-{
-	struct names *names = builder->names;
-	const size_t depth = MIN(blocking_call(builder, bucket), bucket->caller_count);
-	const uint32_t call = names_function_of(names, bucket_location(bucket, depth));
-	const uint32_t caller =
-		depth < bucket->caller_count ?
-			names_function_of(names, bucket_location(bucket, depth + 1)) :
-			call;
-	const struct row fresh = {
-		.binary = names_function(names, caller)->binary,
-		.function = depth < bucket->caller_count ? names_function(names, caller)->name :
-							   UNKNOWN_NAME,
-		.call = bucket->has_no_stack ? NO_STACK_NAME : names_function(names, call)->name,
-	};
-	weight_add(&row_for(builder, &event->waits, (struct place){ bucket->event, WHOLE_EVENT },
-			    ROW_WAIT, (uint64_t)call << 32 | caller, fresh)
 			    ->self,
 		   bucket->weight);
 }
@@ -189,8 +213,6 @@ static void rank_bucket(struct builder *builder, const struct bucket *bucket, ui
 	rank_leaf(builder, &event->all, (struct place){ bucket->event, WHOLE_EVENT }, bucket);
 	if (report->options.symbols && event->tally.has_stacks)
 		rank_stack(builder, event, bucket, serial);
-	if (report->options.symbols && event_is_waits(event->event))
-		rank_wait(builder, event, bucket);
 	if (report->options.lines)
 		rank_line(builder, event, bucket);
 	if (report->profile->needs.by) {
@@ -246,13 +268,14 @@ static void sort_ranking(struct ranking *ranking)
 {
 	VECTOR_SORT(&ranking->binaries.list, compare_rows);
 	VECTOR_SORT(&ranking->functions.list, compare_rows);
+	VECTOR_SORT(&ranking->waits.list, compare_rows);
 }
 
 /* A quiet interval is a row too, so that the rows are a time line. */
 static void fill_intervals(struct builder *builder, struct event_report *event)
 {
 	const struct profile *profile = builder->report->profile;
-	for (uint32_t slot = 0;
+	for (uint32_t slot = (uint32_t)(MIN(builder->from, profile->latest) / profile->interval);
 	     event->all.weight.samples && slot <= profile->latest / profile->interval; slot++)
 		group_for(builder, event,
 			  &(struct bucket){ .event = event->event->index,
@@ -268,7 +291,6 @@ static void finish_event(struct builder *builder, struct event_report *event)
 	sort_ranking(&event->all);
 	VECTOR_SORT(&event->lines.list, compare_rows);
 	VECTOR_SORT(&event->python.list, compare_rows);
-	VECTOR_SORT(&event->waits.list, compare_rows);
 	VECTOR_FOR_EACH (group, &event->groups)
 		sort_ranking(&group->ranking);
 	VECTOR_SORT(&event->groups,
@@ -280,6 +302,7 @@ static void ranking_deinit(struct ranking *ranking)
 {
 	VECTOR_FREE(&ranking->binaries.list);
 	VECTOR_FREE(&ranking->functions.list);
+	VECTOR_FREE(&ranking->waits.list);
 }
 
 static void find_times(struct report *report, const struct filter *filter)
@@ -290,8 +313,7 @@ static void find_times(struct report *report, const struct filter *filter)
 	report->wall_time = filter_overlap(filter, 0,
 					   has_end ? recording->end.time - host->start_time :
 						     report->profile->latest);
-	/* The kernel's own account is best, but it is only of the command, and of all of its run.
-	 */
+	/* The kernel's own account is best, but it is only of the command's whole run. */
 	const uint64_t accounted = recording->end.user_ns + recording->end.system_ns;
 	VECTOR_FOR_EACH (event, &report->events) {
 		if (!report->cpu_time && event_counts_time(event->event) &&
@@ -313,7 +335,9 @@ void report_build(struct report *report, struct profile *profile, struct names *
 			(struct event_report){ .event = *event,
 					       .lost = profile_lost(profile, *event),
 					       .tally = *profile_tally(profile, (*event)->index) });
-	struct builder builder = { .report = report, .names = names };
+	struct builder builder = { .report = report,
+				   .names = names,
+				   .from = filter->options->from };
 	table_init(&builder.row_indexes, sizeof(size_t));
 	table_init(&builder.groups, sizeof(uint32_t));
 	for (uint32_t i = 0; i < profile->buckets.count; i++) {
@@ -347,7 +371,6 @@ void report_deinit(struct report *report)
 		ranking_deinit(&event->all);
 		VECTOR_FREE(&event->lines.list);
 		VECTOR_FREE(&event->python.list);
-		VECTOR_FREE(&event->waits.list);
 		VECTOR_FOR_EACH (group, &event->groups)
 			ranking_deinit(&group->ranking);
 		VECTOR_FREE(&event->groups);

@@ -27,6 +27,7 @@ struct ranking {
 	struct weight weight;
 	struct rows binaries;
 	struct rows functions;
+	struct rows waits; /* Every wait ends in the scheduler, so these rank the calls. */
 };
 
 /* One value of --by. */
@@ -43,7 +44,6 @@ struct event_report {
 	struct ranking all;
 	struct rows lines;
 	struct rows python; /* The nearest Python function of each sample. */
-	struct rows waits;
 	VECTOR(struct group) groups;
 };
 
@@ -70,6 +70,9 @@ void report_deinit(struct report *report);
 
 /* Fills `report->notes`. It reads no symbols unless `names` already has. */
 void report_add_notes(struct report *report, struct names *names, const struct filter *filter);
+
+/* How a table with one column for them names a row; only `binary` is needed. The caller frees. */
+NEVER_NULL char *row_title(const char *call, const char *function, const char *binary);
 
 /* A share of the whole in percent: by period, or by samples if there are no periods. */
 double weight_share(struct weight part, struct weight whole);

@@ -16,11 +16,11 @@ _arguments -s -S \
 	'--no-inline[leave out inlined functions]' \
 	'--dump[print one line for each record]' \
 	'--diff=[compare with another recording]:recording:_files' \
-	'--event=[keep only this event]:event' \
-	'--comm=[keep only this command]:command' \
-	'--pid=[keep only these processes]:processes' \
-	'--tid=[keep only these threads]:threads' \
-	'--cpu=[keep only these CPUs]:CPUs' \
+	'*--event=[keep only these events]:event' \
+	'*--comm=[keep only threads with these names]:names' \
+	'*--pid=[keep only these processes]:processes' \
+	'*--tid=[keep only these threads]:threads' \
+	'*--cpu=[keep only these CPUs]:CPUs' \
 	'--time=[keep only this span of time]:from,to' \
 	'*--elf=[supply a mapping that the input lacks]:file:_files' \
 	'--vmlinux=[take kernel names from this image]:file:_files' \

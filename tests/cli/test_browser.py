@@ -134,6 +134,22 @@ class Browser(Case):
         self.press("Escape")
         self.assertEqual((self.text_of("matched"), self.shown()), ("", whole))
 
+    def test_the_header_stays_in_view_in_a_deep_graph(self):
+        stream, app = sb.Stream(fields=sb.CALLCHAIN), sb.Binary("/app", ["_start", "down", "leaf"])
+        stream.run(10, "app", app)
+        stream.sample(10, app["_start"], *[app["down"]] * 100, app["leaf"])
+        stream.sample(10, app["_start"])
+        self.graph(stream.end())
+        self.open("graph.svg?s=leaf")
+        whole = [frame["width"] for frame in self.shown()]
+        top = "document.getElementById('header').getBoundingClientRect().top"
+        self.assertGreater(self.evaluate("scrollTo(0, 5000), scrollY"), 1000)
+        wait_until(lambda: abs(self.evaluate(top)) < 1, "the header has followed", TIMEOUT)
+        self.click(self.shown(".match")[0])
+        self.assertEqual(round(self.shown(".match")[0]["width"]), 1180)
+        self.click_button("unzoom")
+        self.assertEqual([frame["width"] for frame in self.shown()], whole)
+
     def test_names_stay_text(self):
         names = ["<img src=x onerror=alert(1)>", "]]></script><script>alert(1)//", "operator() (x"]
         stream, app = sb.Stream(), sb.Binary("/app", names)

@@ -18,6 +18,7 @@ import stream_builder as sb
 from harness import Case, binaries, need_tool, parse_folded, program, symbols
 from stream_builder import MS
 
+STREAM_ID = 512
 SVG = "{http://www.w3.org/2000/svg}"
 # The example has 100 ms of cpu-clock, so these are milliseconds and percentages at once.
 SELF = {"parse": 30, "pack": 25, "flush": 15, "sum": 14, "copy_page": 8, "script": 7, "walk": 1}
@@ -150,6 +151,18 @@ class Agreement(Reports):
         faults = self.pprof_flat("-sample_index=page-faults", "-unit=count")
         self.assertEqual(faults, {"parse": 3, "tool_main": 1})
 
+    def test_pprof_grows_with_the_stacks_and_not_with_the_events(self):
+        stream = flat({}, events=[(f"e{i}", sb.PAGE_FAULTS) for i in range(2000)])
+        for event in range(0, 2000, 2):
+            for cpu in (0, 1):
+                stream.sample(10, 0x400204, 0x400304, event=event, period=event + 1, cpu=cpu)
+        stream.sample(10, 0x400204, event=4, period=7)
+        self.save(stream)
+        self.convert("--pprof", "pprof.gz", "--by", "cpu")
+        self.assertLess(len(gzip.decompress((self.dir / "pprof.gz").read_bytes())), 30_000)
+        for name, expected in {"e4": {"main": 10, "_start": 7}, "e1998": {"main": 3998}}.items():
+            self.assertEqual(self.pprof_flat(f"-sample_index={name}", "-unit=count"), expected)
+
 
 class Summary(Reports):
     def test_as_a_pipe_gets_it(self):
@@ -231,16 +244,33 @@ cpu-clock: the kernel throttled sampling 1 time, so busy spells are undercounted
             [["75.00%", "75.00%", "py::inner:/a.py"], ["25.00%", "100.00%", "py::outer:/a.py"]],
         )
 
-    def test_a_wait_is_named_by_the_library_call_and_its_caller(self):
+    def test_time_cuts_the_rows_of_by_time(self):
+        rows = table(self.text("--by", "time", "--time", "0.1,0.11"), "hottest binary")
+        self.assertEqual([row[1:3] for row in rows], [["7", "0.100,0.105"]])
+
+    def test_columns_line_up_in_a_pipe_but_for_an_outlier(self):
+        self.save(flat({"a" * 200: 4, "b" * 70: 3, "c": 2}))
+        lines = [line for line in self.text("-l").splitlines() if line.endswith("  app")]
+        self.assertEqual([len(line) - len(lines[1]) for line in lines], [130, 0, 0, 0, 0])
+
+
+class Waits(Reports):
+    def setUp(self):
+        super().setUp()
+        self.save(self.waits(30))
+
+    def waits(self, for_a_job):
         stream = sb.Stream([("offcpu-time", (1, 10))], sb.CALLCHAIN)
         app = sb.Binary("/example/app", ["_start", "take_job", "own_syscall"])
         libc = sb.Binary("/example/libc.so.6", ["init", "cond_wait", "futex_wait"], 0x7000000)
         (schedule,) = stream.kernel("schedule")
         stream.run(10, "app", app, libc)
-        job = (app["_start"], app["take_job"])
-        stream.sample(10, *job, libc["cond_wait"], libc["futex_wait"], schedule, period=30 * MS)
+        job, wait = (app["_start"], app["take_job"]), (libc["cond_wait"], libc["futex_wait"])
+        stream.sample(10, *job, *wait, schedule, period=for_a_job * MS)
         stream.sample(10, *job, app["own_syscall"], schedule, period=10 * MS)
-        self.save(stream)
+        return stream
+
+    def test_a_wait_is_named_by_the_library_call_and_its_caller(self):
         self.assertEqual(
             table(self.text("-l"), "called by"),
             [
@@ -252,6 +282,29 @@ cpu-clock: the kernel throttled sampling 1 time, so busy spells are undercounted
         self.assertEqual(
             (wait["call"], wait["name"], wait["period"]), ("cond_wait", "take_job", 30 * MS)
         )
+
+    def test_by_and_lines_show_the_call_and_not_the_scheduler(self):
+        text = self.text("-l", "--lines", "--by", "comm")
+        self.assertEqual(
+            table(text, "waits +comm +blocked most in"),
+            [["100.00%", "2", "app", "cond_wait from take_job (75%)"]],
+        )
+        self.assertEqual([row[3] for row in table(text, "line +function")], ["take_job"])
+        group = self.report("-l", "--by", "comm")["events"][0]["by"][0]
+        self.assertEqual([row["call"] for row in group["waits"]], ["cond_wait", "own_syscall"])
+
+    def test_diff_compares_the_calls(self):
+        self.save(self.waits(90), "base.dat")
+        self.assertEqual(
+            [(row[0], row[5]) for row in table(self.text("--diff", "base.dat"), "share +wait")],
+            [
+                ("-60.0 ms", "cond_wait from take_job"),
+                ("~ +0 ns", "own_syscall from take_job"),
+                ("-60.0 ms", "total"),
+            ],
+        )
+        change = self.report("--diff", "base.dat")["diff"]["events"][0]["waits"][0]
+        self.assertEqual((change["call"], change["change"]), ("cond_wait", -60 * MS))
 
 
 class Doubts(Reports):
@@ -301,7 +354,36 @@ class Doubts(Reports):
         self.save(stream)
         text = self.text("--lines")
         self.assertIn("No names for 0.1% of the samples, in [unknown]: no recorded mapping", text)
-        self.assertIn("have no source line; build with -g", text)
+        self.assertIn("No source line for 100.0% of the samples; build with -g", text)
+
+    def test_generated_code_needs_no_build_flag(self):
+        stream = flat({})
+        stream.sample(10, stream.jit(10, "script"))
+        self.save(stream)
+        self.assertNotIn("build with -g", self.text("--lines"))
+
+    def test_a_note_is_about_one_event_and_has_its_share(self):
+        stream = flat({"work": 6}, events=[("cpu-clock", sb.CPU_CLOCK), ("faults", sb.PAGE_FAULTS)])
+        stream.sample(10, 0x400010, period=4 * MS)
+        for _ in range(200):
+            stream.sample(10, 0x400204, period=1, event=1)
+        self.save(stream)
+        self.assertRegex(
+            self.text("-l"),
+            "(?s)only 7 samples of cpu-clock .*No names for 40.0% of cpu-clock, in /example/app",
+        )
+
+    def test_slight_gaps_with_one_cause_share_a_note(self):
+        stream = flat({"work": 494})
+        for i in (1, 2, 3):
+            library = sb.Binary(f"/example/lib{i}.so", ["init"], i << 28)
+            stream.mmap(10, library)
+            for _ in range(i):
+                stream.sample(10, library.base + 0x10)
+        self.save(stream)
+        first, rest = (note for note in self.report("-l")["notes"] if "No names" in note)
+        self.assertIn("0.6% of the samples, in /example/lib3.so", first)
+        self.assertEqual(rest, "No names for up to 0.4% in 2 more binaries.")
 
 
 class Terminal(Reports):
@@ -317,6 +399,11 @@ class Terminal(Reports):
                 self.assertRegex(shown, r"begin::\S*\.\.\.\S*end\(\)")
                 widest = max(len(line) + line.count("短") for line in shown.splitlines())
                 self.assertEqual(widest, columns, shown)
+
+    def test_a_long_path_keeps_its_last_part(self):
+        name = "_json.cpython-313-x86_64-linux-gnu.so"
+        self.save(flat({"work": 1}, path="/example/" + "folder/" * 9 + name))
+        self.assertIn(f"  /example/folder/fold.../{name}\n", self.on_terminal())
 
     def test_colour_only_on_a_terminal_that_wants_it(self):
         self.assertIn("\033[1m", self.on_terminal())
@@ -434,8 +521,33 @@ class Diff(Reports):
         self.assertRegex(frames["fresh"].colour, r"#ff(..)\1")
         self.assertRegex(frames["slow"].colour, r"#(..)\1ff")
         self.assertRegex(frames["same"].colour, r"#(..)\1\1")
-        self.assertEqual(frames["slow"].details, "90 samples, 90.0 ms, 18.00%; before: 600 ms")
-        self.assertIn("not drawn: 100 ms in stacks that only", (self.dir / "svg").read_text())
+        self.assertEqual(
+            frames["slow"].details,
+            "90 samples, 90.0 ms, 18.00%; before: 600 samples, 600 ms, 60.00%",
+        )
+        self.assertEqual((frames["gone"].colour, frames["gone"].width), ("#8282ff", 100 * MS))
+        self.assertEqual(frames["all"].width, 1500 * MS)
+
+    def test_a_compilers_copies_match_their_function(self):
+        before = {"sort.llvm.123": 200, "scan.isra.0": 100, "main.part": 50, "a.coldest": 50}
+        self.save(flat(before), "base.dat")
+        self.save(flat({"sort.llvm.456": 200, "scan.constprop.1.isra.0": 60, "scan.cold": 40}))
+        expected = {"sort": 0, "scan": 0, "main.part": -50 * MS, "a.coldest": -50 * MS}
+        self.assertEqual({name: change for name, change, _ in self.changes()}, expected)
+        self.convert("--diff", "base.dat", "--flamegraph", "svg")
+        self.assertEqual(leaves(svg_stacks(self.dir / "svg")).keys(), expected.keys())
+
+    def test_totals_count_callees_without_l_too(self):
+        rows = self.report("--diff", "base.dat")["events"][0]["functions"]
+        self.assertIn(("main", 500), [(row["name"], row["total_samples"]) for row in rows])
+
+    def test_events_that_differ_are_named(self):
+        events = [("cycles", sb.CYCLES), ("cpu-clock:u", sb.CPU_CLOCK)]
+        self.save(flat({"slow": 600}, events=events))
+        text = self.text("--diff", "base.dat", "--flamegraph", "svg")
+        self.assertIn("cycles is not in base.dat, so it is not compared.", text)
+        self.assertIn("cpu-clock:u, against cpu-clock in base.dat", text)
+        self.assertNotIn("red grew", (self.dir / "svg").read_text())
 
     def test_exact_counts_have_no_noise(self):
         faults = {"events": [("page-faults", sb.PAGE_FAULTS)], "period": 1}
@@ -582,13 +694,43 @@ class Dump(Reports):
             {"SAMPLE": 18, "MMAP2": 5, "COMM": 3, "FORK": 2}
             | dict.fromkeys(("EXIT", "LOST", "THROTTLE", "JIT_MAP"), 1),
         )
-        self.assertIn("5.190001000 LOST comm=tool pid=20 tid=20 cpu=0 lost=2", lines)
+        self.assertIn("5.190001000 LOST comm=tool pid=20 tid=20 cpu=0 event=cpu-clock lost=2", lines)
         self.assertEqual(
             lines[-2],
             "5.190004000 SAMPLE comm=tool pid=20 tid=20 cpu=2 event=page-faults period=1 "
             "ip=0x400304 tool_main+0x4 (/example/tool) stack=[0x400304 tool_main+0x4 "
             "(/example/tool); 0x400203 _start+0x3 (/example/tool)]",
         )
+
+    def test_the_fields_of_other_records(self):
+        stream = sb.Stream()
+        stream.run(10, "app", sb.Binary("/app", ["_start"]))
+        expected = ["offset=0x0 prot=r-x flags=0x2 build_id="]
+        for kind, body, fields in (
+            (8, stream.pack("IIQ", 10, 11, 255), "READ pid=10 tid=11 cpu=0 read=0xff\n"),
+            (11, stream.pack("3Q", 16, 32, 1), "offset=0x10 length=0x20 flags=0x1\n"),
+            (15, stream.pack("II", 7, 8), " in other_pid=7 other_tid=8\n"),
+            (17, stream.pack("QIHH", 16, 9, 1, 0) + b"f\n\0", "type=1 flags=0 name=f\\x0a\n"),
+            (19, stream.pack("Q", 3) + b"/jobs\0", "cgroup=0x3 path=/jobs\n"),
+            (19, stream.pack("Q", 4) + b"unending", "cgroup=0x4 path=\n"),
+        ):
+            stream.sideband += stream.other(kind, body, 10)
+            expected.append(fields)
+        self.save(stream)
+        dump = self.text("--dump", "--no-perf-data")
+        for fields in expected:
+            self.assertIn(fields, dump)
+
+    def test_a_stream_id(self):
+        stream = sb.Stream(fields=STREAM_ID)
+        task = stream.pack("IIQ", 10, 10, stream.now)
+        stream.sideband += stream.record(14, 0, task + stream.pack("QIIQ", 66, 0, 0, 100))
+        body = stream.pack("QQ", 100, 16) + task + stream.pack("QIIQ", 77, 0, 0, MS)
+        stream.samples += stream.record(9, 2, body)
+        self.save(stream)
+        dump = self.text("--dump")
+        self.assertIn(" cpu=0 stream_id=66 in\n", dump)
+        self.assertIn(" event=cpu-clock stream_id=77 period=1000000 ", dump)
 
     def test_a_branch_stack_in_either_byte_order(self):
         for order in ("little", "big"):
