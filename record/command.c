@@ -1,6 +1,7 @@
 #include "record/command.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -18,20 +19,89 @@
 #define STATUS_NOT_FOUND 127
 #define STATUS_SIGNALLED 128
 
-static __attribute__((noreturn)) void run_child(int channel, char *const *words)
+/* The start of a program, which tells a script from a binary. */
+struct head {
+	char text[128];
+	ssize_t size; /* Negative if we may not read it. */
+};
+
+static struct head read_head(const char *file)
+{
+	struct head head = { 0 };
+	struct stat status;
+	CLEANUP(closep) const int fd = io_open_regular(AT_FDCWD, file, 0, &status);
+	head.size = fd < 0 ? -1 : read(fd, head.text, sizeof(head.text) - 1);
+	return head;
+}
+
+static bool is_file(const char *path)
+{
+	struct stat status;
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* As in a shell, a file that may not be run counts only if there is no other. NULL if none. */
+static char *find_program(const char *name)
+{
+	if (strchr(name, '/'))
+		return access(name, F_OK) < 0 && errno == ENOENT ? NULL : must_strdup(name);
+	const char *path = getenv("PATH");
+	CLEANUP(freep) char *folders = must_strdup(path ? path : "/bin:/usr/bin");
+	CLEANUP(freep) char *forbidden = NULL;
+	for (char *rest = folders; rest;) {
+		const char *folder = strsep(&rest, ":");
+		CLEANUP(freep) char *file = must_format("%s/%s", *folder ? folder : ".", name);
+		if (!is_file(file))
+			continue;
+		if (access(file, X_OK) == 0)
+			return TAKE(file);
+		if (!forbidden)
+			forbidden = TAKE(file);
+	}
+	return TAKE(forbidden);
+}
+
+static struct error *not_found(const char *name)
+{
+	struct error *err = error_new("%s: command not found", name);
+	if (is_file(name))
+		error_advise(err, "for the file in this folder, write ./%s", name);
+	else if (strpbrk(name, " ="))
+		error_advise(err, "no shell reads the command: for one, write -- sh -c '...'");
+	return error_with_status(err, STATUS_NOT_FOUND);
+}
+
+/* Returns the errno of the failure. */
+static int exec_program(const char *file, char *const *words)
+{
+	execv(file, words);
+	if (errno != ENOEXEC)
+		return errno;
+	/* execvp() hands a script without #! to the shell, but also another CPU's binary. */
+	const struct head head = read_head(file);
+	if (strchr(head.text, '\n') || (ssize_t)strlen(head.text) == head.size)
+		execvp(file, words);
+	return ENOEXEC;
+}
+
+/* Signals stay blocked while it waits, so it is still there when we open its counters. */
+static __attribute__((noreturn)) void run_child(int channel, const char *file, char *const *words)
 {
 	char go;
-	if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
-		execvp(words[0], words);
-		const int errnum = errno;
+	if (read(channel, &go, 1) == 1) {
+		signals_restore();
+		const int errnum = exec_program(file, words);
 		send(channel, &errnum, sizeof(errnum), MSG_NOSIGNAL);
 	}
-	_exit(STATUS_NOT_FOUND);
+	_exit(STATUS_CANNOT_RUN);
 }
 
 struct error *command_fork(struct command *command, char *const *words,
 			   const struct rlimits *limits, bool gives_up_stdout)
 {
+	CLEANUP(freep) char *file = find_program(words[0]);
+	if (!file)
+		return not_found(words[0]);
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return error_from_errno(errno, "cannot start %s", words[0]);
@@ -45,17 +115,18 @@ struct error *command_fork(struct command *command, char *const *words,
 		if (gives_up_stdout)
 			dup2(STDERR_FILENO, STDOUT_FILENO);
 		rlimits_restore(limits);
-		signals_restore();
-		run_child(ends[1], words);
+		run_child(ends[1], file, words);
 	}
 	const int errnum = errno;
 	sigprocmask(SIG_SETMASK, &ours, NULL);
 	close(ends[1]);
 	if (pid < 0) {
 		close(ends[0]);
-		return error_from_errno(errnum, "cannot start %s", words[0]);
+		return error_advise(
+			error_from_errno(errnum, "cannot start %s", words[0]),
+			"free some memory, or raise the limit on processes (ulimit -u)");
 	}
-	*command = (struct command){ .name = words[0], .pid = pid, .channel = ends[0] };
+	*command = (struct command){ .file = TAKE(file), .pid = pid, .channel = ends[0] };
 	return NULL;
 }
 
@@ -66,23 +137,6 @@ void command_trace(struct command *command)
 	if (!command->is_traced)
 		log_detail("ptrace is denied (%s), so counters start at the command's exec",
 			   strerror(errno));
-}
-
-/* The file that execvp() would run, or NULL. */
-static char *find_program(const char *name)
-{
-	if (strchr(name, '/'))
-		return must_strdup(name);
-	const char *path = getenv("PATH");
-	CLEANUP(freep) char *folders = must_strdup(path ? path : "/bin:/usr/bin");
-	for (char *rest = folders; rest;) {
-		const char *folder = strsep(&rest, ":");
-		CLEANUP(freep) char *file = must_format("%s/%s", *folder ? folder : ".", name);
-		struct stat status;
-		if (stat(file, &status) == 0 && S_ISREG(status.st_mode) && access(file, X_OK) == 0)
-			return TAKE(file);
-	}
-	return NULL;
 }
 
 /* What the file gives to those who run it, or NULL. */
@@ -103,19 +157,20 @@ static const char *privilege_of(const char *file)
 	if (!privilege || prctl(PR_GET_NO_NEW_PRIVS, 0L, 0L, 0L, 0L) == 1 ||
 	    (statvfs(file, &mount) == 0 && (mount.f_flag & ST_NOSUID)))
 		return NULL;
-	return privilege;
+	return starts_with(read_head(file).text, "#!") ? NULL : privilege;
 }
 
 struct error *command_check_privileges(const struct command *command, const struct machine *machine)
 {
-	CLEANUP(freep) char *file = find_program(command->name);
-	const char *privilege = file ? privilege_of(file) : NULL;
-	if (!privilege || (command->is_traced && machine_has_capability(machine, CAP_SYS_PTRACE)))
+	const char *file = command->file;
+	const char *privilege = privilege_of(file);
+	const bool is_secret = access(file, R_OK) < 0 && access(file, X_OK) == 0 && is_file(file);
+	if ((!privilege && !is_secret) ||
+	    (command->is_traced && machine_has_capability(machine, CAP_SYS_PTRACE)))
 		return NULL;
 	return error_advise(
-		error_new("%s %s, and the kernel drops our counters from a program that gains "
-			  "privileges",
-			  file, privilege),
+		error_new("%s %s, and the kernel drops our counters from such a program", file,
+			  privilege ? privilege : "may be run but not read"),
 		geteuid() ? "run kprof-record itself under sudo" : "record it with --system-wide");
 }
 
@@ -146,26 +201,29 @@ static void await_exec_stop(struct command *command)
 	}
 }
 
+static struct error *explain_exec(const char *file, int errnum)
+{
+	if (errnum != ENOENT)
+		return error_with_status(error_from_errno(errnum, "cannot run %s", file),
+					 STATUS_CANNOT_RUN);
+	const struct head head = read_head(file);
+	struct error *err = error_new("%s: its interpreter was not found", file);
+	if (starts_with(head.text, "#!"))
+		error_advise(err, "its first line is '%.*s'", (int)strcspn(head.text, "\n"),
+			     head.text);
+	return error_with_status(err, STATUS_NOT_FOUND);
+}
+
 struct error *command_await_exec(struct command *command)
 {
 	if (command->is_traced)
 		await_exec_stop(command);
 	int errnum;
-	if (TEMP_FAILURE_RETRY(read(command->channel, &errnum, sizeof(errnum))) == sizeof(errnum)) {
-		if (errnum != ENOENT)
-			return error_with_status(
-				error_from_errno(errnum, "cannot run %s", command->name),
-				STATUS_CANNOT_RUN);
-		CLEANUP(freep) char *file = find_program(command->name);
-		const bool exists = file && access(file, F_OK) == 0;
-		return error_with_status(
-			error_new("%s: %s", command->name,
-				  exists ? "its interpreter was not found" : "command not found"),
-			STATUS_NOT_FOUND);
-	}
+	if (TEMP_FAILURE_RETRY(read(command->channel, &errnum, sizeof(errnum))) == sizeof(errnum))
+		return explain_exec(command->file, errnum);
 	if (command->has_ended)
 		return error_with_status(
-			error_new("%s was killed before it started", command->name),
+			error_new("%s was killed before it started", command->file),
 			command_exit_status(command));
 	return NULL;
 }
@@ -217,4 +275,5 @@ void command_deinit(struct command *command)
 			reap(command, 0);
 	}
 	close(command->channel);
+	free(command->file);
 }

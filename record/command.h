@@ -12,7 +12,7 @@
 #include "record/signals.h"
 
 struct command {
-	const char *name;
+	char *file;
 	pid_t pid;   /* 0 if there is no command. */
 	int channel; /* Lets it exec, and brings back the reason if it cannot. */
 	bool is_traced;
@@ -22,12 +22,12 @@ struct command {
 	struct rusage usage;
 };
 
-/* Forks a child that waits before its exec. */
+/* Finds the program as a shell would, and forks a child that waits before its exec. */
 MUST_CHECK struct error *command_fork(struct command *command, char *const *words,
 				      const struct rlimits *limits, bool gives_up_stdout);
 /* Arranges for it to stop again after its exec, where ptrace is allowed. */
 void command_trace(struct command *command);
-/* Fails if it would gain privileges that put it out of our reach, or that we would strip. */
+/* Fails if its exec would put it out of our reach, or we would strip it of privileges. */
 MUST_CHECK struct error *command_check_privileges(const struct command *command,
 						  const struct machine *machine);
 

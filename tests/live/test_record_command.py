@@ -132,6 +132,11 @@ class Surroundings(recorded.RecordCase):
         self.assertEqual(self.recording("--", "sh", "-c", "exit 7", status=7).end.status, 7 << 8)
         self.record("--", "sh", "-c", "kill -USR1 $$", status=128 + signal.SIGUSR1)
 
+    def test_a_script_without_an_interpreter_line_goes_to_the_shell(self):
+        (self.dir / "script").write_text('echo "$1"')
+        (self.dir / "script").chmod(0o755)
+        self.assertEqual(self.record("--", "./script", "hello").stdout, "hello\n")
+
     def test_the_command_finds_its_process_as_without_us(self):
         harness.need_plain_signals()
 

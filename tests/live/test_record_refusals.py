@@ -57,13 +57,38 @@ class Refusals(recorded.RecordCase):
 
     def test_a_command_that_cannot_run(self):
         harness.need_perf_events()
+        for name, text in (
+            ("script", "#!/bin/sh\r\n"),
+            ("foreign", "\x7fELF\2\1\1\0\ntouch ran\n"),
+        ):
+            (self.dir / name).write_text(text)
+            (self.dir / name).chmod(0o755)
         (self.dir / "data").write_text("")
-        (self.dir / "script").write_text("#!/no/such/shell\n")
-        (self.dir / "script").chmod(0o755)
-        self.refuse("no-such-command: command not found", "--", "no-such-command", status=127)
-        self.refuse("cannot run ./data: Permission denied", "--", "./data", status=126)
-        self.refuse("interpreter was not found", "--", "./script", status=127)
+        for status, pattern, name in (
+            (127, "no-such-command: command not found", "no-such-command"),
+            (127, "no/such: command not found", "no/such"),
+            (127, "not found.*write ./foreign", "foreign"),
+            (127, "not found.*sh -c", "touch ran"),
+            (127, r"interpreter was not found.*'#!/bin/sh\\", "./script"),
+            (126, "cannot run ./data: Permission denied", "./data"),
+            (126, "cannot run ./foreign: Exec format error", "./foreign"),
+        ):
+            with self.subTest(name):
+                self.refuse(pattern, "--", name, status=status)
+        self.refuse("data: Permission denied", "--", "data", status=126, env={"PATH": "."})
         self.refuse("command not found", "-p", os.getpid(), "--", "no-such-command", status=127)
+
+    def test_a_shut_folder_on_the_path_does_not_hide_a_misspelt_command(self):
+        harness.need_perf_events(NOBODY)
+        (self.dir / "shut").mkdir(0o700)
+        options = {"status": 127, "user": NOBODY, "env": {"PATH": f"{self.dir}/shut:/bin"}}
+        self.refuse("no-such-command: command not found", "--", "no-such-command", **options)
+
+    def test_a_command_that_may_not_be_read(self):
+        harness.need_perf_events(NOBODY)
+        shutil.copy(shutil.which("true"), self.dir)
+        (self.dir / "true").chmod(0o711)
+        self.refuse("./true may be run but not read.*under sudo", "--", "./true", user=NOBODY)
 
     def test_an_output_that_cannot_be_written(self):
         harness.need_perf_events()
@@ -108,6 +133,9 @@ class Refusals(recorded.RecordCase):
         if self.run_command("./id", "-u", user=NOBODY).stdout != "0\n":
             self.skipTest("set-uid has no effect here")
         self.refuse("./id is set-uid.*under sudo", "--", "./id", user=NOBODY)
+        (self.dir / "script").write_text("#!/bin/sh\n")
+        (self.dir / "script").chmod(0o4755)
+        self.record("--", "./script", user=NOBODY)
         os.chown(self.dir / "id", NOBODY, NOBODY)
         (self.dir / "id").chmod(0o4755)
         self.assertEqual(self.record("--", "./id", "-u").stdout, f"{NOBODY}\n")

@@ -1,4 +1,4 @@
-/* What the recorder asks of kernels and CPUs that we do not have, through a fake one. */
+/* What a live test cannot arrange: other kernels and CPUs, and a signal at a chosen moment. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -7,11 +7,14 @@
 #include <cmocka.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "libutil/log.h"
+#include "record/command.h"
 #include "record/counters.h"
 #include "record/kernel.h"
 #include "tests/unit/fake_tree.h"
@@ -382,6 +385,46 @@ static void test_kernel_and_modules(void **state)
 	assert_kernel_mappings("[kernel.kallsyms]_text 0-ffffffffffffffff 01020304\n");
 }
 
+/* Returns the exit status of a command that gets these signals while it waits for its exec. */
+static int status_after_signals(bool should_trace, const int *numbers)
+{
+	struct rlimits limits;
+	rlimits_raise(&limits);
+	CLEANUP(command_deinit) struct command command = { 0 };
+	assert_null(command_fork(&command, (char *const[]){ (char[]){ "false" }, NULL }, &limits,
+				 false));
+	if (should_trace)
+		command_trace(&command);
+	for (; *numbers; numbers++)
+		kill(command.pid, *numbers);
+	command_exec(&command);
+	CLEANUP(error_destroyp) struct error *err = command_await_exec(&command);
+	if (err)
+		return err->status;
+	command_release(&command);
+	waitid(P_PID, (id_t)command.pid, &(siginfo_t){ 0 }, WEXITED | WNOWAIT);
+	assert_true(command_poll(&command));
+	return command_exit_status(&command);
+}
+
+static void test_signals_before_the_exec_reach_the_command(void **state)
+{
+	(void)state;
+	static const struct {
+		int numbers[3];
+		int status;
+	} cases[] = {
+		{ { SIGTERM }, 128 + SIGTERM },
+		{ { SIGKILL }, 128 + SIGKILL },
+		{ { SIGWINCH }, 1 },
+		{ { SIGSTOP, SIGCONT }, 1 },
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_int_equal(status_after_signals(true, cases[i].numbers), cases[i].status);
+		assert_int_equal(status_after_signals(false, cases[i].numbers), cases[i].status);
+	}
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -398,6 +441,7 @@ int main(void)
 		TEST(test_share_of_a_multiplexed_counter),
 		TEST(test_rings_of_many_cpus_stay_under_the_cap),
 		TEST(test_kernel_and_modules),
+		TEST(test_signals_before_the_exec_reach_the_command),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
