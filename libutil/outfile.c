@@ -143,6 +143,26 @@ struct error *outfile_create_in(int folder_fd, const char *base_name, mode_t mod
 	return NULL;
 }
 
+/* In a sticky folder, as /tmp is, only its owner may rename or replace a file. */
+static bool is_out_of_reach(int folder_fd, const char *name)
+{
+	struct stat folder, file;
+	const uid_t user = geteuid();
+	return user != 0 && fstatat(folder_fd, "", &folder, AT_EMPTY_PATH) == 0 &&
+	       (folder.st_mode & S_ISVTX) && folder.st_uid != user &&
+	       fstatat(folder_fd, name, &file, AT_SYMLINK_NOFOLLOW) == 0 && file.st_uid != user;
+}
+
+/* outfile_publish() would find out too, but only when all the work is done. */
+static struct error *check_replaceable(const struct place *place, const char *path)
+{
+	CLEANUP(freep) char *old = must_format("%s.old", place->base_name);
+	const char *name = is_out_of_reach(place->folder_fd, place->base_name) ? place->base_name :
+			   is_out_of_reach(place->folder_fd, old)	       ? old :
+										 NULL;
+	return name ? error_new("cannot write %s: %s belongs to another user", path, name) : NULL;
+}
+
 static struct error *open_path(struct outfile *file, const char *path, mode_t mode)
 {
 	if (!*path)
@@ -151,6 +171,8 @@ static struct error *open_path(struct outfile *file, const char *path, mode_t mo
 	TRY(error_prefix(place_find(&place, path), "cannot write %s", path));
 	const bool on_proc = is_on_proc(place.folder_fd);
 	file->is_stream = place.exists && (on_proc || !S_ISREG(place.status.st_mode));
+	if (place.exists && !file->is_stream)
+		TRY(check_replaceable(&place, path));
 	if (file->is_stream)
 		file->fd =
 			openat(place.folder_fd, place.base_name,
@@ -198,8 +220,7 @@ struct error *outfile_publish(struct outfile *file, bool keep_old)
 	}
 	if (keep_old) {
 		CLEANUP(freep) char *old = must_format("%s.old", file->base_name);
-		/* ext4 writes a file out at once if it is renamed over another, which takes long.
-		 */
+		/* ext4 is slow to rename a file over another: it writes the file out first. */
 		if (faccessat(folder, file->base_name, F_OK, 0) == 0)
 			unlinkat(folder, old, 0);
 		if (renameat(folder, file->base_name, folder, old) < 0 && errno != ENOENT)

@@ -23,8 +23,7 @@ struct outfile {
 MUST_CHECK struct error *outfile_create(const char *path, mode_t mode, struct outfile **out);
 /* Standard output or standard error. */
 MUST_CHECK struct error *outfile_standard(int fd, struct outfile **out);
-/* The same as outfile_create() for `base_name` in a folder that is already open. What has that name
- * is replaced. */
+/* For `base_name` in a folder that is already open. Whatever has that name is replaced. */
 MUST_CHECK struct error *outfile_create_in(int folder_fd, const char *base_name, mode_t mode,
 					   struct outfile **out);
 

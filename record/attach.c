@@ -50,22 +50,39 @@ static struct error *add_target(struct attach *attach, uint32_t id, bool is_thre
 	return NULL;
 }
 
-static struct error *add_targets(struct attach *attach, const struct number_list *ids,
-				 bool are_threads)
+/* The targets that are not there. */
+struct missing {
+	struct error *first;
+	size_t count;
+};
+
+static void add_targets(struct attach *attach, const struct number_list *ids, bool are_threads,
+			struct missing *missing)
 {
 	VECTOR_FOR_EACH (range, &ids->ranges) {
-		for (uint32_t id = range->first; id <= range->last; id++)
-			TRY(add_target(attach, id, are_threads));
+		for (uint32_t id = range->first; id <= range->last; id++) {
+			struct error *err = add_target(attach, id, are_threads);
+			missing->count += err != NULL;
+			missing->first = error_first(missing->first, err);
+		}
 	}
-	return NULL;
 }
 
 struct error *attach_find(struct attach *attach, const struct machine *machine,
 			  const struct options *options)
 {
 	*attach = (struct attach){ .machine = machine };
-	TRY(add_targets(attach, &options->pids, false));
-	return add_targets(attach, &options->tids, true);
+	struct missing missing = { 0 };
+	add_targets(attach, &options->pids, false, &missing);
+	add_targets(attach, &options->tids, true, &missing);
+	if (!missing.count || !attach->targets.count)
+		return missing.first;
+	/* A list from pgrep may hold zombies, and processes that have ended since. */
+	log_note("leaving out %zu of %zu targets: %s%s", missing.count,
+		 missing.count + attach->targets.count, missing.first->message,
+		 missing.count > 1 ? ", for one" : "");
+	error_destroy(missing.first);
+	return NULL;
 }
 
 void attach_deinit(struct attach *attach)

@@ -21,7 +21,7 @@ struct attach {
 	size_t thread_count;
 };
 
-/* Checks that those of -p and -t are there. Call attach_deinit() whatever the outcome. */
+/* Fails if none of -p and -t is there. Call attach_deinit() whatever the outcome. */
 MUST_CHECK struct error *attach_find(struct attach *attach, const struct machine *machine,
 				     const struct options *options);
 void attach_deinit(struct attach *attach);

@@ -1,5 +1,6 @@
 #include "record/options.h"
 
+#include <ctype.h>
 #include <popt.h>
 #include <stdio.h>
 #include <strings.h>
@@ -8,6 +9,7 @@
 #include "libutil/cache.h"
 #include "libutil/log.h"
 #include "libutil/perf_abi.h"
+#include "record/events/names.h"
 
 #define MAX_CPU 65535
 #define MAX_PID (4 * 1024 * 1024)
@@ -72,6 +74,7 @@ static const struct poptOption table[] = {
 	FLAG("verbose", 'v', "print details"),
 	FLAG("help", 'h', "show this help"),
 	FLAG("version", OPT_VERSION, "show the version"),
+	{ "all-cpus", '\0', POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, NULL, 'a', NULL, NULL },
 	POPT_TABLEEND,
 };
 
@@ -135,14 +138,37 @@ static struct error *parse_ring_size(const char *text, uint64_t *bytes)
 	return NULL;
 }
 
+static struct error *add_convert_args(struct options *options, char *text)
+{
+	options->convert = true;
+	if (!*parse_trim(text))
+		return NULL;
+	int count;
+	CLEANUP(freep) const char **words = NULL;
+	const int problem = poptParseArgvString(text, &count, &words);
+	if (problem)
+		return error_new("%s", poptStrerror(problem));
+	for (int i = 0; i < count; i++)
+		VECTOR_PUSH(&options->convert_args, must_strdup(words[i]));
+	return NULL;
+}
+
+/* As when a shell variable that should have been the value is empty. */
+static bool is_an_option(const char *text)
+{
+	return starts_with(text, "--") ||
+	       (*text == '-' && isalpha((unsigned char)text[1]) && !text[2]);
+}
+
 static struct error *take_value(struct options *options, int id, char *text)
 {
+	if (id != OPT_CONVERT_ARGS && is_an_option(text))
+		return error_new("the value is missing before %s", text);
 	switch (id) {
 	case 'o':
 		return set_text(&options->output, text);
 	case OPT_CONVERT_ARGS:
-		options->convert = true;
-		return *parse_trim(text) ? set_text(&options->convert_args, text) : NULL;
+		return add_convert_args(options, text);
 	case 'C':
 		return number_list_parse(&options->cpus, text, MAX_CPU);
 	case 'G':
@@ -205,6 +231,34 @@ static const char *name_of(int id)
 	return option->longName;
 }
 
+/* The long option that a word was cut from, grew from or misspells; or NULL. */
+static char *guess_option(const char *word)
+{
+	word += strspn(word, "-");
+	CLEANUP(freep) char *typed = must_strndup(word, strcspn(word, "="));
+	CLEANUP(event_names_deinit) struct event_names names = { 0 };
+	for (const struct poptOption *option = table; option->descrip; option++) {
+		const char *name = option->longName;
+		if (!name || strlen(typed) < 3)
+			continue;
+		if (starts_with(name, typed) || starts_with(typed, name))
+			return must_strdup(name);
+		event_names_add(&names, must_strdup(name), "option", NULL);
+	}
+	/* A short word is near to too many. */
+	const char *nearest = strlen(typed) > 4 ? event_names_nearest(&names, typed) : NULL;
+	return nearest ? must_strdup(nearest) : NULL;
+}
+
+static struct error *bad_option(const char *word, int problem)
+{
+	struct error *err = error_new("%s: %s", word, poptStrerror(problem));
+	CLEANUP(freep) char *guess = problem == POPT_ERROR_BADOPT ? guess_option(word) : NULL;
+	if (guess)
+		return error_advise(err, "did you mean --%s? --help lists the options", guess);
+	return error_advise(err, "kprof-record --help lists the options");
+}
+
 static struct error *read_options(struct options *options, poptContext context)
 {
 	int id;
@@ -223,10 +277,23 @@ static struct error *read_options(struct options *options, poptContext context)
 		else
 			take_flag(options, id);
 	}
-	if (id == -1)
+	return id == -1 ? NULL : bad_option(poptBadOption(context, 0), id);
+}
+
+/* Without --, the command starts at the first word that no option took. */
+static struct error *check_stray_value(const struct options *options)
+{
+	if (!options->command || strcmp(options->command[-1], "--") == 0)
 		return NULL;
-	return error_advise(error_new("%s: %s", poptBadOption(context, 0), poptStrerror(id)),
-			    "kprof-record --help lists the options");
+	const char *word = options->command[0];
+	if (options->call_graph == CALL_GRAPH_DWARF &&
+	    (strcmp(word, "fp") == 0 || strcmp(word, "dwarf") == 0 || starts_with(word, "dwarf,")))
+		return error_advise(error_new("-g takes no value"), "write --call-graph %s", word);
+	if (*word && !word[strspn(word, "0123456789")])
+		return error_advise(
+			error_new("no option takes the number %s", word),
+			"write a list as one word, as in -p 12,34 or -p \"$(pidof NAME)\"");
+	return NULL;
 }
 
 static struct error *check_conflicts(const struct options *options)
@@ -251,9 +318,8 @@ static struct error *check_conflicts(const struct options *options)
 		{ options->off_cpu && options->cpus.ranges.count,
 		  "--off-cpu does not go with --cpu: a thread may wake on any CPU" },
 		{ options->branch_trace && shapes_samples,
-		  "--branch-trace sets its own event and rate, and has no stacks: leave out -e, "
-		  "-F, "
-		  "-c, -b, -g and --off-cpu" },
+		  "--branch-trace sets its own event and rate, and has no stacks: leave out "
+		  "-e, -F, -c, -b, -g and --off-cpu" },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(conflicts); i++) {
 		if (conflicts[i].found)
@@ -264,6 +330,7 @@ static struct error *check_conflicts(const struct options *options)
 
 static struct error *settle(struct options *options)
 {
+	TRY(check_stray_value(options));
 	if (options->call_graph == CALL_GRAPH_DEFAULT)
 		options->call_graph = options->off_cpu ? CALL_GRAPH_DWARF : CALL_GRAPH_NONE;
 	if (options->target == TARGET_SYSTEM || options->cgroup)
@@ -305,6 +372,8 @@ void options_deinit(struct options *options)
 	VECTOR_FREE(&options->events);
 	free(options->cgroup);
 	free(options->output);
-	free(options->convert_args);
+	VECTOR_FOR_EACH (word, &options->convert_args)
+		free(*word);
+	VECTOR_FREE(&options->convert_args);
 	free(options->cache_folder);
 }

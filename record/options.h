@@ -43,7 +43,7 @@ struct options {
 
 	char *output;
 	bool convert;
-	char *convert_args;
+	VECTOR(char *) convert_args;
 	bool self_contained;
 	char *cache_folder;
 	bool no_cache;

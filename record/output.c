@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <popt.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -42,13 +42,6 @@ static struct error *spawn(struct output *output, const char *const *words, int 
 static struct error *start_converter(struct output *output, const struct options *options,
 				     int input)
 {
-	int count = 0;
-	CLEANUP(freep) const char **given = NULL;
-	const int problem = options->convert_args ?
-				    poptParseArgvString(options->convert_args, &count, &given) :
-				    0;
-	if (problem)
-		return error_new("--convert-args: %s", poptStrerror(problem));
 	CLEANUP(freep) char *program = find_converter();
 	VECTOR(const char *) words = { 0 };
 	VECTOR_PUSH(&words, program);
@@ -58,8 +51,8 @@ static struct error *start_converter(struct output *output, const struct options
 		VECTOR_PUSH(&words, "--buildid-dir");
 		VECTOR_PUSH(&words, options->cache_folder);
 	}
-	for (int i = 0; i < count; i++)
-		VECTOR_PUSH(&words, given[i]);
+	VECTOR_FOR_EACH (word, &options->convert_args)
+		VECTOR_PUSH(&words, *word);
 	VECTOR_PUSH(&words, "-");
 	VECTOR_PUSH(&words, NULL);
 	struct error *err = spawn(output, words.items, input);
@@ -67,8 +60,24 @@ static struct error *start_converter(struct output *output, const struct options
 	return err;
 }
 
+/* Otherwise the first write would tell, when the command has started and FILE.old is gone. */
+static struct error *create_file(const char *path, struct outfile **file)
+{
+	TRY(outfile_create(path, OUTPUT_MODE, file));
+	struct statvfs disk;
+	if ((*file)->is_stream || fstatvfs((*file)->fd, &disk) < 0 || !disk.f_blocks ||
+	    (geteuid() ? disk.f_bavail : disk.f_bfree))
+		return NULL;
+	return error_advise(error_from_errno(ENOSPC, "cannot write %s", path),
+			    "free some space, or write to another file system");
+}
+
 static struct error *open_converter(struct output *output, const struct options *options)
 {
+	/* The converter opens its outputs only once data comes, and then the command is running. */
+	CLEANUP(outfile_destroyp) struct outfile *trial = NULL;
+	if (!options->convert_args.count)
+		TRY(create_file("perf.data", &trial));
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return error_from_errno(errno, "cannot make a pipe");
@@ -86,7 +95,7 @@ struct error *output_open(struct output *output, const struct options *options)
 	if (options->convert) {
 		TRY(open_converter(output, options));
 	} else {
-		TRY(outfile_create(options_output(options), OUTPUT_MODE, &output->file));
+		TRY(create_file(options_output(options), &output->file));
 		output->fd = output->file->fd;
 		output->name = output->file->name;
 	}

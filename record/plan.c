@@ -60,6 +60,15 @@ static struct source new_source(enum ring_kind ring, size_t event, struct perf_e
 	};
 }
 
+static struct source sampling_source(const struct plan *plan, const struct event_spec *spec,
+				     const struct event_variant *variant, size_t event)
+{
+	struct source source = new_source(RING_SAMPLES, event, attrs_sampling(plan, spec, variant));
+	source.spec = spec;
+	source.cpus = &variant->cpus;
+	return source;
+}
+
 /* Drops the newest feature until the kernel takes an event that has all the others. */
 static struct error *find_features(struct plan *plan)
 {
@@ -82,7 +91,8 @@ static bool try_both_guest_modes(const struct plan *plan, struct source *source,
 {
 	if (try_source(plan, source, attempt))
 		return true;
-	if (attempt->errnum != EINVAL && attempt->errnum != EOPNOTSUPP)
+	if (source->spec->has_guest_mode ||
+	    (attempt->errnum != EINVAL && attempt->errnum != EOPNOTSUPP))
 		return false;
 	struct attempt second;
 	source->attr.exclude_guest ^= 1;
@@ -130,10 +140,7 @@ static struct error *add_event(struct plan *plan, const struct event_spec *spec,
 	const size_t before = plan->sources.count;
 	CLEANUP(error_destroyp) struct error *refusal = NULL;
 	VECTOR_FOR_EACH (variant, &spec->variants) {
-		struct source source =
-			new_source(RING_SAMPLES, index, attrs_sampling(plan, spec, variant));
-		source.spec = spec;
-		source.cpus = &variant->cpus;
+		struct source source = sampling_source(plan, spec, variant, index);
 		if (!covers_any_cpu(plan, &source))
 			continue;
 		struct error *err = negotiate(plan, &source);
@@ -330,10 +337,7 @@ static bool is_usable(const struct event_spec *spec, void *context)
 {
 	struct plan *plan = context;
 	VECTOR_FOR_EACH (variant, &spec->variants) {
-		struct source source =
-			new_source(RING_SAMPLES, 0, attrs_sampling(plan, spec, variant));
-		source.spec = spec;
-		source.cpus = &variant->cpus;
+		struct source source = sampling_source(plan, spec, variant, 0);
 		const bool opens =
 			covers_any_cpu(plan, &source) && succeeded(negotiate(plan, &source));
 		closep(&source.trial_fd);

@@ -30,8 +30,9 @@ static bool is_filtered(const struct machine *machine)
 
 static struct error *needs_level(const struct machine *machine, const char *what, int level)
 {
-	struct error *err = error_new("%s is not allowed: kernel.perf_event_paranoid is %ld", what,
-				      machine_setting(machine, "paranoid", 0));
+	const long current = machine_setting(machine, "paranoid", 0);
+	struct error *err =
+		error_new("%s is not allowed: kernel.perf_event_paranoid is %ld", what, current);
 	if (machine_in_user_namespace(machine))
 		return error_advise(err,
 				    "capabilities in a user namespace do not count: record from "
@@ -41,7 +42,7 @@ static struct error *needs_level(const struct machine *machine, const char *what
 	/* Debian's levels above 2 yield only to CAP_SYS_ADMIN. */
 	return error_advise(err, "%s%s, or run: sudo sysctl kernel.perf_event_paranoid=%d",
 			    geteuid() ? "use sudo, or grant " : "give this container or service ",
-			    level >= 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON", level);
+			    current > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON", level);
 }
 
 struct error *refusal_of_kernel_event(const struct machine *machine, const char *name)
@@ -68,6 +69,11 @@ static struct error *explain_foreign_task(const struct machine *machine, uint32_
 					      "set-uid, has capabilities, or is not dumpable",
 					      task.pid),
 				    "use sudo, or grant CAP_PERFMON");
+	if (entry.st_gid != getgid())
+		return error_advise(
+			error_new("process %u runs under another group (gid %u)", task.pid,
+				  entry.st_gid),
+			"record under that group (newgrp), use sudo, or grant CAP_PERFMON");
 	return NULL;
 }
 
@@ -136,6 +142,10 @@ static struct error *explain_breakpoint(const struct attempt *attempt)
 		return error_advise(
 			error_new("no debug register is free for %s", attempt->spec->name),
 			"use fewer breakpoints (x86 has four), and detach any debugger");
+	if (attempt->attr->exclude_kernel && (int64_t)attempt->attr->bp_addr < 0)
+		return error_advise(
+			error_new("%s watches an address of the kernel", attempt->spec->name),
+			"use sudo or grant CAP_SYS_ADMIN, and leave out :u");
 	return error_advise(
 		error_from_errno(attempt->errnum, "the CPU cannot watch %s", attempt->spec->name),
 		"the address must be a multiple of the length (1, 2, 4 or 8); x86 "
@@ -153,13 +163,6 @@ static struct error *explain_event(const struct machine *machine, const struct a
 				  "cannot be counted",
 				  name),
 			"stop the other profiler or tracer, or use -e cpu-clock");
-	if (attempt->spec->needs_pmu && !event_has_core_pmu(machine->sys))
-		return error_advise(
-			error_new("%s needs hardware counters, and this machine has no PMU%s", name,
-				  machine_cpu_has_flag(machine, "hypervisor") ?
-					  " (it is a virtual machine that was given none)" :
-					  ""),
-			"use -e cpu-clock; --list-events shows what opens here");
 	if (attempt->in_group && opens_with(machine, attempt, NULL))
 		return error_advise(error_new("%s cannot be counted together with its group", name),
 				    "make the group smaller, or leave out the braces");
@@ -188,6 +191,15 @@ struct error *refusal_explain(const struct machine *machine, const struct attemp
 			error_new("a seccomp filter blocks perf_event_open, as containers' do"),
 			"record from outside, or allow the call: for Docker, --cap-add PERFMON or "
 			"--security-opt seccomp=unconfined; for systemd, SystemCallFilter=@debug");
+	/* No privilege would help here. */
+	if (attempt->spec && attempt->spec->needs_pmu && !event_has_core_pmu(machine->sys))
+		return error_advise(
+			error_new("%s needs hardware counters, and this machine has no PMU%s",
+				  attempt->spec->name,
+				  machine_cpu_has_flag(machine, "hypervisor") ?
+					  " (it is a virtual machine that was given none)" :
+					  ""),
+			"use -e cpu-clock; --list-events shows what opens here");
 	if (errnum == EACCES || errnum == EPERM)
 		return explain_denial(machine, attempt);
 	if (errnum == EMFILE || errnum == ENFILE || errnum == ENOMEM)

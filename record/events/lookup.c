@@ -2,12 +2,11 @@
 
 #include <strings.h>
 
+#include "libutil/event_table.h"
 #include "record/events/generic.h"
 #include "record/events/libpfm.h"
 #include "record/events/pmu.h"
 #include "record/events/tracefs.h"
-
-#define MODIFIER_LETTERS "ukhpPUK"
 
 struct lookup {
 	struct event_specs *specs;
@@ -154,6 +153,8 @@ static struct error *add_from_libpfm(struct lookup *lookup, const struct perf_ev
 
 static struct error *unknown_event(const struct lookup *lookup, const char *name)
 {
+	if (strcmp(name, OFF_CPU_NAME) == 0)
+		return error_new("it is recorded with --off-cpu, not with -e");
 	CLEANUP(event_names_deinit) struct event_names names = { 0 };
 	generic_names(&names);
 	pmus_alias_names(&lookup->pmus, true, &names);
@@ -233,8 +234,7 @@ static struct error *add_named(struct lookup *lookup)
 		pmus_load(&lookup->pmus, lookup->sys);
 	if (is_generic)
 		return add_generic(lookup, &attr);
-	/* A PMU and a subsystem of tracepoints can share a name: msr/tsc/u, msr:read_msr/freq=9/.
-	 */
+	/* A PMU and tracepoints can share a name: msr/tsc/u, msr:read_msr/freq=9/. */
 	if (request->has_slashes && !strchr(rest, '_') && any_pmu(lookup, head, pmu_answers_to))
 		return add_on_pmus(lookup, head, pmu_answers_to);
 	if (!any_pmu(lookup, head, pmu_has_alias))

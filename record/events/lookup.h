@@ -8,6 +8,9 @@
 #include "record/events/spec.h"
 #include "record/events/terms.h"
 
+/* Those that can follow a vendor's name: G, H and I may be unit masks there. */
+#define MODIFIER_LETTERS "ukhpPUK"
+
 /* One event's text, taken apart. */
 struct event_request {
 	char *name;	       /* All but the slashes and terms; the lookup cuts it up. */

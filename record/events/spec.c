@@ -15,23 +15,24 @@ struct common_terms {
 };
 
 struct modifiers {
-	bool user, kernel, hypervisor, most_precise;
+	bool user, kernel, hypervisor, guest, host, no_idle, most_precise;
 	unsigned precision;
 };
 
 static struct error *parse_modifiers(const char *text, struct modifiers *out)
 {
 	for (const char *letter = text; *letter; letter++) {
-		const int lower = tolower((unsigned char)*letter);
-		/* perf's H means "host only", which must not pass for h. */
-		if (!strchr("ukhp: \t", lower) || *letter == 'H')
+		if (!strchr(MODIFIER_LETTERS "GHI: \t", *letter))
 			return error_advise(
-				error_new("'%c' is not a modifier", *letter),
-				"the modifiers are u (user), k (kernel), h (hypervisor), "
-				"p (more precise) and P (most precise)");
-		out->user |= lower == 'u';
-		out->kernel |= lower == 'k';
-		out->hypervisor |= lower == 'h';
+				error_new("kprof has no modifier '%c'", *letter),
+				"it has u (user), k (kernel), h (hypervisor), G (guest), H (host), "
+				"I (not idle), p (more precise) and P (most precise)");
+		out->user |= *letter == 'u' || *letter == 'U';
+		out->kernel |= *letter == 'k' || *letter == 'K';
+		out->hypervisor |= *letter == 'h';
+		out->guest |= *letter == 'G';
+		out->host |= *letter == 'H';
+		out->no_idle |= *letter == 'I';
 		out->most_precise |= *letter == 'P';
 		out->precision += *letter == 'p';
 	}
@@ -46,6 +47,7 @@ static void apply_settings(struct event_spec *spec, const struct modifiers *modi
 	const bool limits = modifiers->user || modifiers->kernel || modifiers->hypervisor;
 	spec->most_precise = modifiers->most_precise;
 	spec->has_rate = common->rate != 0;
+	spec->has_guest_mode = modifiers->guest || modifiers->host;
 	VECTOR_FOR_EACH (variant, &spec->variants) {
 		struct perf_event_attr *attr = &variant->attr;
 		if (limits) {
@@ -53,6 +55,9 @@ static void apply_settings(struct event_spec *spec, const struct modifiers *modi
 			attr->exclude_kernel = !modifiers->kernel;
 			attr->exclude_hv = !modifiers->hypervisor;
 		}
+		attr->exclude_host = modifiers->guest && !modifiers->host;
+		attr->exclude_guest = modifiers->host && !modifiers->guest;
+		attr->exclude_idle = modifiers->no_idle;
 		spec->has_privilege = limits || attr->exclude_user || attr->exclude_kernel;
 		attr->precise_ip = (spec->most_precise ? MOST_PRECISE : modifiers->precision) & 3;
 		attr->freq = common->is_frequency;

@@ -23,6 +23,7 @@ struct event_spec {
 	VECTOR(struct event_variant) variants;
 	bool has_rate;	     /* freq= or period= was given, and outranks -F and -c. */
 	bool has_privilege;  /* One of u, k and h was given. */
+	bool has_guest_mode; /* G or H was given. */
 	bool most_precise;   /* P: lower precise_ip from 3 until the event opens. */
 	bool needs_pmu;	     /* It is counted by the CPU's own PMU. */
 	bool only_in_kernel; /* It never fires in user mode, so exclude_kernel would silence it. */

@@ -104,18 +104,13 @@ static struct error *put_sized_file(const char *root, const char *name, struct b
 	return NULL;
 }
 
-static size_t subsystem_length(const struct event_name *name)
-{
-	return strcspn(name->text, ":");
-}
-
 /* Each format stands under a subsystem entry of its own: readers take a repeated name. */
 static struct error *put_formats(const char *root, const struct event_names *names,
 				 struct buffer *out)
 {
 	buffer_put_u32(out, (uint32_t)names->list.count);
 	VECTOR_FOR_EACH (name, &names->list) {
-		buffer_put(out, name->text, subsystem_length(name));
+		buffer_put(out, name->text, strcspn(name->text, ":"));
 		buffer_put_u8(out, 0);
 		buffer_put_u32(out, 1);
 		CLEANUP(freep) char *file = event_file(name->text, "format");

@@ -234,7 +234,7 @@ class Converter(recorded.RecordCase):
         return self.run_command("./kprof-record", *arguments, env={"PATH": "/none"}, **options)
 
     def test_it_gets_the_stream_and_its_arguments(self):
-        arguments = ("--convert-args", "-l --comm 'a b'", "--", "/bin/echo", "hello")
+        arguments = ("--convert-args", "-l", "--convert-args", "--comm 'a b'", "/bin/echo", "hello")
         result = self.record_into('cat >piped; printf "[%s]" "$@"', *arguments)
         self.assertEqual(result.stdout, "hello\n[-l][--comm][a b][-]")
         self.assertTrue(self.load("piped").end)

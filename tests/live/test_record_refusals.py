@@ -6,6 +6,8 @@ import pty
 import re
 import resource
 import shutil
+import signal
+import subprocess
 
 import harness
 import recorded
@@ -29,7 +31,13 @@ class Refusals(recorded.RecordCase):
     def test_usage(self):
         for pattern, *arguments in (
             ("nothing to record",),
-            ("--frequency: unknown option", "--frequency", "9", *COMMAND),
+            ("--frequency: unknown option.*mean --freq", "--frequency", "9", *COMMAND),
+            ("did you mean --off-cpu", "--offcpu", *COMMAND),
+            ("--output: the value is missing before --", "-o", *COMMAND),
+            ("--output: the value is missing before -g", "-o", "-g", *COMMAND),
+            ("-g takes no value.*--call-graph fp", "-g", "fp", *COMMAND),
+            ("the number 2.*-p 12,34", "-p", "1", "2"),
+            ("--convert-args: error in parameter quoting", "--convert-args", "a\\", *COMMAND),
             ("--freq: it must be more than 0", "-F", "0", *COMMAND),
             ("--count: 'many' is not a whole number", "-c", "many", *COMMAND),
             ("--duration: '5 days' is not a time", "--duration", "5 days", *COMMAND),
@@ -37,7 +45,7 @@ class Refusals(recorded.RecordCase):
             ("at most 65528 bytes", "--call-graph", "dwarf,1M", *COMMAND),
             ("limit of 1G", "-m", "2G", *COMMAND),
             ("-F and -c both", "-F", "9", "-c", "9", *COMMAND),
-            ("choose one target", "-a", "-p", "1"),
+            ("choose one target", "--all-cpus", "-p", "1"),
             ("--no-inherit needs", "-a", "-i"),
             ("--convert-args '-o FILE'", "--convert", "-o", "x", *COMMAND),
             ("may wake on any CPU", "--off-cpu", "-C", "0", *COMMAND),
@@ -98,6 +106,26 @@ class Refusals(recorded.RecordCase):
         self.addCleanup(os.close, terminal)
         self.refuse("is a terminal", "-o", "-", *COMMAND, stdout=terminal)
 
+    def test_a_disk_that_is_full_or_read_only_from_the_start(self):
+        self.need_namespaces()
+        harness.need_perf_events()
+        (self.dir / "disk").mkdir()
+        for options, cause in (("size=4k", "No space"), ("ro", "Read-only")):
+            script = f'mount -t tmpfs -o {options} none disk && cd disk; echo >x; exec "$@"'
+            under = ("unshare", "-m", "sh", "-c", script, "-")
+            command = ("--", "touch", "../ran")
+            self.refuse(f"cannot write session.dat: {cause}", *command, under=under)
+            self.refuse(f"cannot write perf.data: {cause}", "--convert", *command, under=under)
+
+    def test_another_users_file_in_a_shared_folder(self):
+        harness.need_perf_events(NOBODY)
+        self.dir.chmod(0o1777)
+        arguments = ("--keep-last", "1", *COMMAND)
+        self.refuse("session.dat belongs to another user", *arguments, user=NOBODY)
+        os.chown(self.dir / "session.dat", NOBODY, NOBODY)
+        (self.dir / "session.dat.old").touch()
+        self.refuse("session.dat.old belongs to another user", *arguments, user=NOBODY)
+
     def test_root_does_not_write_through_another_users_symlink(self):
         self.need_system_wide()
         (self.dir / "link").symlink_to("session.dat")
@@ -125,6 +153,35 @@ class Refusals(recorded.RecordCase):
         target = self.start_dialogue(self.start, puppet(), "hide", "pause", user=NOBODY)
         self.expect(target, "paused")
         self.refuse("not dumpable", "-p", target.pid, user=NOBODY)
+
+    def test_a_process_under_another_group(self):
+        self.need_confinement()
+        harness.need_tool("setpriv")
+        other = ("setpriv", "--reuid", NOBODY, "--regid", "1", "--clear-groups")
+        target = self.start_dialogue(self.start, *other, puppet(), "pause")
+        self.expect(target, "paused")
+        self.refuse(r"another group \(gid 1\)", "-p", target.pid, user=NOBODY)
+
+    def test_yama_is_named_when_the_stacks_of_waits_cannot_be_read(self):
+        self.need_namespaces()
+        self.need_confinement()
+        harness.need_tool("setpriv")
+        # A command that leaves our group is refused with the same errno as under Yama.
+        script = (
+            "mount -t tmpfs none $0; mkdir $0/yama; echo 1 >$0/yama/ptrace_scope;"
+            'exec setpriv --bounding-set -all,+setgid "$@"'
+        )
+        under = ("unshare", "-m", "sh", "-ec", script, "/proc/sys/kernel")
+        command = ("setpriv", "--regid", "1", "--clear-groups", "sleep", "100")
+        recorder = self.start(
+            *(*under, harness.program("kprof-record"), "--off-cpu", "--", *command),
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        while "kernel.yama.ptrace_scope is 1" not in (line := recorder.stderr.readline()):
+            self.assertTrue(line)
+        recorder.terminate()
+        self.finish(recorder, 128 + signal.SIGTERM)
 
     def test_a_set_uid_command(self):
         harness.need_perf_events(NOBODY)

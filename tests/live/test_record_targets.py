@@ -91,6 +91,13 @@ class Attach(recorded.RecordCase):
         run = self.record_to_end(target, "-i", "-t", target.pid)
         self.assertEqual({s.tid for s in run.samples}, {target.pid})
 
+    def test_those_of_a_list_that_are_gone_are_left_out(self):
+        target, zombie = self.start_target("pause", "spin=50"), self.start("true")
+        harness.wait_until(lambda: recorded.state_of(zombie.pid) == "Z", "it exits")
+        run = self.record_to_end(target, "-p", f"{zombie.pid}\n{target.pid}\n4194304")
+        self.assertEqual({s.pid for s in run.samples}, {target.pid})
+        self.assertIn(f"2 of 3 targets: process {zombie.pid} has already exited", self.said)
+
     def test_a_command_times_the_recording(self):
         target = self.start_dialogue(self.start, puppet(), "spin=100000")
         run = self.recording("-p", target.pid, "--", "sh", "-c", "sleep 0.3; exit 3", status=3)

@@ -76,6 +76,8 @@ static void describe_variant(const struct event_variant *variant, struct buffer 
 		buffer_printf(out, " access=%u", attr->bp_type);
 	buffer_printf(out, "%s%s%s", attr->exclude_user ? " -u" : "",
 		      attr->exclude_kernel ? " -k" : "", attr->exclude_hv ? " -h" : "");
+	buffer_printf(out, "%s%s%s", attr->exclude_guest ? " -G" : "",
+		      attr->exclude_host ? " -H" : "", attr->exclude_idle ? " -idle" : "");
 	if (attr->precise_ip)
 		buffer_printf(out, " p%u", (unsigned)attr->precise_ip);
 	if (attr->sample_period)
@@ -163,7 +165,11 @@ static void test_modifiers_rates_and_groups(void **state)
 		{ "cycles:upp", "0:0 -k -h p2 pmu" },
 		{ "cycles:P", "0:0 p3 pmu most" },
 		{ "cycles:pppp", "error: highest precision" },
-		{ "cycles:H", "error: 'H' is not a modifier" },
+		{ "cycles:uH", "0:0 -k -h -G pmu" },
+		{ "cycles:G", "0:0 -H pmu" },
+		{ "cpu-clock:IGH", "1:0 -idle" },
+		{ "cycles:S", "error: no modifier 'S'" },
+		{ "offcpu-time", "error: --off-cpu" },
 		{ "cpu-clock/freq=99/", "1:0 freq=99" },
 		{ "faults/ Period = 0x10 /u", "1:2 -k -h period=16" },
 		{ "faults:k/period=1/", "1:2 -u -h period=1" },

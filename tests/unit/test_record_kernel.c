@@ -288,9 +288,45 @@ static void test_denials(void **state)
 	put(SETTING "paranoid", "3\n");
 	assert_refused("-F 99", "profiling is not allowed: kernel.perf_event_paranoid is 3",
 		       "kernel.perf_event_paranoid=2");
+	assert_refused("-a", "paranoid is 3", "CAP_SYS_ADMIN");
 	put(SETTING "paranoid", "4\n");
 	put("proc/self/uid_map", "         0     100000      65536\n");
 	assert_refused("-a", "paranoid is 4", "capabilities in a user namespace do not count");
+}
+
+static int user_host_only(const struct perf_event_attr *attr, pid_t pid, int cpu)
+{
+	(void)pid;
+	(void)cpu;
+	if (!attr->exclude_kernel)
+		return EACCES;
+	return attr->type == PERF_TYPE_SOFTWARE || attr->exclude_guest ? 0 : EINVAL;
+}
+
+static void test_no_remedy_that_would_not_help(void **state)
+{
+	(void)state;
+	world.refuse = user_host_only;
+	assert_refused("-e cycles:k", "has no PMU", "-e cpu-clock");
+	add_pmu();
+	assert_refused("-e cycles:k", "sampling the kernel", "CAP_PERFMON");
+	assert_string_equal(run("-e cycles"), "");
+	assert_refused("-e cycles:G", "does not support cycles:G", "--list-events");
+}
+
+static int refuse_breakpoints(const struct perf_event_attr *attr, pid_t pid, int cpu)
+{
+	(void)pid;
+	(void)cpu;
+	return attr->type != PERF_TYPE_BREAKPOINT ? 0 : attr->exclude_kernel ? EINVAL : EPERM;
+}
+
+static void test_refused_breakpoints(void **state)
+{
+	(void)state;
+	world.refuse = refuse_breakpoints;
+	assert_refused("-e mem:0x1001", "cannot watch", "multiple of the length");
+	assert_refused("-e mem:0xffffffff81000000", "address of the kernel", "CAP_SYS_ADMIN");
 }
 
 static void test_branch_attrs(void **state)
@@ -437,6 +473,8 @@ int main(void)
 		TEST(test_old_kernels_lose_only_what_they_lack),
 		TEST(test_what_a_pmu_refuses),
 		TEST(test_denials),
+		TEST(test_no_remedy_that_would_not_help),
+		TEST(test_refused_breakpoints),
 		TEST(test_branch_attrs),
 		TEST(test_share_of_a_multiplexed_counter),
 		TEST(test_rings_of_many_cpus_stay_under_the_cap),
