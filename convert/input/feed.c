@@ -3,6 +3,7 @@
 #include "libutil/attr_name.h"
 
 #define BATCH_RECORDS 1024
+#define LOOK_AHEAD 8
 
 void feed_name_events(struct feed *feed)
 {
@@ -73,6 +74,10 @@ struct error *feed_records(struct feed *feed, struct chunk *chunk, struct cursor
 		uint64_t newest = earlier_newest;
 		size_t count = 0;
 		for (struct span bytes; count < BATCH_RECORDS && record_next(&c, &bytes);) {
+			/* Among stack dumps each header is a cache miss, and they are of one size.
+			 */
+			if (LOOK_AHEAD * bytes.size < cursor_left(&c))
+				__builtin_prefetch(bytes.data + LOOK_AHEAD * bytes.size);
 			const uint32_t type = record_header(bytes.data).type;
 			if (!record_is_fed(type, feed->recording->identifies_files)) {
 				c.pos -= bytes.size;
