@@ -301,13 +301,13 @@ static struct profile_needs needs_of(const struct options *options)
 	const bool for_stacks =
 		for_pprof || options->paths[OUTPUT_FOLDED] || options->paths[OUTPUT_FLAMEGRAPH];
 	return (struct profile_needs){
-		.addresses = for_stacks || options->report.symbols || options->report.lines ||
-			     options->base,
+		.addresses = for_stacks || options->report.symbols || options->report.lines,
 		.stacks = for_stacks || options->report.symbols,
 		.comm = for_stacks,
 		.pid = for_pprof,
 		.tid = for_pprof,
 		.by = options->by,
+		.origin = options->filter.from - options->filter.from % NS_PER_MS,
 	};
 }
 
@@ -362,10 +362,8 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct input_format 
 	if (perf_sink)
 		finder_cache_carried(&pipeline->model.finder);
 
-	struct report_options wanted = pipeline->options->report;
-	wanted.symbols |= pipeline->options->base != NULL;
 	report_build(&pipeline->report, &pipeline->profile, &pipeline->names, &pipeline->filter,
-		     wanted);
+		     pipeline->options->report);
 	pipeline->report.waits = pipeline->wait_event ? &pipeline->waits : NULL;
 	report_add_notes(&pipeline->report, &pipeline->names, &pipeline->filter);
 	return NULL;

@@ -167,8 +167,9 @@ static void put_group(struct json *json, const struct group *group)
 	if (by == SPLIT_CPU)
 		put_id(json, "cpu", group->slot);
 	if (by == SPLIT_TIME) {
-		put_number(json, "from_ns", group->slot * profile->interval);
-		put_number(json, "to_ns", (group->slot + 1) * profile->interval);
+		const uint64_t from = profile->needs.origin + group->slot * profile->interval;
+		put_number(json, "from_ns", from);
+		put_number(json, "to_ns", from + profile->interval);
 	}
 	put_weight(json, group->ranking.weight);
 	put_ranking(json, &group->ranking);

@@ -203,7 +203,7 @@ static void add_group_name(struct text_table *table, const struct profile *profi
 			   const struct group *group)
 {
 	const struct context *context = &group->context;
-	const double seconds = (double)profile->interval / (double)NS_PER_S;
+	const uint64_t from = profile->needs.origin + group->slot * profile->interval;
 	switch (profile->needs.by) {
 	case SPLIT_COMM:
 		text_table_cell(table, "%s", context->comm.text);
@@ -223,8 +223,8 @@ static void add_group_name(struct text_table *table, const struct profile *profi
 		break;
 	default:
 		/* As --time takes it. */
-		text_table_cell(table, "%.3f,%.3f", seconds * group->slot,
-				seconds * (group->slot + 1));
+		text_table_cell(table, "%.3f,%.3f", (double)from / (double)NS_PER_S,
+				(double)(from + profile->interval) / (double)NS_PER_S);
 	}
 }
 

@@ -49,6 +49,11 @@ static uint32_t intern_context(struct profile *profile, const struct thread *thr
 		context.tid = thread->tid;
 	if (profile->needs.comm)
 		context.comm = thread_comm(thread);
+	if (profile->needs.by == SPLIT_PID) {
+		const struct thread *first = tasks_find_thread(&profile->model->tasks, context.pid);
+		context.process_comm =
+			thread_comm(first && first->process == thread->process ? first : thread);
+	}
 	const uint32_t index =
 		table_intern(&profile->contexts, key_bytes(&context, sizeof(context), 0));
 	*(struct context *)table_value(&profile->contexts, index) = context;
@@ -138,6 +143,7 @@ static uint32_t slot_of(struct profile *profile, const struct resolved *sample, 
 {
 	if (profile->needs.by != SPLIT_TIME)
 		return profile->needs.by == SPLIT_CPU ? sample->sample.where.cpu : 0;
+	elapsed -= profile->needs.origin;
 	while (elapsed / profile->interval >= MAX_INTERVALS)
 		widen_intervals(profile);
 	return (uint32_t)(elapsed / profile->interval);

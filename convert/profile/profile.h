@@ -14,6 +14,7 @@ struct profile_needs {
 	bool stacks;
 	bool comm, pid, tid;
 	enum split by;
+	uint64_t origin; /* Where the first interval starts, with --by time. */
 };
 
 struct weight {
@@ -32,6 +33,7 @@ struct context {
 	uint32_t pid;
 	uint32_t tid;
 	struct comm_text comm;
+	struct comm_text process_comm; /* Its first thread's, with --by pid. */
 };
 
 /* Samples that no output tells apart. */

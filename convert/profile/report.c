@@ -9,7 +9,6 @@ enum row_kind { ROW_BINARY, ROW_FUNCTION, ROW_LINE, ROW_PYTHON, ROW_WAIT };
 struct builder {
 	struct report *report;
 	struct names *names;
-	uint64_t from;		      /* Of --time. */
 	struct table row_indexes;     /* By what the row is of, and the list that it is in. */
 	struct table groups;	      /* An index into its event's groups, plus one. */
 	VECTOR(uint32_t) counted_for; /* By function: the last bucket that added to its total. */
@@ -202,7 +201,10 @@ static uint32_t group_for(struct builder *builder, struct event_report *event,
 		*index = (uint32_t)event->groups.count;
 	}
 	/* Buckets are in the order they began, so a process ends up with the name it had last. */
-	event->groups.items[*index - 1].context = *context;
+	struct context *kept = &event->groups.items[*index - 1].context;
+	*kept = *context;
+	if (by == SPLIT_PID)
+		kept->comm = context->process_comm;
 	return *index;
 }
 
@@ -275,8 +277,8 @@ static void sort_ranking(struct ranking *ranking)
 static void fill_intervals(struct builder *builder, struct event_report *event)
 {
 	const struct profile *profile = builder->report->profile;
-	for (uint32_t slot = (uint32_t)(MIN(builder->from, profile->latest) / profile->interval);
-	     event->all.weight.samples && slot <= profile->latest / profile->interval; slot++)
+	const uint64_t last = (profile->latest - profile->needs.origin) / profile->interval;
+	for (uint32_t slot = 0; event->all.weight.samples && slot <= last; slot++)
 		group_for(builder, event,
 			  &(struct bucket){ .event = event->event->index,
 					    .slot = slot,
@@ -335,9 +337,7 @@ void report_build(struct report *report, struct profile *profile, struct names *
 			(struct event_report){ .event = *event,
 					       .lost = profile_lost(profile, *event),
 					       .tally = *profile_tally(profile, (*event)->index) });
-	struct builder builder = { .report = report,
-				   .names = names,
-				   .from = filter->options->from };
+	struct builder builder = { .report = report, .names = names };
 	table_init(&builder.row_indexes, sizeof(size_t));
 	table_init(&builder.groups, sizeof(uint32_t));
 	for (uint32_t i = 0; i < profile->buckets.count; i++) {

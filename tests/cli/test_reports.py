@@ -246,7 +246,15 @@ cpu-clock: the kernel throttled sampling 1 time, so busy spells are undercounted
 
     def test_time_cuts_the_rows_of_by_time(self):
         rows = table(self.text("--by", "time", "--time", "0.1,0.11"), "hottest binary")
-        self.assertEqual([row[1:3] for row in rows], [["7", "0.100,0.105"]])
+        self.assertEqual([row[1:3] for row in rows], [["7", "0.100,0.101"]])
+
+    def test_a_process_has_its_own_name_and_not_a_threads(self):
+        stream = flat({})
+        stream.fork(10, 10, tid=11)
+        stream.comm(10, "worker", tid=11)
+        stream.sample(10, 0x400204, tid=11)
+        self.save(stream)
+        self.assertEqual(table(self.text("--by", "pid"), "hottest binary")[0][2], "10 app")
 
     def test_columns_line_up_in_a_pipe_but_for_an_outlier(self):
         self.save(flat({"a" * 200: 4, "b" * 70: 3, "c": 2}))
