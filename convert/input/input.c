@@ -51,7 +51,8 @@ struct error *input_refuse_threads(const struct source *source, const char *rela
 		error_new("%s is %s the directory format of perf record --threads, which kprof "
 			  "does not read",
 			  source->name, relation),
-		"record without --threads, or merge it first: perf inject -i DIRECTORY -o FILE");
+		"record without --threads, or merge it: perf inject -i DIRECTORY | kprof-convert "
+		"-");
 }
 
 static struct error *refuse_directory(const struct source *source)
