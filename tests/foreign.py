@@ -19,7 +19,7 @@ FIELDS = {
 }  # fmt: skip
 TRAILER = ("tid", "time", "id", "stream_id", "cpu", "identifier")
 FLAGS = {"exclude_user": 4, "exclude_kernel": 5, "freq": 10, "sample_id_all": 18}
-FLAGS.update(exclude_guest=20, defer=38)
+FLAGS.update(exclude_guest=20, write_backward=27, defer=38)
 FEATURES = {
     "tracing": 1, "build_ids": 2, "hostname": 3, "release": 4, "arch": 6, "cpus": 7,
     "cpu_name": 8, "memory": 10, "command": 11, "events": 12, "topology": 13, "numa": 14,

@@ -15,6 +15,7 @@ convert_input_libinput_a_SOURCES = \
 	convert/input/perf_features.c \
 	convert/input/perf_records.c \
 	convert/input/perf_repair.c \
+	convert/input/perf_samples.c \
 	convert/input/perf_tracing.c \
 	convert/input/record_stream.c convert/input/record_stream.h \
 	convert/input/source.c convert/input/source.h \

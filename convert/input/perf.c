@@ -26,8 +26,7 @@ static bool has_magic(struct span head)
 
 static bool is_swapped(struct span head)
 {
-	/* The old magic reads the same in both orders, but the header's size is small in only one.
-	 */
+	/* The old magic is the same in both orders; the header's size is small in only one. */
 	if (memcmp(head.data, OLD_MAGIC, MAGIC_SIZE) == 0)
 		return span_u64(head, 1) > UINT32_MAX;
 	return span_u64(head, 0) != PERF_FILE_MAGIC;

@@ -12,6 +12,7 @@
 #define UPDATE_NAME 2
 #define X86_64_REGISTERS UINT64_C(0xff0fff)
 #define AARCH64_REGISTERS UINT64_C(0x1ffffffff)
+#define AARCH64_SVE_REGISTERS (AARCH64_REGISTERS | UINT64_C(1) << 46)
 
 static struct error *normalise(struct perf_event_attr *attr, bool is_first)
 {
@@ -34,18 +35,19 @@ struct error *perf_events_add(struct perf_reader *reader, struct span attr_bytes
 	const bool swapped = reader->stream.swapped;
 	struct perf_event_attr recorded;
 	swap_read_attr(attr_bytes, swapped, &recorded);
+	/* perf stat gives its counters this field in a file, but not in a pipe. */
+	if (!recorded.sample_type && !recorded.sample_id_all)
+		recorded.sample_type = PERF_SAMPLE_IDENTIFIER;
 	struct perf_event_attr attr = recorded;
 	const bool is_first = !reader->recorded.list.count;
 	TRY(normalise(&attr, is_first));
 	TRY(record_stream_add_event(&reader->recorded, &recorded, cursor_over(ids, swapped)));
 	TRY(record_stream_add_event(&reader->recording->events, &attr, cursor_over(ids, swapped)));
 
-	/* Deferred callchains are one of the flags that are too new. */
-	reader->repair.is_needed |=
-		attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_BRANCH_STACK) &&
-		memcmp(&attr, &recorded, sizeof(attr)) != 0;
 	reader->has_large_dumps |=
 		attr.sample_type & PERF_SAMPLE_STACK_USER && attr.sample_stack_user >= LARGE_DUMP;
+	/* An overwritten ring is read only at the end, whatever the rounds before it promised. */
+	reader->ignores_rounds |= attr.write_backward;
 	/* If only samples have times, just the file's order tells what was mapped for each. */
 	if (is_first)
 		reader->feed->keeps_order = !attr.sample_id_all;
@@ -136,7 +138,8 @@ static void infer_arch(struct recording *recording)
 	VECTOR_FOR_EACH (event, &recording->events.list) {
 		const uint64_t mask = (*event)->attr.sample_regs_user;
 		if (!recording->host.arch &&
-		    (mask == X86_64_REGISTERS || mask == AARCH64_REGISTERS))
+		    (mask == X86_64_REGISTERS || mask == AARCH64_REGISTERS ||
+		     mask == AARCH64_SVE_REGISTERS))
 			recording->host.arch =
 				must_strdup(mask == X86_64_REGISTERS ? "x86_64" : "aarch64");
 	}
@@ -151,9 +154,13 @@ void perf_events_settle(struct perf_reader *reader)
 	apply_groups(events, cursor_over(buffer_span(&reader->group_desc), reader->stream.swapped));
 	buffer_deinit(&reader->event_desc);
 	buffer_deinit(&reader->group_desc);
-	if (!reader->has_started) {
+	if (!reader->settled_events) {
 		describe_tracepoints(reader);
 		infer_arch(reader->recording);
 	}
-	reader->is_settled = reader->has_started = true;
+	for (size_t i = reader->settled_events; i < events->list.count; i++)
+		reader->repair.is_needed |= perf_samples_prepare(
+			events->list.items[i], &reader->recorded.list.items[i]->attr);
+	reader->settled_events = events->list.count;
+	reader->is_settled = true;
 }

@@ -40,10 +40,11 @@ struct perf_reader {
 	struct buffer event_desc; /* Feature bodies that wait for their events. */
 	struct buffer group_desc;
 	struct table tracepoint_names; /* char *, by config. */
+	size_t settled_events;
 	bool is_settled;
-	bool has_started; /* It has been settled before. */
 	bool has_stopped; /* Damage has left the rest unreadable. */
 	bool has_large_dumps;
+	bool ignores_rounds;
 	uint64_t newest_at_last_round;
 	uint64_t trace_bytes;
 	struct perf_inflater inflater;
@@ -92,6 +93,15 @@ MUST_CHECK struct error *perf_records_read(struct perf_reader *reader);
  * record that is damaged or has a payload.
  */
 MUST_CHECK struct error *perf_dumps_read_trimmed(struct perf_reader *reader, struct buffer *out);
+
+/* perf_samples.c */
+/* Gives `event` the fields that its samples will have; true if they need perf_sample_put(). */
+bool perf_samples_prepare(struct event *event, const struct perf_event_attr *recorded);
+/* True if it ends in the marker and a cookie. */
+bool perf_callchain_is_deferred(struct span callchain);
+/* Appends the sample to `repair.out`, with `frames` in place of a cookie. */
+void perf_sample_put(struct perf_reader *reader, const struct event *recorded, struct span record,
+		     const struct sample_tail *tail, struct span frames);
 
 /* perf_repair.c */
 void perf_repair_init(struct perf_repair *repair);

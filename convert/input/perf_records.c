@@ -5,8 +5,9 @@
 #include "convert/input/swap.h"
 
 #define INFLATED_CHUNK_SIZE (512 * KIB)
-/* Even samples with 64 KiB of idle stack each stay below this ratio. */
 #define MAX_EXPANSION 4096
+/* A tight loop's samples differ in a few bytes, even if each has 64 KiB of stack. */
+#define MAX_DUMP_EXPANSION 16384
 #define FREE_EXPANSION (64 * MIB)
 
 static void stop(struct perf_reader *reader, const char *cause)
@@ -25,7 +26,7 @@ static struct error *read_attr(struct perf_reader *reader, struct cursor body)
 	CLEANUP(error_destroyp) struct error *err =
 		body.overrun ? NULL : perf_events_add(reader, bytes, cursor_rest(&body));
 	/* Once records have gone on, they are worth saving. */
-	if (err && !reader->has_started)
+	if (err && !reader->settled_events)
 		return TAKE(err);
 	if (err || body.overrun)
 		stop(reader, "an event's description is damaged or unusable");
@@ -50,7 +51,7 @@ static struct error *read_plain(struct perf_reader *reader, uint32_t type, struc
 	case RECORD_HEADER_ATTR:
 		return read_attr(reader, body);
 	case RECORD_FINISHED_ROUND:
-		return finish_round(reader);
+		return reader->ignores_rounds ? NULL : finish_round(reader);
 	case RECORD_HEADER_EVENT_TYPE:
 		perf_events_add_type(reader, body);
 		break;
@@ -125,9 +126,10 @@ static void renew_chunk(struct perf_inflater *inflater)
 static struct error *read_inflated(struct perf_reader *reader)
 {
 	struct perf_inflater *inflater = &reader->inflater;
-	if (inflater->bytes_out > FREE_EXPANSION + inflater->bytes_in * MAX_EXPANSION)
-		return error_new("its compressed records expand beyond the limit of %d to 1",
-				 MAX_EXPANSION);
+	const unsigned limit = reader->has_large_dumps ? MAX_DUMP_EXPANSION : MAX_EXPANSION;
+	if (inflater->bytes_out > FREE_EXPANSION + inflater->bytes_in * limit)
+		return error_new("its compressed records expand beyond the limit of %u to 1",
+				 limit);
 	struct cursor run = cursor_over(inflated_rest(inflater), reader->stream.swapped);
 	TRY(read_run(reader, inflater->chunk, &run));
 	inflater->consumed += run.pos;

@@ -1,7 +1,7 @@
 /*
- * Rewrites the samples of newer kernels as perf 6.1 knows them: branch counters are taken out,
- * and user frames that came later, in a record of their own, are put in. A sample and its frames
- * can lie in different rings, so either may come first.
+ * The slow way to the feed, for inputs whose samples need rewriting. A sample whose user frames
+ * come in a record of their own waits here; the two can lie in different rings, so either may come
+ * first.
  */
 #include "convert/input/perf_reader.h"
 
@@ -41,43 +41,6 @@ void perf_repair_deinit(struct perf_repair *repair)
 	buffer_deinit(&repair->out);
 }
 
-/* True if the callchain ends in the marker and a cookie. */
-static bool is_deferred(struct span callchain)
-{
-	const size_t count = callchain.size / WORD;
-	return count >= 2 && span_u64(callchain, count - 2) == CONTEXT_USER_DEFERRED;
-}
-
-static void put_callchain(struct buffer *out, struct span own, struct span frames, size_t room)
-{
-	own.size -= 2 * WORD;
-	frames.size = MIN(frames.size, room / WORD * WORD);
-	buffer_put_u64(out, (own.size + frames.size) / WORD + (frames.size != 0));
-	buffer_put_span(out, own);
-	if (frames.size)
-		buffer_put_u64(out, PERF_CONTEXT_USER);
-	buffer_put_span(out, frames);
-}
-
-static void put_sample(struct buffer *out, const struct event *event, struct span record,
-		       const struct sample_tail *tail, struct span frames)
-{
-	const size_t start = out->size;
-	size_t done = 0;
-	if (is_deferred(tail->callchain)) {
-		buffer_put(out, record.data, tail->callchain_from);
-		put_callchain(out, tail->callchain, frames, RECORD_MAX_SIZE - record.size);
-		done = tail->callchain_to;
-	}
-	if (tail->branches.size && event->layout.branch_type & BRANCH_SAMPLE_COUNTERS) {
-		const size_t counters = tail->branches.size / 3;
-		buffer_put(out, record.data + done, tail->user_registers_from - counters - done);
-		done = tail->user_registers_from;
-	}
-	buffer_put(out, record.data + done, record.size - done);
-	record_set_size(out, start);
-}
-
 static const struct event *parse_sample(const struct perf_reader *reader, struct span record,
 					struct sample_tail *tail)
 {
@@ -98,8 +61,8 @@ static struct error *release_samples(struct perf_reader *reader, struct deferred
 		struct sample_tail tail;
 		const struct event *event = parse_sample(reader, record, &tail);
 		if (event)
-			put_sample(&reader->repair.out, event, record, &tail,
-				   buffer_span(&deferred->frames));
+			perf_sample_put(reader, event, record, &tail,
+					buffer_span(&deferred->frames));
 		else
 			reader->recording->bad_records++;
 		TRY(feed_if_full(reader));
@@ -125,14 +88,14 @@ static void take_sample(struct perf_reader *reader, struct span record)
 		reader->recording->bad_records++;
 		return;
 	}
-	if (!is_deferred(tail.callchain)) {
-		put_sample(&repair->out, event, record, &tail, (struct span){ 0 });
+	if (!perf_callchain_is_deferred(tail.callchain)) {
+		perf_sample_put(reader, event, record, &tail, (struct span){ 0 });
 		return;
 	}
 	struct deferred *deferred =
 		find_deferred(repair, span_u64(tail.callchain, tail.callchain.size / WORD - 1));
 	if (deferred->has_frames) {
-		put_sample(&repair->out, event, record, &tail, buffer_span(&deferred->frames));
+		perf_sample_put(reader, event, record, &tail, buffer_span(&deferred->frames));
 		return;
 	}
 	const uint64_t time = sample_word(record.data, event->layout.head.time, 0);

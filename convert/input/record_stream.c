@@ -61,11 +61,8 @@ static struct error *check_event(const struct event_table *events, const struct 
 {
 	const struct event *first = events->list.items[0];
 	const struct sample_layout *layout = &event->layout;
-	/* Counting events, as perf stat records them, have no samples to tell apart. */
-	const bool samples = event->attr.sample_period || first->attr.sample_period;
-	if (event == first ||
-	    ((layout->head.id || !samples) && layout->head.id == first->layout.head.id &&
-	     layout->trailer.id == first->layout.trailer.id))
+	if (event == first || (layout->head.id && layout->head.id == first->layout.head.id &&
+			       layout->trailer.id == first->layout.trailer.id))
 		return NULL;
 	return error_advise(
 		error_new("it has several events, but its records do not say which they belong to"),

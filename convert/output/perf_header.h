@@ -28,12 +28,10 @@ struct file_section {
 	uint64_t size;
 };
 
-/* Appends the ids and then the attrs, which will lie at `offset` in the file; gives the latter's
- * place. */
+/* Appends the ids, which will lie at `offset` in the file, and the attrs, whose place it gives. */
 struct file_section perf_header_put_attrs(const struct perf_header *header, uint64_t offset,
 					  struct buffer *out);
-/* Appends the feature table and bodies, which will lie at `offset`; gives the bits of those
- * present. */
+/* Appends the feature table and bodies, which will lie at `offset`; gives the header's bitmap. */
 uint64_t perf_header_put_features(const struct perf_header *header, uint64_t offset,
 				  struct buffer *out);
 void perf_header_put_file_start(struct file_section attrs, struct file_section data,

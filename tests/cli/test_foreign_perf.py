@@ -42,6 +42,20 @@ class Forms(foreign_case.Case):
                 self.check(self.read(w.perf_file(data, compressed=w.pack("5I", 0, 1, 1, 1, 9999))))
         self.assertNotIn("compressed :", self.perf("report", "--header-only").stdout)
 
+    def test_large_dumps_may_compress_better_than_the_usual_limit(self):
+        w = Writer(Event(fields=("ip", "tid", "stack"), stack=65000))
+        sample = w.sample(7, ALPHA, stack=b"")
+
+        def block(kind, body, size=None):
+            return ((size or len(body)) << 3 | kind << 1).to_bytes(3, "little") + body
+
+        first = block(0, sample[:32]) + block(1, b"\xee", 65000) + block(0, sample[-8:])
+        # One sequence: no literals, and a match of one sample's length at that distance.
+        bits = 1 << 30 | (len(sample) + 3 - 2**15) << 15 | len(sample) - 32771
+        again = block(2, bytes([0, 1, 0x54, 0, 15, 51]) + bits.to_bytes(4, "little"))
+        data = w.perf_file(w.zstd_records([first, again * 5000]))
+        self.assertEqual(self.read(data, "--no-perf-data")["events"][0]["samples"], 5001)
+
     def test_every_field_and_record_is_swapped(self):
         def recording(order):
             event = Event(fields=tuple(foreign.FIELDS), precise=1, ids=(11, 12), read_format=7)
@@ -215,6 +229,50 @@ class Meaning(foreign_case.Case):
         data += w.mmap(7, 0x1000, 64, "/first", 10) + w.mmap(7, 0x1000, 64, "/second", 30)
         data += w.round() + w.sample(7, 0x1000, 50) + w.round()
         self.assertEqual(samples_by_binary(self.read(w.perf_file(data))), {"first": 1, "second": 2})
+
+    def test_an_overwritten_ring_explains_samples_of_earlier_rounds(self):
+        fields = ("ip", "tid", "time", "id")
+        ring = Event(fields=fields, ids=(1,), flags=("sample_id_all", "write_backward"))
+        w = Writer(ring, Event(config=2, fields=fields, ids=(2,)))
+        data = b"".join(w.sample(7, 0x1000, time, event=1) + w.round() for time in range(20, 25))
+        data += w.sample(7, 0x1000, 30) + w.mmap(7, 0x1000, 64, "/first", 10) + w.round()
+        self.assertEqual(samples_by_binary(self.read(w.perf_file(data)), 1), {"first": 5})
+
+    def test_waits_count_as_perf_counts_them_and_end_with_the_run(self):
+        head, chain = ("identifier", "ip", "tid", "time", "period"), (IN_USER, BETA, MAIN)
+        for order, is_packed in itertools.product((LITTLE, BIG), (False, True)):
+            fields = (*head, "raw" if is_packed else "callchain", "cgroup")
+            waits = Event("offcpu-time", config=10, period=1, fields=fields, ids=(2,))
+            w = Writer(Event(fields=head, ids=(1,)), waits, order=order)
+
+            def wait(time, length):
+                if not is_packed:
+                    return w.sample(7, BETA, time, event=1, period=length, callchain=chain)
+                raw = w.pack("II", 7, 7) + w.words(length, len(chain), *chain, 5) + bytes(4)
+                return w.sample(99, KERNEL_BASE, time, KERNEL, event=1, raw=raw)
+
+            data = w.comm(7, "app", 1) + self.map_app(w, 7, 2) + w.sample(7, ALPHA, 1000)
+            data += wait(2000, 300) + w.sample(7, ALPHA, 5000) + w.round() + wait(2**64 - 2**32, 40)
+            with self.subTest(order=order, is_packed=is_packed):
+                report = self.read(w.perf_file(data, events=w.event_names()))
+                counts = harness.counts_by_binary(report)
+                self.assertEqual(counts["offcpu-time", str(self.dir / "app")], (2, 340))
+                self.assertEqual(self.perf_counts(), counts)
+                self.assertEqual(self.perf_lines("time", "--ns")[-1], ["0.000005000:"])
+                stacks = self.folded("in.data", "--event", "offcpu-time")
+                self.assertEqual([(s[0], *s[-2:]) for s in stacks], [("app", "main", "beta")])
+
+    def test_counters_in_a_pipe_get_the_ids_that_perf_needs(self):
+        w = Writer(*(Event(config=i, period=0, fields=(), flags=(), ids=(i,)) for i in (1, 2)))
+        self.read(w.perf_pipe(b""))
+        self.assertEqual(len(self.perf("evlist").stdout.split()), 2)
+
+    def test_the_registers_tell_the_cpu_of_a_file_without_features(self):
+        masks = {0xFF0FFF: "x86_64", 0x1FFFFFFFF: "aarch64", 0x4001FFFFFFFF: "aarch64"}
+        for mask, arch in masks.items():
+            w = Writer(Event(fields=("ip", "tid", "regs"), regs=mask))
+            self.read(w.perf_file(w.sample(7, ALPHA), killed=True), status=3)
+            self.assertIn(f"arch : {arch}", self.perf("report", "--header-only").stdout)
 
     def test_untimed_mappings_keep_their_place_among_samples(self):
         w = Writer(Event(flags=("exclude_guest",)))

@@ -112,6 +112,21 @@ class WithoutMappings(foreign_case.Case):
         self.assertEqual(harness.symbols(report), {"alpha": 2, "beta": 1})
         self.check_perfs_names()
 
+    def test_a_callchain_without_marker_or_leaf_keeps_every_caller(self):
+        self.save(app_image(), "nuttx")
+        w = Writer(Event(fields=("ip", "tid", "callchain"), flags=()))
+        for mode in (USER, KERNEL):
+            chains = ((BETA, MAIN), (ALPHA, BETA, MAIN), (foreign.IN_USER, ALPHA, BETA, MAIN), ())
+            data = b"".join(w.sample(3, ALPHA, mode=mode, callchain=chain) for chain in chains)
+            self.read(w.perf_file(data), "--elf", "nuttx")
+            names = [line[1] for line in self.perf_lines("ip,sym")]
+            self.assertEqual(names, ["alpha", "beta", "main"] * 3 + ["alpha"])
+            stacks = self.folded("in.data", "--elf", "nuttx", "--weight", "samples")
+            self.assertEqual(
+                {stack[2:]: count for stack, count in stacks.items()},
+                {("main", "beta", "alpha"): 3, ("alpha",): 1},
+            )
+
     def test_several_files_beside_the_inputs_own_mappings(self):
         w = Writer()
         self.save(app_image(), "nuttx")
