@@ -52,7 +52,9 @@ convert_libconvert_a_SOURCES = \
 	convert/unwind/untabled.c convert/unwind/untabled.h \
 	convert/unwind/unwinder.c convert/unwind/unwinder.h \
 	convert/unwind/x86.c \
-	convert/unwind/x86_64.c
+	convert/unwind/x86_64.c \
+	convert/unwind/x86_decode.c convert/unwind/x86_decode.h \
+	convert/unwind/x86_trace.c
 CONVERT_LIBS = convert/libconvert.a convert/input/libinput.a $(UTIL_LIBS) $(DW_LIBS) $(POPT_LIBS) \
 	$(ZLIB_LIBS) $(LZMA_LIBS) $(IBERTY_LIBS)
 

@@ -21,6 +21,7 @@ script_tests += \
 	tests/cli/test_reports.py \
 	tests/cli/test_stream.py \
 	tests/cli/test_unwind_aarch64.py \
+	tests/cli/test_unwind_x86.py \
 	tests/live/test_convert.py \
 	tests/live/test_jit.py \
 	tests/live/test_names_debug_files.py \

@@ -44,12 +44,6 @@ static enum frame_shape shape_at(const struct elf_image *image, uint64_t address
 	return is_ret || pushes_frame || in_stub ? SHAPE_BARE : SHAPE_FRAMED;
 }
 
-static enum frame_shape shape_in(const struct jit_symbol *symbol, uint64_t offset)
-{
-	(void)symbol;
-	return offset == 0 ? SHAPE_BARE : SHAPE_FRAMED;
-}
-
 /* ret, as functions here follow one another with no gap. */
 static bool is_padding(const struct elf_image *image, uint64_t address)
 {
@@ -84,7 +78,6 @@ const struct arch arch_aarch64 = {
 	.address_mask = (UINT64_C(1) << 48) - 1,
 	.signal_offsets = signal_offsets,
 	.shape_at = shape_at,
-	.shape_in = shape_in,
 	.is_padding = is_padding,
 	.call_before = call_before,
 };

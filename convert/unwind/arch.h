@@ -10,19 +10,40 @@
 #define MAX_REGISTERS 33
 #define MAX_PRESERVED 12
 #define NO_REGISTER UINT8_MAX
+#define GO_SECTION ".note.go.buildid"
 
 /* How far a function with no unwind table has come with its frame. */
 enum frame_shape {
-	SHAPE_FRAMED, /* The frame pointer leads to its caller; assumed unless the code shows else.
-		       */
+	SHAPE_FRAMED, /* Nothing else is known of it. */
 	SHAPE_BARE,   /* It has pushed nothing, or popped it all. */
 	SHAPE_PUSHED, /* It has pushed the frame pointer, and no more. */
 	SHAPE_PADDED, /* It has pushed one word of padding, and no more. */
 	SHAPE_SIGNAL_RETURN,
 	SHAPE_THREAD_ENTRY,
+	SHAPE_PLANTED_ENTRY, /* An entry whose first byte stands in for a return address. */
 };
 
 enum call_kind { CALL_NONE, CALL_DIRECT, CALL_INDIRECT };
+
+/* A place on the stack, from what a register held where a trace started. */
+struct slot {
+	enum { FROM_NOWHERE, FROM_SP, FROM_FP } base;
+	int64_t offset;
+};
+
+/* How far the code after an address could be followed; a later kind is better proof. */
+enum trace_kind {
+	TRACE_NONE,
+	TRACE_TO_JUMP, /* An indirect one, which is a tail call or a switch. */
+	TRACE_TO_FRAME_END,
+	TRACE_TO_RETURN,
+};
+
+struct trace {
+	enum trace_kind kind;
+	struct slot returns;  /* Where the return address is. */
+	struct slot saved_fp; /* Nowhere if the caller's is still in the register. */
+};
 
 struct arch {
 	uint16_t elf_machine;
@@ -41,8 +62,10 @@ struct arch {
 	 */
 	enum frame_shape (*shape_at)(const struct elf_image *image, uint64_t address,
 				     bool is_return);
-	/* The same for generated code, of which there is only the symbol. */
+	/* The same for generated code, of which there is only the symbol. May be NULL. */
 	enum frame_shape (*shape_in)(const struct jit_symbol *symbol, uint64_t offset);
+	/* May be NULL. */
+	struct trace (*trace)(const struct elf_image *image, uint64_t address, bool is_return);
 	/* True if what lies at `address` looks like the filler between two functions. */
 	bool (*is_padding)(const struct elf_image *image, uint64_t address);
 	/* The instruction that ends at `address`. A call through a PLT stub is an indirect one. */
@@ -64,8 +87,7 @@ bool code_matches(const struct elf_image *image, uint64_t address, const char *p
 		  size_t size);
 
 /* What 32-bit and 64-bit x86 code have in common. */
-enum frame_shape x86_shape_at(const struct elf_image *image, uint64_t address, bool is_return);
-enum frame_shape x86_shape_in(const struct jit_symbol *symbol, uint64_t offset);
+struct trace x86_trace(const struct elf_image *image, uint64_t address, bool is_return);
 bool x86_is_padding(const struct elf_image *image, uint64_t address);
 enum call_kind x86_call_before(const struct elf_image *image, uint64_t address, uint64_t *target);
 

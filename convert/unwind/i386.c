@@ -4,7 +4,13 @@ enum { EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI, EIP };
 
 static const uint8_t from_perf[] = { EAX, EBX, ECX, EDX, ESI, EDI, EBP, ESP, EIP };
 
-/* Signals return through the vdso, which has unwind tables, so there is no layout for them here. */
+/* Signals return through the vdso, and threads start in the C library, which have tables. */
+static enum frame_shape shape_at(const struct elf_image *image, uint64_t address, bool is_return)
+{
+	(void)image, (void)address, (void)is_return;
+	return SHAPE_FRAMED;
+}
+
 const struct arch arch_i386 = {
 	.elf_machine = EM_386,
 	.word_size = 4,
@@ -18,8 +24,8 @@ const struct arch arch_i386 = {
 	.preserved = { EBP, EBX, ESI, EDI },
 	.preserved_count = 4,
 	.address_mask = UINT32_MAX,
-	.shape_at = x86_shape_at,
-	.shape_in = x86_shape_in,
+	.shape_at = shape_at,
+	.trace = x86_trace,
 	.is_padding = x86_is_padding,
 	.call_before = x86_call_before,
 };

@@ -21,6 +21,7 @@ void rules_init(struct rules *rules, struct model *model)
 {
 	*rules = (struct rules){ .model = model };
 	table_init(&rules->distinct, sizeof(struct rule));
+	table_init(&rules->traces, sizeof(struct trace));
 	table_init(&rules->tables, sizeof(struct unwind_tables));
 }
 
@@ -38,6 +39,7 @@ void rules_deinit(struct rules *rules)
 		dwarf_end(tables->dwarf);
 	}
 	table_deinit(&rules->distinct);
+	table_deinit(&rules->traces);
 	table_deinit(&rules->tables);
 	VECTOR_FREE(&rules->by_location);
 }

@@ -33,6 +33,7 @@ struct rules {
 	struct model *model;
 	VECTOR(uint32_t) by_location; /* An index into `distinct`, or TABLE_NONE. */
 	struct table distinct;	      /* struct rule: most locations share a few. */
+	struct table traces;	      /* struct trace, for untabled.c. */
 	struct table tables;	      /* Each image's unwind tables, by its address. */
 };
 

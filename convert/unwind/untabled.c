@@ -5,6 +5,9 @@
 /* How far into a function we believe an address to be, going by its start alone. */
 #define FUNCTION_SIZE_LIMIT (64 * KIB)
 #define LEAF_SIZE_LIMIT (4 * KIB)
+/* V8 has pushed its frame pointer, and left no gap on the stack, by this offset in a function. */
+#define V8_PROLOGUE_SIZE 24
+#define STACK_ALIGNMENT 16
 /* How far up the stack a frame's own return address is sought. */
 #define FRAME_SIZE_LIMIT 256
 
@@ -59,18 +62,6 @@ bool untabled_is_entry(struct rules *rules, struct location location)
 	return is_program_entry(rules, &place);
 }
 
-static enum frame_shape shape_of(const struct untabled_step *step, const struct frame_state *state,
-				 const struct code_place *place)
-{
-	const struct arch *arch = state->arch;
-	if (place->image)
-		return arch->shape_at(place->image, place->address, state->is_return);
-	const struct jit_symbol *symbol = jits_symbol(
-		&step->rules->model->jits, place->location.jit_tag, place->location.offset);
-	return symbol ? arch->shape_in(symbol, state->registers[arch->pc] - symbol->start) :
-			SHAPE_FRAMED;
-}
-
 /* What is known of a word that may be the return address of the function at `place`. */
 enum verdict {
 	NOT_A_RETURN,
@@ -113,6 +104,45 @@ static enum cut read_return(const struct frame_state *state, unsigned words, uin
 	return frame_read(state, *sp - arch->word_size, caller);
 }
 
+static bool holds_return(const struct untabled_step *step, const struct frame_state *state,
+			 const struct code_place *place, unsigned words)
+{
+	uint64_t word = 0, sp, target;
+	return read_return(state, words, &word, &sp) == CUT_NONE &&
+	       judge(step, state->arch, place, word, &target) >= MAY_CALL_HERE;
+}
+
+/*
+ * There is no code to read. A return address on top of the stack shows that the function has no
+ * frame, but only where one from an earlier call cannot have been left in an unused slot.
+ */
+static enum frame_shape generated_shape(const struct untabled_step *step,
+					const struct frame_state *state,
+					const struct code_place *place)
+{
+	const struct arch *arch = state->arch;
+	const struct jit_symbol *symbol = jits_symbol(
+		&step->rules->model->jits, place->location.jit_tag, place->location.offset);
+	const uint64_t offset = symbol ? state->registers[arch->pc] - symbol->start : UINT64_MAX;
+	const enum frame_shape fixed =
+		symbol && arch->shape_in ? arch->shape_in(symbol, offset) : SHAPE_FRAMED;
+	if (fixed != SHAPE_FRAMED || state->is_return)
+		return fixed;
+	if (offset == 0)
+		return SHAPE_BARE;
+	if (arch->link != NO_REGISTER)
+		return SHAPE_FRAMED;
+	const uint64_t sp = state->registers[arch->sp];
+	/* Other runtimes keep the stack aligned inside a frame. */
+	const bool is_v8 = process_state(step->process)->runtime == RUNTIME_NODE;
+	if (is_v8 ? offset >= V8_PROLOGUE_SIZE : (sp + arch->word_size) % STACK_ALIGNMENT != 0)
+		return SHAPE_FRAMED;
+	uint64_t top = 0;
+	if (is_v8 && frame_read(state, sp, &top) == CUT_NONE && top == state->registers[arch->fp])
+		return holds_return(step, state, place, 1) ? SHAPE_PUSHED : SHAPE_FRAMED;
+	return holds_return(step, state, place, 0) ? SHAPE_BARE : SHAPE_FRAMED;
+}
+
 static enum cut step_unframed(struct frame_state *state, enum frame_shape shape)
 {
 	uint64_t caller = 0, sp, fp = 0;
@@ -141,46 +171,69 @@ static enum cut step_signal(struct frame_state *state)
 	return state->registers[state->arch->sp] > sp ? CUT_NONE : CUT_OTHER_STACK;
 }
 
-/* A leaf that keeps no frame: its return address is where the call left it. */
-static bool is_bare_leaf(const struct untabled_step *step, const struct frame_state *state,
-			 const struct code_place *place)
-{
-	uint64_t caller = 0, sp, target = 0;
-	if (state->is_return || !place->image || read_return(state, 0, &caller, &sp) != CUT_NONE)
-		return false;
-	/* In a function that does make a frame, such a word is left over from an earlier call. */
-	return judge(step, state->arch, place, caller, &target) == CALLS_HERE &&
-	       place->address - target < LEAF_SIZE_LIMIT &&
-	       state->arch->shape_at(place->image, target, false) != SHAPE_BARE;
-}
-
-/*
- * In a prologue or an epilogue the frame pointer is still the caller's, and following it would
- * skip the caller. The sign is a return address below it, from a call of a function that starts
- * nearer to the pc than `start`, where the function that the frame pointer speaks for does.
+/* In a leaf, a prologue or an epilogue, the link register tells of a nearer function than the fp.
  */
-static bool step_half_framed(const struct untabled_step *step, struct frame_state *state,
-			     const struct code_place *place, uint64_t start)
+static bool is_in_link(const struct untabled_step *step, const struct frame_state *state,
+		       const struct code_place *place)
 {
 	const struct arch *arch = state->arch;
-	const uint64_t sp = state->registers[arch->sp];
-	uint64_t caller = 0, caller_sp = 0;
-	for (unsigned words = 0; words < FRAME_SIZE_LIMIT / arch->word_size; words++) {
-		uint64_t word = 0, above, target = 0;
-		if (sp + (uint64_t)words * arch->word_size >= state->registers[arch->fp] ||
-		    read_return(state, words, &word, &above) != CUT_NONE)
-			break;
-		if (judge(step, arch, place, word, &target) == CALLS_HERE && target > start) {
-			start = target;
-			caller = word;
-			caller_sp = above;
-		}
-	}
-	if (!caller)
+	uint64_t start = 0, framed_start = 0, framed = 0;
+	if (state->is_return || !frame_knows(state, arch->link) ||
+	    judge(step, arch, place, state->registers[arch->link], &start) != CALLS_HERE)
 		return false;
-	state->known &= UINT64_C(1) << arch->fp;
-	frame_return(state, caller, caller_sp);
-	return true;
+	/* In a function that does make a frame, it may be left over from an earlier call. */
+	if (place->address - start < LEAF_SIZE_LIMIT &&
+	    arch->shape_at(place->image, start, false) != SHAPE_BARE)
+		return true;
+	if (frame_read(state, state->registers[arch->fp] + arch->word_size, &framed) != CUT_NONE)
+		return false;
+	const enum verdict verdict = judge(step, arch, place, framed, &framed_start);
+	return verdict == CALLS_ELSEWHERE || (verdict == CALLS_HERE && start > framed_start);
+}
+
+static struct trace trace_of(const struct untabled_step *step, const struct frame_state *state,
+			     const struct code_place *place)
+{
+	if (!place->image || !state->arch->trace || arch_of_image(place->image) != state->arch)
+		return (struct trace){ .kind = TRACE_NONE };
+	const struct key key = key_pair((uintptr_t)place->image | state->is_return, place->address);
+	struct trace *trace = table_find(&step->rules->traces, key);
+	if (!trace) {
+		trace = table_ensure(&step->rules->traces, key);
+		*trace = state->arch->trace(place->image, place->address, state->is_return);
+	}
+	return *trace;
+}
+
+static enum cut read_slot(const struct frame_state *state, struct slot slot, uint64_t *address,
+			  uint64_t *value)
+{
+	const unsigned base = slot.base == FROM_SP ? state->arch->sp : state->arch->fp;
+	if (!frame_knows(state, base))
+		return CUT_REGISTER;
+	*address = state->registers[base] + (uint64_t)slot.offset;
+	return *address < state->registers[state->arch->sp] ? CUT_NO_TABLE :
+							      frame_read(state, *address, value);
+}
+
+static enum cut step_traced(const struct untabled_step *step, struct frame_state *state,
+			    const struct code_place *place, const struct trace *trace)
+{
+	const struct arch *arch = state->arch;
+	uint64_t at = 0, caller = 0, fp_at, fp = 0, target;
+	const enum cut cut = read_slot(state, trace->returns, &at, &caller);
+	if (cut)
+		return cut;
+	/* After a tail call, the call that a return address follows is of another function. */
+	const enum verdict needed = trace->kind == TRACE_TO_JUMP ? MAY_CALL_HERE : CALLS_ELSEWHERE;
+	if (judge(step, arch, place, caller, &target) < needed)
+		return CUT_NO_TABLE;
+	const bool has_fp = trace->saved_fp.base && !read_slot(state, trace->saved_fp, &fp_at, &fp);
+	state->known &= trace->saved_fp.base ? 0 : UINT64_C(1) << arch->fp;
+	if (has_fp)
+		frame_set(state, arch->fp, fp);
+	frame_return(state, caller, at + arch->word_size);
+	return CUT_NONE;
 }
 
 static enum cut step_framed(const struct untabled_step *step, struct frame_state *state,
@@ -196,12 +249,7 @@ static enum cut step_framed(const struct untabled_step *step, struct frame_state
 	const enum cut cut = frame_read(state, fp + arch->word_size, &caller);
 	if (cut || frame_read(state, fp, &caller_fp) != CUT_NONE)
 		return cut == state->dump_end ? cut : CUT_NO_TABLE;
-	const enum verdict verdict = judge(step, arch, place, caller, &target);
-	const bool is_direct = verdict == CALLS_HERE || verdict == CALLS_ELSEWHERE;
-	if (is_direct && !state->is_return &&
-	    step_half_framed(step, state, place, verdict == CALLS_HERE ? target : 0))
-		return CUT_NONE;
-	if (verdict < MAY_CALL_HERE)
+	if (judge(step, arch, place, caller, &target) < MAY_CALL_HERE)
 		return CUT_NO_TABLE;
 	/* Nothing says where the function saved the other registers. */
 	state->known = 0;
@@ -222,9 +270,10 @@ static bool step_to_entry(const struct untabled_step *step, struct frame_state *
 	const struct arch *arch = state->arch;
 	if (!state->is_return || !place->image || arch->link != NO_REGISTER)
 		return false;
-	const uint64_t sp = state->registers[arch->sp], alignment = 16;
+	const uint64_t sp = state->registers[arch->sp];
 	uint64_t word = 0, target;
-	for (uint64_t end = sp + alignment; end <= sp + FRAME_SIZE_LIMIT; end += alignment) {
+	for (uint64_t end = sp + STACK_ALIGNMENT; end <= sp + FRAME_SIZE_LIMIT;
+	     end += STACK_ALIGNMENT) {
 		if (frame_read(state, end - arch->word_size, &word) != CUT_NONE)
 			return false;
 		if (judge(step, arch, place, word, &target) == NOT_A_RETURN)
@@ -245,15 +294,23 @@ enum cut untabled_step(struct untabled_step *step, struct frame_state *state)
 {
 	const struct arch *arch = state->arch;
 	const struct code_place place = locate(step, state->registers[arch->pc], state->is_return);
-	const enum frame_shape shape = shape_of(step, state, &place);
-	step->was_signal = shape == SHAPE_SIGNAL_RETURN;
-	if (step->was_signal)
+	const enum frame_shape shape =
+		place.image ? arch->shape_at(place.image, place.address, state->is_return) :
+			      generated_shape(step, state, &place);
+	step->is_planted = shape == SHAPE_SIGNAL_RETURN || shape == SHAPE_PLANTED_ENTRY;
+	if (shape == SHAPE_SIGNAL_RETURN)
 		return step_signal(state);
+	step->reached_entry = shape == SHAPE_PLANTED_ENTRY;
+	if (step->reached_entry)
+		return CUT_NONE;
 	if (shape != SHAPE_FRAMED)
 		return step_unframed(state, shape);
-	if (is_bare_leaf(step, state, &place))
+	if (is_in_link(step, state, &place))
 		return step_unframed(state, SHAPE_BARE);
-	const enum cut cut = step_framed(step, state, &place);
+	const struct trace trace = trace_of(step, state, &place);
+	enum cut cut = trace.kind ? step_traced(step, state, &place, &trace) : CUT_NO_TABLE;
+	if (cut && trace.kind <= TRACE_TO_JUMP)
+		cut = step_framed(step, state, &place);
 	if (!cut)
 		return CUT_NONE;
 	step->reached_entry = is_program_entry(step->rules, &place);

@@ -1,6 +1,7 @@
 /*
- * untabled: steps out of code that has no unwind table, mostly by its frame pointer.
- * Where the code can be read, a step is taken only if it agrees with the call that it leads to.
+ * untabled: steps out of code that has no unwind table, by following the code to a return or
+ * else by the frame pointer. Where the code can be read, a step is taken only if it leads to a
+ * call.
  */
 #ifndef CONVERT_UNWIND_UNTABLED_H
 #define CONVERT_UNWIND_UNTABLED_H
@@ -12,7 +13,7 @@ struct untabled_step {
 	struct process *process;
 	uint64_t time;
 	bool reached_entry; /* Results. */
-	bool was_signal;
+	bool is_planted; /* No call made the address, so it is not named by the byte before it. */
 };
 
 enum cut untabled_step(struct untabled_step *step, struct frame_state *state);

@@ -18,13 +18,12 @@ void unwinder_init(struct unwinder *unwinder, struct model *model)
 {
 	memset(unwinder, 0, sizeof(*unwinder));
 	rules_init(&unwinder->rules, model);
-	table_init(&unwinder->entries, sizeof(bool));
 }
 
 void unwinder_deinit(struct unwinder *unwinder)
 {
 	rules_deinit(&unwinder->rules);
-	table_deinit(&unwinder->entries);
+	VECTOR_FREE(&unwinder->links);
 }
 
 static const struct arch *arch_of(struct unwinder *unwinder, uint64_t abi)
@@ -82,7 +81,7 @@ static inline const struct site *find_site(const struct walk *walk, const struct
 	return site;
 }
 
-/* The kernel, and no call, made this return address: it is the first byte of its function. */
+/* No call made this return address: it is the first byte of its function. */
 static void name_exactly(const struct walk *walk, uint64_t address)
 {
 	walk->stack->locations.count--;
@@ -110,7 +109,7 @@ static enum cut step_rarely(const struct walk *walk, struct frame_state *state, 
 		cut = rule_apply(rules_get(rules, number), state);
 	else if (kind == RULE_NO_TABLE)
 		cut = untabled_step(&step, state);
-	if (step.was_signal)
+	if (step.is_planted)
 		name_exactly(walk, pc);
 	*reached_entry = step.reached_entry;
 	return cut;
@@ -252,17 +251,36 @@ static size_t add_callchain(const struct walk *walk, const struct resolved *samp
 	return given;
 }
 
-static bool is_entry(struct unwinder *unwinder, uint32_t location)
+/* What a frame means to the kernel's walk by frame pointers. */
+enum link { LINK_UNSEEN, LINK_TO_CALLER, LINK_PAST_CALLER, LINK_ENTRY };
+
+static enum link find_link(struct rules *rules, uint32_t location)
 {
-	const bool *known = table_find(&unwinder->entries, key_number(location));
-	if (known)
-		return *known;
-	const struct location place = model_location(unwinder->rules.model, location);
-	const enum rule_kind kind = rules_kind(&unwinder->rules, place);
-	const bool result = kind == RULE_ENTRY ||
-			    (kind == RULE_NO_TABLE && untabled_is_entry(&unwinder->rules, place));
-	*(bool *)table_ensure(&unwinder->entries, key_number(location)) = result;
-	return result;
+	const struct location place = model_location(rules->model, location);
+	const struct elf_image *image = finder_image(&rules->model->finder, place.binary);
+	const struct arch *arch = image ? arch_of_image(image) : NULL;
+	const enum rule_kind kind = rules_kind(rules, place);
+	if (kind == RULE_ENTRY || (kind == RULE_NO_TABLE && untabled_is_entry(rules, place)))
+		return LINK_ENTRY;
+	if (kind == RULE_SIGNAL)
+		return LINK_PAST_CALLER;
+	const struct rule *rule = arch ? rules_get(rules, rules_seek(rules, arch, location)) : NULL;
+	if (!rule || rule->kind != RULE_OFFSETS || rule->cfa_register == arch->fp)
+		return LINK_TO_CALLER;
+	/* Go, and compilers for CPUs with a link register, describe a frame from the sp. */
+	const bool is_framed = elf_image_section(image, GO_SECTION, NULL) ?
+				       rule->cfa_offset > arch->word_size :
+				       arch->link != NO_REGISTER && rule->saved[0];
+	return is_framed ? LINK_TO_CALLER : LINK_PAST_CALLER;
+}
+
+static enum link link_of(struct unwinder *unwinder, uint32_t location)
+{
+	while (unwinder->links.count <= location)
+		VECTOR_PUSH(&unwinder->links, LINK_UNSEEN);
+	if (unwinder->links.items[location] == LINK_UNSEEN)
+		unwinder->links.items[location] = (uint8_t)find_link(&unwinder->rules, location);
+	return unwinder->links.items[location];
 }
 
 static enum cut judge_callchain(const struct walk *walk, const struct resolved *sample)
@@ -274,10 +292,17 @@ static enum cut judge_callchain(const struct walk *walk, const struct resolved *
 			       CUT_NONE :
 			       CUT_NO_USER_PART;
 	}
-	const uint32_t last = stack->locations.items[stack->locations.count - 1];
-	if (is_entry(walk->unwinder, last))
-		return CUT_NONE;
-	const struct binary *binary = model_location(walk->unwinder->rules.model, last).binary;
+	const uint32_t *blamed = &stack->locations.items[stack->locations.count - 1];
+	if (link_of(walk->unwinder, *blamed) == LINK_ENTRY) {
+		/* It is whole unless a function without a frame hid its caller from the kernel. */
+		const uint32_t *const entry = blamed;
+		blamed = &stack->locations.items[stack->kernel_count];
+		while (blamed < entry && link_of(walk->unwinder, *blamed) != LINK_PAST_CALLER)
+			blamed++;
+		if (blamed == entry)
+			return CUT_NONE;
+	}
+	const struct binary *binary = model_location(walk->unwinder->rules.model, *blamed).binary;
 	stack->cut_in = binary;
 	return binary->kind == BINARY_FILE && !binary->image ? CUT_NO_BINARY : CUT_FRAME_POINTER;
 }
@@ -312,28 +337,26 @@ void unwinder_sample(struct unwinder *unwinder, const struct resolved *sample, s
 	const struct perf_event_attr *attr = &sample->event->attr;
 	const bool is_guest = sample->cpumode == PERF_RECORD_MISC_GUEST_KERNEL ||
 			      sample->cpumode == PERF_RECORD_MISC_GUEST_USER;
-	const bool has_dump =
-		sample->tail->user_registers.abi && is_unwound(unwinder, sample->event);
+	const bool unwinds = is_unwound(unwinder, sample->event);
+	const bool has_dump = unwinds && sample->tail->user_registers.abi;
 	stack_clear(stack);
 	const size_t given = is_guest ? 0 : add_callchain(&walk, sample, !has_dump);
 	const bool at_limit =
 		given == (attr->sample_max_stack ? attr->sample_max_stack : DEFAULT_KERNEL_DEPTH);
+	if (has_dump && !is_guest)
+		stack->cut = walk_dump(&walk, sample);
+	lead_with_ip(&walk, sample);
 	if (is_guest) {
 		stack->cut = CUT_NO_USER_PART;
-	} else if (has_dump) {
-		stack->cut = walk_dump(&walk, sample);
+	} else if (unwinds) {
+		/* With no dump, it is a kernel thread or all that is left of an exit. */
 		if (!stack->cut && at_limit)
 			stack->cut = CUT_DEPTH_LIMIT;
-	} else if (is_unwound(unwinder, sample->event)) {
-		/* With no user registers, it is a kernel thread or all that is left of an exit. */
-		stack->cut = at_limit ? CUT_DEPTH_LIMIT : CUT_NONE;
 	} else {
-		lead_with_ip(&walk, sample);
 		stack->cut = judge_callchain(&walk, sample);
 		if (at_limit && (stack->cut || stack->kernel_count == given))
 			stack->cut = CUT_DEPTH_LIMIT;
 	}
-	lead_with_ip(&walk, sample);
 }
 
 void unwinder_wait(struct unwinder *unwinder, struct process *process,

@@ -23,7 +23,7 @@ struct unwinder {
 	struct rules rules;
 	bool has_sought_machine;
 	const struct arch *by_abi[PERF_SAMPLE_REGS_ABI_64 + 1];
-	struct table entries; /* Whether a location with no table is an entry, by its id. */
+	VECTOR(uint8_t) links; /* An enum link for each location of a frame-pointer chain. */
 };
 
 void unwinder_init(struct unwinder *unwinder, struct model *model);

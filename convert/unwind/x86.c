@@ -6,41 +6,11 @@
 #define LANDING_PAD_SIZE 4
 #define LONGEST_CALL 7
 
-static uint64_t past_landing_pad(const struct elf_image *image, uint64_t address)
-{
-	return address + (CODE_IS(image, address, LANDING_PAD) ? LANDING_PAD_SIZE : 0);
-}
-
 static bool is_stub(const struct elf_image *image, uint64_t address)
 {
-	address = past_landing_pad(image, address);
+	address += CODE_IS(image, address, LANDING_PAD) ? LANDING_PAD_SIZE : 0;
 	return CODE_IS(image, address, "\xff\x25") || CODE_IS(image, address, "\xf2\xff\x25") ||
 	       CODE_IS(image, address, "\xff\xa3") || CODE_IS(image, address, "\x41\xbb");
-}
-
-/* mov %rsp,%rbp or mov %esp,%ebp */
-static bool sets_frame_pointer(const struct elf_image *image, uint64_t address)
-{
-	return CODE_IS(image, address, "\x48\x89\xe5") || CODE_IS(image, address, "\x89\xe5");
-}
-
-enum frame_shape x86_shape_at(const struct elf_image *image, uint64_t address, bool is_return)
-{
-	if (is_return)
-		return SHAPE_FRAMED;
-	const uint64_t body = past_landing_pad(image, address);
-	if (CODE_IS(image, address, "\xc3") || is_stub(image, address) ||
-	    (CODE_IS(image, body, "\x55") && sets_frame_pointer(image, body + 1)))
-		return SHAPE_BARE;
-	if (CODE_IS(image, address - 1, "\x55") && sets_frame_pointer(image, address))
-		return SHAPE_PUSHED;
-	return SHAPE_FRAMED;
-}
-
-enum frame_shape x86_shape_in(const struct jit_symbol *symbol, uint64_t offset)
-{
-	(void)symbol;
-	return offset == 0 ? SHAPE_BARE : SHAPE_FRAMED;
 }
 
 /* The long nops that assemblers use, or int3 twice. */

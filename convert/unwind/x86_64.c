@@ -15,25 +15,33 @@ static const uint16_t signal_offsets[] = {
 	[RDX] = 136, [RAX] = 144, [RCX] = 152, [RSP] = 160, [RIP] = 168,
 };
 
+/* mov $SYS_rt_sigreturn,%rax; syscall */
+#define SIGNAL_RETURN "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
+
 /* Go plants a return address behind the first byte of runtime.goexit: nop; call goexit1; nop */
 static bool is_goroutine_entry(const struct elf_image *image, uint64_t address)
 {
 	return address % 16 == 1 && CODE_IS(image, address - 1, "\x90\xe8") &&
 	       CODE_IS(image, address + 5, "\x90\xcc") &&
-	       elf_image_section(image, ".note.go.buildid", NULL);
+	       elf_image_section(image, GO_SECTION, NULL);
 }
 
 static enum frame_shape shape_at(const struct elf_image *image, uint64_t address, bool is_return)
 {
-	/* mov $SYS_rt_sigreturn,%rax; syscall */
-	if (CODE_IS(image, address, "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"))
+	/* A sample inside the system call is behind it, where its table has ended. */
+	if (CODE_IS(image, address, SIGNAL_RETURN) ||
+	    (!is_return && (CODE_IS(image, address - 7, SIGNAL_RETURN) ||
+			    CODE_IS(image, address - 9, SIGNAL_RETURN))))
 		return SHAPE_SIGNAL_RETURN;
+	if (!is_return)
+		return SHAPE_FRAMED;
+	/* glibc's makecontext() returns to mov %rbx,%rsp; mov (%rsp),%rdi; test %rdi,%rdi */
+	if (CODE_IS(image, address, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"))
+		return SHAPE_PLANTED_ENTRY;
 	/* musl starts a thread with xor %ebp,%ebp; pop %rdi; call *%r9 */
-	if (is_return && CODE_IS(image, address - 6, "\x31\xed\x5f\x41\xff\xd1"))
+	if (CODE_IS(image, address - 6, "\x31\xed\x5f\x41\xff\xd1"))
 		return SHAPE_THREAD_ENTRY;
-	if (is_return && is_goroutine_entry(image, address))
-		return SHAPE_THREAD_ENTRY;
-	return x86_shape_at(image, address, is_return);
+	return is_goroutine_entry(image, address) ? SHAPE_THREAD_ENTRY : SHAPE_FRAMED;
 }
 
 /*
@@ -46,7 +54,7 @@ static enum frame_shape shape_in(const struct jit_symbol *symbol, uint64_t offse
 	const bool pads = symbol->size == 11 || symbol->size == 15;
 	const bool pushes = symbol->size == 8 || symbol->size == 12;
 	if (!starts_with(symbol->name, PYTHON_PREFIX) || (!pads && !pushes))
-		return x86_shape_in(symbol, offset);
+		return SHAPE_FRAMED;
 	const uint64_t first = symbol->size - (pads ? 11 : 8);
 	if (offset <= first || offset == symbol->size - 1)
 		return SHAPE_BARE;
@@ -69,6 +77,7 @@ const struct arch arch_x86_64 = {
 	.signal_offsets = signal_offsets,
 	.shape_at = shape_at,
 	.shape_in = shape_in,
+	.trace = x86_trace,
 	.is_padding = x86_is_padding,
 	.call_before = x86_call_before,
 };

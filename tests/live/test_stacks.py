@@ -147,6 +147,10 @@ class Whole(StackCase):
         stacks = self.stacks(program, "in_assembly")
         self.assert_stacks(stacks, f"{MAIN};in_assembly;bare_assembly", leaf="bare_assembly")
 
+    def test_a_context_starts_a_stack(self):
+        need_x86_64()
+        self.assert_stacks(self.stacks(workload("stacks.c"), "in_context"), f"{LIBC};middle;leaf")
+
     def test_go(self):
         need_tool("go")
         need_perf_events()

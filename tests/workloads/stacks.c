@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "spin.h"
@@ -177,6 +178,19 @@ KEEP void edges(void)
 	}
 }
 
+#if defined(__x86_64__) && defined(__GLIBC__)
+KEEP void in_context(void)
+{
+	static char room[64 * 1024];
+	static ucontext_t outer, inner;
+	getcontext(&inner);
+	inner.uc_stack = (stack_t){ .ss_sp = room, .ss_size = sizeof(room) };
+	inner.uc_link = &outer;
+	makecontext(&inner, middle, 0);
+	swapcontext(&outer, &inner);
+}
+#endif
+
 #ifdef __x86_64__
 void framed_assembly(void (*callback)(void));
 void bare_assembly(long turns);
@@ -194,7 +208,8 @@ __asm__(".text\n"
 	".size bare_assembly, . - bare_assembly\n"
 	".type opaque_assembly, @function\n"
 	"opaque_assembly:\n"
-	"	push %rbp; xor %ebp, %ebp; call *%rdi; pop %rbp; ret\n"
+	"	push %rbp; push %rbx; mov %rsp, %rbx; xor %ebp, %ebp; and $-64, %rsp\n"
+	"	call *%rdi; mov %rbx, %rsp; pop %rbx; pop %rbp; ret\n"
 	".size opaque_assembly, . - opaque_assembly\n");
 
 KEEP void through_assembly(void)
@@ -234,6 +249,9 @@ static const struct {
 	CASE(in_child),
 	CASE(in_vdso),
 	CASE(edges),
+#if defined(__x86_64__) && defined(__GLIBC__)
+	CASE(in_context),
+#endif
 #ifdef __x86_64__
 	CASE(through_assembly),
 	CASE(in_assembly),

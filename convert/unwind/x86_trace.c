@@ -1,0 +1,277 @@
+/*
+ * Finds the frame of a function that has no unwind table by following its code to a return, and
+ * noting on the way what happens to the stack and frame pointers.
+ */
+#include "convert/unwind/arch.h"
+#include "convert/unwind/x86_decode.h"
+
+#define MAX_INSTRUCTIONS 4000
+#define MAX_PATHS 256
+
+enum {
+	PUSH = 0x50,
+	POP = 0x58,
+	PUSH_WORD = 0x68,
+	PUSH_BYTE = 0x6a,
+	WITH_WORD = 0x81, /* Arithmetic with a constant; `reg` says which. */
+	WITH_BYTE = 0x83,
+	EXCHANGE = 0x87,
+	STORE = 0x89,
+	LOAD = 0x8b,
+	LOAD_ADDRESS = 0x8d,
+	POP_MEMORY = 0x8f,
+	PUSH_FLAGS = 0x9c,
+	POP_FLAGS = 0x9d,
+	RETURN_AND_POP = 0xc2,
+	RETURN = 0xc3,
+	LEAVE = 0xc9,
+	CALL = 0xe8,
+	JUMP = 0xe9,
+	JUMP_SHORT = 0xeb,
+	INDIRECT = 0xff, /* `reg` says what is done with the operand. */
+};
+enum { WITH_ADD = 0, WITH_SUBTRACT = 5, WITH_COMPARE = 7 };
+enum { INDIRECT_CALL = 2, INDIRECT_JUMP = 4, INDIRECT_PUSH = 6 };
+
+struct frame_pointer {
+	struct slot value;
+	struct slot source; /* Where it was loaded from, if that was written before the start. */
+};
+
+/* One way through the code. */
+struct path {
+	uint64_t pc;
+	struct slot sp;
+	struct frame_pointer fp, stored_fp;
+	struct slot stored_at;
+	struct slot highest_call; /* The highest that the sp was at a call. */
+	unsigned calls;
+};
+
+struct tracer {
+	const struct elf_image *image;
+	int word;
+	struct path paths[MAX_PATHS]; /* Those before `next` have been followed. */
+	size_t next, count;
+	unsigned budget;
+	struct trace best;
+};
+
+static const struct slot unknown = { FROM_NOWHERE, 0 };
+
+static struct slot moved(struct slot slot, int64_t by)
+{
+	return slot.base ? (struct slot){ slot.base, slot.offset + by } : unknown;
+}
+
+static bool is_same(struct slot a, struct slot b)
+{
+	return a.base && a.base == b.base && a.offset == b.offset;
+}
+
+static bool is_below(struct slot a, struct slot b)
+{
+	return a.base && a.base == b.base && a.offset < b.offset;
+}
+
+static struct slot value_of(const struct path *path, uint8_t number)
+{
+	return number == X86_SP ? path->sp : number == X86_BP ? path->fp.value : unknown;
+}
+
+static void assign(struct path *path, uint8_t number, struct slot value)
+{
+	if (number == X86_SP)
+		path->sp = value;
+	else if (number == X86_BP)
+		path->fp.value = value;
+}
+
+/* Queues the rest of a path, unless another has come to the same place. */
+static void go_to(struct tracer *t, struct path path, uint64_t pc)
+{
+	for (size_t i = 0; i < t->count; i++) {
+		if (t->paths[i].pc == pc)
+			return;
+	}
+	if (t->count == MAX_PATHS)
+		return;
+	/* Any call may be one that never returns, so the paths with the fewest go first. */
+	size_t at = t->count++;
+	for (; at > t->next && t->paths[at - 1].calls > path.calls; at--)
+		t->paths[at] = t->paths[at - 1];
+	path.pc = pc;
+	t->paths[at] = path;
+}
+
+static void conclude(struct tracer *t, const struct path *path, enum trace_kind kind,
+		     struct slot returns)
+{
+	/* With nothing pushed at a call, it never returned, and this is the next function. */
+	const bool ran_over =
+		path->highest_call.base == returns.base && !is_below(path->highest_call, returns);
+	if (returns.base && !ran_over && kind > t->best.kind)
+		t->best = (struct trace){ kind, returns, path->fp.source };
+}
+
+/* The outermost copy of the fp that is still on the stack is the one that will be restored. */
+static void store(struct path *path, uint8_t number, struct slot at)
+{
+	if (number == X86_BP && (!path->stored_at.base || is_below(path->stored_at, path->sp) ||
+				 is_same(path->stored_at, at))) {
+		path->stored_fp = path->fp;
+		path->stored_at = at;
+	}
+}
+
+static void load(struct tracer *t, struct path *path, uint8_t number, struct slot from)
+{
+	if (number != X86_BP) {
+		assign(path, number, unknown);
+		return;
+	}
+	const bool ends_frame = is_same(path->fp.value, from);
+	path->fp = (struct frame_pointer){ unknown, from };
+	if (is_same(path->stored_at, from)) {
+		path->fp = path->stored_fp;
+		path->stored_at = unknown;
+	}
+	if (ends_frame)
+		conclude(t, path, TRACE_TO_FRAME_END, moved(from, t->word));
+}
+
+static void pop(struct tracer *t, struct path *path, uint8_t number)
+{
+	const struct slot from = path->sp;
+	path->sp = moved(from, t->word);
+	load(t, path, number, from);
+}
+
+/* What an instruction that does not jump does to the two registers. */
+static void execute(struct tracer *t, struct path *path, const struct x86_instruction *in)
+{
+	const struct slot operand = moved(value_of(path, in->base), in->displacement);
+	const uint8_t written = in->in_memory ? NO_REGISTER : in->base, operation = in->reg & 7;
+	switch (in->opcode) {
+	case PUSH ... PUSH + 7:
+		path->sp = moved(path->sp, -t->word);
+		store(path, in->reg, path->sp);
+		break;
+	case INDIRECT:
+		path->sp = moved(path->sp, operation == INDIRECT_PUSH ? -t->word : 0);
+		break;
+	case PUSH_WORD:
+	case PUSH_BYTE:
+	case PUSH_FLAGS:
+		path->sp = moved(path->sp, -t->word);
+		break;
+	case POP ... POP + 7:
+		pop(t, path, in->reg);
+		break;
+	case POP_MEMORY:
+	case POP_FLAGS:
+		pop(t, path, NO_REGISTER);
+		break;
+	case LEAVE:
+		path->sp = path->fp.value;
+		pop(t, path, X86_BP);
+		break;
+	case WITH_WORD:
+	case WITH_BYTE:
+		if (operation == WITH_ADD || operation == WITH_SUBTRACT)
+			assign(path, written,
+			       moved(operand, operation ? -(int64_t)in->immediate : in->immediate));
+		else if (operation != WITH_COMPARE)
+			assign(path, written, unknown);
+		break;
+	case STORE:
+		if (in->in_memory)
+			store(path, in->reg, operand);
+		assign(path, written, value_of(path, in->reg));
+		break;
+	case LOAD:
+		if (in->in_memory)
+			load(t, path, in->reg, operand);
+		else
+			assign(path, in->reg, operand);
+		break;
+	case LOAD_ADDRESS:
+		assign(path, in->reg, operand);
+		break;
+	case EXCHANGE:
+		assign(path, in->reg, unknown);
+		assign(path, written, unknown);
+		break;
+	case 0x01 ... 0x33:
+		/* From add to xor, on whole words, in either direction. */
+		if ((in->opcode & 5) == 1)
+			assign(path, in->opcode & 2 ? in->reg : written, unknown);
+		break;
+	default:
+		break;
+	}
+}
+
+static bool is_branch(uint16_t opcode)
+{
+	return opcode >> 4 == 0x7 || opcode >> 4 == 0x18 || opcode >> 2 == 0xe0 >> 2;
+}
+
+/* 32-bit code learns its own address from a call of the next byte, or of mov (%esp),%reg; ret */
+static bool is_pc_thunk(const struct tracer *t, uint64_t address)
+{
+	return CODE_IS(t->image, address, "\x8b") && CODE_IS(t->image, address + 2, "\x24\xc3");
+}
+
+static void follow(struct tracer *t, struct path path)
+{
+	struct x86_instruction in;
+	for (; t->budget && x86_decode(elf_image_bytes_at(t->image, path.pc), t->word == 8, &in);
+	     t->budget--) {
+		path.pc += in.size;
+		const uint64_t target = path.pc + (uint64_t)in.immediate;
+		const int operation = in.opcode == INDIRECT ? in.reg & 7 : -1;
+		if (in.opcode == RETURN || in.opcode == RETURN_AND_POP) {
+			conclude(t, &path, TRACE_TO_RETURN, path.sp);
+		} else if (operation == INDIRECT_JUMP) {
+			const bool is_stub = in.base == X86_ABSOLUTE;
+			conclude(t, &path, is_stub ? TRACE_TO_RETURN : TRACE_TO_JUMP, path.sp);
+		} else if (in.opcode == JUMP || in.opcode == JUMP_SHORT) {
+			go_to(t, path, target);
+		} else if (is_branch(in.opcode)) {
+			go_to(t, path, path.pc);
+			go_to(t, path, target);
+		} else if (in.opcode == CALL && target == path.pc) {
+			path.sp = moved(path.sp, -t->word);
+			continue;
+		} else if (in.opcode == CALL && is_pc_thunk(t, target)) {
+			continue;
+		} else if (in.opcode == CALL || operation == INDIRECT_CALL) {
+			if (path.sp.base && !is_below(path.sp, path.highest_call))
+				path.highest_call = path.sp;
+			/* A 32-bit callee may pop its arguments. */
+			path.sp = t->word == 4 ? unknown : path.sp;
+			path.calls++;
+			go_to(t, path, path.pc);
+		} else {
+			execute(t, &path, &in);
+			continue;
+		}
+		return;
+	}
+}
+
+struct trace x86_trace(const struct elf_image *image, uint64_t address, bool is_return)
+{
+	const struct slot first_sp = { FROM_SP, 0 };
+	struct tracer t = { .image = image,
+			    .word = image->header.e_machine == EM_386 ? 4 : 8,
+			    .budget = MAX_INSTRUCTIONS };
+	const struct path start = { .sp = first_sp,
+				    .fp.value = { FROM_FP, 0 },
+				    .highest_call = is_return ? first_sp : unknown };
+	go_to(&t, start, address);
+	while (t.next < t.count && t.best.kind != TRACE_TO_RETURN)
+		follow(&t, t.paths[t.next++]);
+	return t.best;
+}

@@ -1,0 +1,143 @@
+"""The x86-64 unwinder where there is no table, on samples that are built and so never vary."""
+
+import platform
+import re
+import struct
+import unittest
+
+import foreign
+from harness import Case, need_tool, workload
+
+PID = 7
+BP_SP_IP = 0b111 << 6
+LONGEST_CALL = 7
+JIT, STACK = 0x50000000, 0x7FF00000
+
+
+class X86Case(Case):
+    def setUp(self):
+        if platform.machine() != "x86_64":
+            raise unittest.SkipTest("needs x86-64")
+        super().setUp()
+
+    def stacks(self, w, records, *options):
+        """For each sample, its addresses from the leaf on, and whether it is whole."""
+        (self.dir / "in.data").write_bytes(w.perf_file(b"".join(records), arch=w.string("x86_64")))
+        dump = self.convert("--no-perf-data", "--dump", "in.data", *options).stdout
+        return [
+            ([int(word, 16) for word in re.findall(r"(\w+) \S+ \(", text)], "truncated" not in text)
+            for text in re.findall(r" stack=\[(.*)\]$", dump, re.M)
+        ]
+
+    def dump_writer(self):
+        fields = ("ip", "tid", "time", "regs", "stack")
+        return foreign.Writer(foreign.Event(fields=fields, regs=BP_SP_IP, stack=4096))
+
+
+class EveryInstruction(X86Case):
+    """The judge is a list of callers that follows each call and return of the program."""
+
+    def steps(self, program):
+        data, at = self.run_command(program, text=False).stdout, 0
+        calls, last_sp, last_ip = [], 0, 0
+        while at < len(data):
+            bp, sp, ip, size = struct.unpack_from("<4Q", data, at)
+            stack = data[at + 32 : at + 32 + size]
+            at += 32 + size
+            (top,) = struct.unpack_from("<Q", stack)
+            calls = [call for call in calls if call[0] >= sp]
+            if sp == last_sp - 8 and 0 < top - last_ip <= LONGEST_CALL and top != ip:
+                calls.insert(0, (sp, top - 1))
+            last_sp, last_ip = sp, ip
+            if calls:
+                yield (bp, sp, ip), stack, [ip] + [address for _, address in calls]
+
+    def check(self, cc, *flags):
+        program = workload("stepped.c", "-static", "-fno-asynchronous-unwind-tables", *flags, cc=cc)
+        steps, w = list(self.steps(program)), self.dump_writer()
+        records = (w.sample(PID, regs[2], 1, regs=regs, stack=stack) for regs, stack, _ in steps)
+        stacks = self.stacks(w, records, "--elf", program)
+        self.assertGreater(len(steps), 1000)
+        self.assertEqual(len(stacks), len(steps))
+        start_up = stacks[0][0][len(steps[0][2]) :]
+        for (_, _, expected), (found, is_whole) in zip(steps, stacks):
+            self.assertEqual(found, expected + start_up if is_whole else expected[:1], cc)
+        # No return can be found from the few instructions that jump through a switch's table.
+        self.assertGreater(sum(is_whole for _, is_whole in stacks), 0.95 * len(steps))
+
+    def test_without_frame_pointers(self):
+        for cc in ("gcc", "clang"):
+            self.check(cc)
+
+    def test_with_frame_pointers(self):
+        for cc in ("gcc", "clang"):
+            self.check(cc, "-fno-omit-frame-pointer", "-fcf-protection")
+
+    def test_musl(self):
+        self.check("musl-gcc")
+        self.check("musl-gcc", "-O0", "-fno-omit-frame-pointer")
+
+
+class GeneratedCode(X86Case):
+    """`outer` has called `middle`, which has called `inner`."""
+
+    OUTER, MIDDLE, INNER, EARLIER = (JIT + 0x100 * i for i in range(4))
+    MIDDLE_FP = STACK + 0x100
+
+    def callers(self, runtime, offset, words, bp=MIDDLE_FP):
+        """`words` lie below the frame of `middle`."""
+        w = self.dump_writer()
+        stack = w.words(*words, 0, 0, 0, self.OUTER + 0x41)
+        regs = (bp, self.MIDDLE_FP - 16 - 8 * len(words), self.INNER + offset)
+        (self.dir / "tmp").mkdir(exist_ok=True)
+        (self.dir / f"tmp/perf-{PID}.map").write_text(f"{self.INNER:x} 100 inner\n")
+        records = (
+            w.mmap(PID, 0x1000, 0x1000, f"/nowhere/{runtime}"),
+            w.mmap(PID, JIT, 0x1000, "//anon"),
+            w.sample(PID, regs[2], 2, regs=regs, stack=stack),
+        )
+        ((found, _),) = self.stacks(w, records, "--symfs", self.dir)
+        return [address - 0x40 for address in found[1:]]
+
+    def test_before_and_after_the_frame(self):
+        back = self.MIDDLE + 0x41
+        cases = [("node", 0, [back]), ("node", 8, [back]), ("node", 15, [self.MIDDLE_FP, back])]
+        for case in (*cases, ("libjvm.so", 7, [back]), ("libjvm.so", 0x80, [back])):
+            self.assertEqual(self.callers(*case), [self.MIDDLE, self.OUTER], case)
+
+    def test_a_return_address_left_in_the_frame_is_no_caller(self):
+        frame, stale = [self.MIDDLE_FP, self.MIDDLE + 0x41], self.EARLIER + 0x41
+        for case in [("node", 0x80, [stale, *frame]), ("libjvm.so", 0x80, [stale, 0, *frame])]:
+            found = self.callers(*case, bp=self.MIDDLE_FP - 32)
+            self.assertEqual(found, [self.MIDDLE, self.OUTER], case)
+
+
+class Patterns(X86Case):
+    def addresses(self, program):
+        need_tool("nm")
+        rows = (line.split() for line in self.run_command("nm", program).stdout.splitlines())
+        return {row[2]: int(row[0], 16) for row in rows if len(row) == 3}
+
+    def test_a_frame_pointer_chain_that_skips_a_caller_is_marked(self):
+        flags = ("-static", "-fno-omit-frame-pointer", "-momit-leaf-frame-pointer")
+        program = workload("stepped.c", *flags)
+        at = self.addresses(program)
+        w = foreign.Writer(foreign.Event(fields=("ip", "tid", "callchain")))
+        framed = at["work"] + 16
+        chains = ([framed], [at["work"]], [at["tiny"] + 6], [framed, at["tiny"] + 7])
+        records = (
+            w.sample(PID, chain[0], callchain=[foreign.IN_USER, *chain, at["_start"] + 16])
+            for chain in chains
+        )
+        whole = [is_whole for _, is_whole in self.stacks(w, records, "--elf", program)]
+        self.assertEqual(whole, [True, False, False, False])
+
+    def test_inside_the_return_from_a_signal(self):
+        for cc in ("gcc", "musl-gcc"):
+            program, w = workload("stepped.c", "-static", cc=cc), self.dump_writer()
+            at = self.addresses(program)
+            context = w.words(*[0] * 20, STACK + 176, at["_start"] + 2)
+            places = [at["__restore_rt"] + offset for offset in (0, 7, 9)]
+            records = (w.sample(PID, ip, regs=(0, STACK, ip), stack=context) for ip in places)
+            expected = [([ip, at["_start"] + 2], True) for ip in places]
+            self.assertEqual(self.stacks(w, records, "--elf", program), expected)
