@@ -28,6 +28,7 @@ struct unit {
 };
 
 struct debug_info {
+	const struct elf_image *unopened; /* Until the first address is looked up. */
 	Dwarf *dwarf;
 	Dwarf *shared_dwarf;
 	struct elf_image *shared;
@@ -38,20 +39,24 @@ struct debug_info {
 	uint64_t lowest_code;
 };
 
+/* libdw inflates every section as it opens a file, and passes over those with no bytes. */
+static void hide_section(const struct elf_image *image, const char *name)
+{
+	GElf_Shdr header;
+	Elf_Scn *scn = elf_image_section(image, name, &header);
+	header.sh_type = SHT_NOBITS;
+	if (scn)
+		gelf_update_shdr(scn, &header);
+}
+
 Dwarf *debug_info_open_dwarf(const struct elf_image *image)
 {
-	/* libdw inflates every section as it opens a file, and passes over those with no bytes. */
 	static const char *const unread[] = { ".debug_loc",	".debug_loclists",
 					      ".debug_macro",	".debug_macinfo",
 					      ".debug_aranges", ".debug_pubnames",
 					      ".debug_pubtypes" };
-	for (size_t i = 0; i < ARRAY_SIZE(unread); i++) {
-		GElf_Shdr header;
-		Elf_Scn *scn = elf_image_section(image, unread[i], &header);
-		header.sh_type = SHT_NOBITS;
-		if (scn)
-			gelf_update_shdr(scn, &header);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(unread); i++)
+		hide_section(image, unread[i]);
 	return dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
 }
 
@@ -79,16 +84,22 @@ static uint64_t lowest_code(const struct elf_image *image)
 
 struct debug_info *debug_info_create(const struct elf_image *image, struct elf_image *shared)
 {
-	struct debug_info *info = must_calloc(1, sizeof(*info));
-	info->shared = shared;
 	/* Left to itself, libdw would take whatever file has the shared one's name. */
-	if (shared || !elf_image_section(image, ".gnu_debugaltlink", NULL))
-		info->dwarf = debug_info_open_dwarf(image);
-	if (!info->dwarf) {
-		debug_info_destroy(info);
+	if (!shared && elf_image_section(image, ".gnu_debugaltlink", NULL))
 		return NULL;
-	}
-	if (shared && (info->shared_dwarf = debug_info_open_dwarf(shared)))
+	struct debug_info *info = must_calloc(1, sizeof(*info));
+	info->unopened = image;
+	info->shared = shared;
+	return info;
+}
+
+static void list_units(struct debug_info *info, const struct elf_image *image, bool with_lines)
+{
+	if (!with_lines)
+		hide_section(image, ".debug_line");
+	if (!(info->dwarf = debug_info_open_dwarf(image)))
+		return;
+	if (info->shared && (info->shared_dwarf = debug_info_open_dwarf(info->shared)))
 		dwarf_setalt(info->dwarf, info->shared_dwarf);
 	info->lowest_code = lowest_code(image);
 
@@ -102,7 +113,6 @@ struct debug_info *debug_info_create(const struct elf_image *image, struct elf_i
 		add_ranges(info, &info->unit_ranges, &unit.die, info->units.count);
 		VECTOR_PUSH(&info->units, unit);
 	}
-	return info;
 }
 
 void debug_info_destroy(struct debug_info *info)
@@ -174,8 +184,7 @@ static void list_functions(struct debug_info *info, struct unit *unit, Dwarf_Die
 	} while (dwarf_siblingof(&die, &die) == 0);
 }
 
-/* Only a function that is described inside a type or another function needs all of the unit read.
- */
+/* Only a function described inside a type or another function needs all of the unit read. */
 static void index_around(struct debug_info *info, struct unit *unit, uint64_t address)
 {
 	if (!unit->is_listed) {
@@ -230,6 +239,8 @@ static struct source_frame calling_line(struct unit *unit, Dwarf_Die *call)
 void debug_info_frames(struct debug_info *info, uint64_t address, bool with_lines,
 		       struct source_frames *out)
 {
+	if (info->unopened)
+		list_units(info, TAKE(info->unopened), with_lines);
 	out->list.count = 0;
 	struct source_frame frame = { 0 };
 	const struct range *range = range_map_find(&info->unit_ranges, address);

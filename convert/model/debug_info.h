@@ -22,13 +22,14 @@ struct source_frames {
 
 struct debug_info;
 
-/* NULL if the image has no DWARF. It takes `shared`, dwz's common file, which may be NULL. */
+/* It takes `shared`, dwz's common file, which may be NULL. NULL if the image needs one. */
 struct debug_info *debug_info_create(const struct elf_image *image, struct elf_image *shared);
 void debug_info_destroy(struct debug_info *info); /* Accepts NULL. */
 
 /*
  * Replaces `out` with the inlined functions at `address`, innermost first, and then the function
- * that they are all in, without its name. Files and lines are read only if `with_lines`.
+ * that they are all in, without its name. Files and lines are read only if `with_lines`,
+ * which must be the same in every call.
  */
 void debug_info_frames(struct debug_info *info, uint64_t address, bool with_lines,
 		       struct source_frames *out);
