@@ -10,7 +10,6 @@
 #define MAX_REGISTERS 33
 #define MAX_PRESERVED 12
 #define NO_REGISTER UINT8_MAX
-#define GO_SECTION ".note.go.buildid"
 
 /* How far a function with no unwind table has come with its frame. */
 enum frame_shape {
@@ -34,7 +33,7 @@ struct slot {
 /* How far the code after an address could be followed; a later kind is better proof. */
 enum trace_kind {
 	TRACE_NONE,
-	TRACE_TO_JUMP, /* An indirect one, which is a tail call or a switch. */
+	TRACE_GUESS, /* To an indirect jump, or past a call that may never return. */
 	TRACE_TO_FRAME_END,
 	TRACE_TO_RETURN,
 };
@@ -58,13 +57,12 @@ struct arch {
 	uint64_t address_mask;		/* Strips what is not address from a return address. */
 	const uint16_t *signal_offsets; /* From the sp at a signal return, for each register. */
 
-	/* From the code at `address`; `is_return` tells a return address from an interrupted one.
-	 */
+	/* From the code at `address`, which is a return address or else an interrupted one. */
 	enum frame_shape (*shape_at)(const struct elf_image *image, uint64_t address,
 				     bool is_return);
 	/* The same for generated code, of which there is only the symbol. May be NULL. */
 	enum frame_shape (*shape_in)(const struct jit_symbol *symbol, uint64_t offset);
-	/* May be NULL. */
+	/* Follows the code from there to its return. May be NULL. */
 	struct trace (*trace)(const struct elf_image *image, uint64_t address, bool is_return);
 	/* True if what lies at `address` looks like the filler between two functions. */
 	bool (*is_padding)(const struct elf_image *image, uint64_t address);
@@ -80,6 +78,8 @@ const struct arch *arch_find(const char *machine, uint64_t abi);
 
 /* The same for the CPU that an image is for. */
 const struct arch *arch_of_image(const struct elf_image *image);
+
+bool image_is_go(const struct elf_image *image);
 
 /* True if the code at `address` starts with `pattern`, a string literal. */
 #define CODE_IS(image, address, pattern) code_matches(image, address, pattern, sizeof(pattern) - 1)

@@ -171,8 +171,7 @@ static enum cut step_signal(struct frame_state *state)
 	return state->registers[state->arch->sp] > sp ? CUT_NONE : CUT_OTHER_STACK;
 }
 
-/* In a leaf, a prologue or an epilogue, the link register tells of a nearer function than the fp.
- */
+/* Until a function has its frame, the link register tells of a nearer one than the fp does. */
 static bool is_in_link(const struct untabled_step *step, const struct frame_state *state,
 		       const struct code_place *place)
 {
@@ -181,14 +180,19 @@ static bool is_in_link(const struct untabled_step *step, const struct frame_stat
 	if (state->is_return || !frame_knows(state, arch->link) ||
 	    judge(step, arch, place, state->registers[arch->link], &start) != CALLS_HERE)
 		return false;
-	/* In a function that does make a frame, it may be left over from an earlier call. */
-	if (place->address - start < LEAF_SIZE_LIMIT &&
-	    arch->shape_at(place->image, start, false) != SHAPE_BARE)
-		return true;
-	if (frame_read(state, state->registers[arch->fp] + arch->word_size, &framed) != CUT_NONE)
+	const uint64_t link = state->registers[arch->link] & arch->address_mask;
+	const enum verdict verdict =
+		frame_read(state, state->registers[arch->fp] + arch->word_size, &framed) ?
+			NOT_A_RETURN :
+			judge(step, arch, place, framed, &framed_start);
+	if (verdict == CALLS_HERE && start != framed_start)
+		return start > framed_start;
+	/* It is left over if the call lies on the way from that function's start to here. */
+	if (state->registers[arch->pc] - link <= place->address - start)
 		return false;
-	const enum verdict verdict = judge(step, arch, place, framed, &framed_start);
-	return verdict == CALLS_ELSEWHERE || (verdict == CALLS_HERE && start > framed_start);
+	return verdict == CALLS_ELSEWHERE ||
+	       (place->address - start < LEAF_SIZE_LIMIT &&
+		arch->shape_at(place->image, start, false) != SHAPE_BARE);
 }
 
 static struct trace trace_of(const struct untabled_step *step, const struct frame_state *state,
@@ -224,8 +228,8 @@ static enum cut step_traced(const struct untabled_step *step, struct frame_state
 	const enum cut cut = read_slot(state, trace->returns, &at, &caller);
 	if (cut)
 		return cut;
-	/* After a tail call, the call that a return address follows is of another function. */
-	const enum verdict needed = trace->kind == TRACE_TO_JUMP ? MAY_CALL_HERE : CALLS_ELSEWHERE;
+	/* A call of another function fits too, if that made a tail call; but not for a guess. */
+	const enum verdict needed = trace->kind == TRACE_GUESS ? MAY_CALL_HERE : CALLS_ELSEWHERE;
 	if (judge(step, arch, place, caller, &target) < needed)
 		return CUT_NO_TABLE;
 	const bool has_fp = trace->saved_fp.base && !read_slot(state, trace->saved_fp, &fp_at, &fp);
@@ -309,7 +313,7 @@ enum cut untabled_step(struct untabled_step *step, struct frame_state *state)
 		return step_unframed(state, SHAPE_BARE);
 	const struct trace trace = trace_of(step, state, &place);
 	enum cut cut = trace.kind ? step_traced(step, state, &place, &trace) : CUT_NO_TABLE;
-	if (cut && trace.kind <= TRACE_TO_JUMP)
+	if (cut && trace.kind <= TRACE_GUESS)
 		cut = step_framed(step, state, &place);
 	if (!cut)
 		return CUT_NONE;

@@ -194,6 +194,10 @@ static enum cut walk_dump(const struct walk *walk, const struct resolved *sample
 	state.dump_end = why_dump_ends(sample, state.dump_start);
 	const size_t kernel_count = walk->stack->locations.count;
 	const enum cut cut = walk_frames(walk, &state);
+	/* Go moves to its system stack in functions whose tables and code do not show it. */
+	const struct elf_image *image = walk->stack->cut_in->image;
+	if ((cut == CUT_NO_MAPPING || cut == CUT_NO_TABLE) && image && image_is_go(image))
+		return CUT_OTHER_STACK;
 	/* Inside exec, the registers are still those of the program that is gone. */
 	const bool has_no_frame = walk->stack->locations.count == kernel_count + 1 && kernel_count;
 	return cut == CUT_NO_MAPPING && has_no_frame && !walk->unwinder->rules.model->gap_count ?
@@ -268,9 +272,8 @@ static enum link find_link(struct rules *rules, uint32_t location)
 	if (!rule || rule->kind != RULE_OFFSETS || rule->cfa_register == arch->fp)
 		return LINK_TO_CALLER;
 	/* Go, and compilers for CPUs with a link register, describe a frame from the sp. */
-	const bool is_framed = elf_image_section(image, GO_SECTION, NULL) ?
-				       rule->cfa_offset > arch->word_size :
-				       arch->link != NO_REGISTER && rule->saved[0];
+	const bool is_framed = image_is_go(image) ? rule->cfa_offset > arch->word_size :
+						    arch->link != NO_REGISTER && rule->saved[0];
 	return is_framed ? LINK_TO_CALLER : LINK_PAST_CALLER;
 }
 

@@ -22,8 +22,7 @@ static const uint16_t signal_offsets[] = {
 static bool is_goroutine_entry(const struct elf_image *image, uint64_t address)
 {
 	return address % 16 == 1 && CODE_IS(image, address - 1, "\x90\xe8") &&
-	       CODE_IS(image, address + 5, "\x90\xcc") &&
-	       elf_image_section(image, GO_SECTION, NULL);
+	       CODE_IS(image, address + 5, "\x90\xcc") && image_is_go(image);
 }
 
 static enum frame_shape shape_at(const struct elf_image *image, uint64_t address, bool is_return)

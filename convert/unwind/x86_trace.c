@@ -107,10 +107,10 @@ static void go_to(struct tracer *t, struct path path, uint64_t pc)
 static void conclude(struct tracer *t, const struct path *path, enum trace_kind kind,
 		     struct slot returns)
 {
-	/* With nothing pushed at a call, it never returned, and this is the next function. */
-	const bool ran_over =
-		path->highest_call.base == returns.base && !is_below(path->highest_call, returns);
-	if (returns.base && !ran_over && kind > t->best.kind)
+	/* After a call with nothing pushed, this may well be the next function. */
+	if (is_same(returns, path->highest_call))
+		kind = TRACE_GUESS;
+	if (returns.base && !is_below(returns, path->highest_call) && kind > t->best.kind)
 		t->best = (struct trace){ kind, returns, path->fp.source };
 }
 
@@ -235,7 +235,7 @@ static void follow(struct tracer *t, struct path path)
 			conclude(t, &path, TRACE_TO_RETURN, path.sp);
 		} else if (operation == INDIRECT_JUMP) {
 			const bool is_stub = in.base == X86_ABSOLUTE;
-			conclude(t, &path, is_stub ? TRACE_TO_RETURN : TRACE_TO_JUMP, path.sp);
+			conclude(t, &path, is_stub ? TRACE_TO_RETURN : TRACE_GUESS, path.sp);
 		} else if (in.opcode == JUMP || in.opcode == JUMP_SHORT) {
 			go_to(t, path, target);
 		} else if (is_branch(in.opcode)) {

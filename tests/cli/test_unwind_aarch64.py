@@ -11,6 +11,8 @@ EXPECTED = [
     f"{MAIN};variable_frame;large_frame;bare_leaf",
     f"{MAIN};variable_frame;large_frame",
     f"{MAIN};framed;untabled;callback",
+    f"{MAIN};framed;untabled;untabled_leaf",
+    f"{MAIN};framed;untabled",
 ]
 REGISTERS = 33
 

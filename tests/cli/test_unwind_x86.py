@@ -123,7 +123,7 @@ class Patterns(X86Case):
         program = workload("stepped.c", *flags)
         at = self.addresses(program)
         w = foreign.Writer(foreign.Event(fields=("ip", "tid", "callchain")))
-        framed = at["work"] + 16
+        framed = at["work"] + 32
         chains = ([framed], [at["work"]], [at["tiny"] + 6], [framed, at["tiny"] + 7])
         records = (
             w.sample(PID, chain[0], callchain=[foreign.IN_USER, *chain, at["_start"] + 16])

@@ -163,6 +163,8 @@ class Whole(StackCase):
             stacks = self.stacks("./chain", env={"GODEBUG": "asyncpreemptoff=1"})
             self.assert_stacks(stacks, chain, leaf="main.leaf")
             self.assert_stacks(stacks, chain + r";main\.step", leaf="main.step")
+            self.stacks("./chain", "collect")
+            self.assertIn("another stack", self.note())
 
     def test_inlined_functions(self):
         for cc, flags in itertools.product(COMPILERS, [("-g",), ("-gdwarf-4", "-gz")]):
@@ -226,7 +228,10 @@ class Cut(StackCase):
         program = workload("stacks.c", "-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer")
         mode = ("--call-graph", "fp")
         stacks = self.stacks(program, "plain", mode=mode)
-        self.assert_stacks(stacks, rf"(?:\[truncated\];{LIBC};main|{MAIN});plain;middle;leaf")
+        outer = rf"(?:\[truncated\];(?:{LIBC};main|{MAIN})|{MAIN}(?=;plain;middle));plain"
+        self.assertRegex(stacks.most_common(1)[0][0], f"^{outer};middle;leaf$")
+        # A sample in the prologue of leaf() has no middle().
+        self.assert_stacks(stacks, f"{outer};(?:middle;)?leaf")
         limit = int(pathlib.Path("/proc/sys/kernel/perf_event_max_stack").read_text())
         if limit > 1000:
             self.skipTest("the kernel's depth limit is above the workload's depth")

@@ -51,9 +51,14 @@ KEEP void callback(void)
 
 void untabled(void (*function)(void));
 __asm__(".text\n"
+	".type untabled_leaf, %function\n"
+	"untabled_leaf:\n"
+	"	nop; brk #0; ret\n"
+	".size untabled_leaf, . - untabled_leaf\n"
 	".type untabled, %function\n"
 	"untabled:\n"
-	"	stp x29, x30, [sp, -48]!; mov x29, sp; blr x0; ldp x29, x30, [sp], 48; ret\n"
+	"	stp x29, x30, [sp, -48]!; mov x29, sp; blr x0\n"
+	"	bl untabled_leaf; brk #0; ldp x29, x30, [sp], 48; ret\n"
 	".size untabled, . - untabled\n");
 
 KEEP __attribute__((optimize("no-omit-frame-pointer"))) void framed(void)

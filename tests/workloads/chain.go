@@ -1,6 +1,11 @@
 // Burns CPU time under a known chain of callers.
 package main
 
+import (
+	"os"
+	"runtime"
+)
+
 var sink int
 
 //go:noinline
@@ -16,4 +21,13 @@ func leaf() {
 //go:noinline
 func middle() { leaf() }
 
-func main() { middle() }
+func main() {
+	if len(os.Args) == 1 {
+		middle()
+		return
+	}
+	// The collector works on a system stack.
+	for i := 0; i < 300; i++ {
+		runtime.GC()
+	}
+}

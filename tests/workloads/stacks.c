@@ -158,8 +158,7 @@ KEEP int tiny(int value)
 	return value + 1;
 }
 
-/* Saves and restores registers around almost nothing, so samples land in prologues and epilogues.
- */
+/* Does little but save and restore registers, so samples land in its prologue and epilogue. */
 KEEP int brief(int a, int b, int c)
 {
 	const int first = tiny(a), second = tiny(b);

@@ -34,6 +34,12 @@ KEEP int tiny(int value)
 	return value + sink;
 }
 
+/* It calls with nothing pushed, as compilers do when they know the callee. */
+int bare_caller(int value);
+__asm__(".text\n"
+	"bare_caller:\n"
+	"	inc %edi; call tiny; ret\n");
+
 static int (*volatile pointer)(int) = tiny;
 
 /* Its first return comes before its prologue, and its last call never returns. */
@@ -41,7 +47,7 @@ KEEP int guarded(int value)
 {
 	if (value < 1)
 		return 0;
-	const int first = pointer(value), second = tiny(first);
+	const int first = pointer(value), second = bare_caller(first);
 	if (first < 0)
 		abort();
 	return first + second + value;
