@@ -10,7 +10,6 @@
 #include "record/refusal.h"
 #include "record/registers.h"
 
-#define DUMPS_IN_A_RING 32
 /* Room for the other fields of a sample. */
 #define DUMP_OVERHEAD ((size_t)512)
 

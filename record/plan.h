@@ -10,6 +10,9 @@
 #include "record/machine.h"
 #include "record/options.h"
 
+/* In a ring that holds fewer, the default dump shrinks. */
+#define DUMPS_IN_A_RING 32
+
 /* Each kind of record has its own rings, so that none crowds another out. */
 enum ring_kind { RING_SAMPLES, RING_WAIT_STACKS, RING_SWITCHES, RING_SIDEBAND, RING_KINDS };
 

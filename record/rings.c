@@ -49,7 +49,8 @@ static size_t wanted_size(const struct plan *plan, enum ring_kind kind)
 	uint64_t bytes = 0;
 	VECTOR_FOR_EACH (source, &plan->sources) {
 		if (source->ring == kind)
-			bytes += bytes_a_second(&source->attr) / ROUNDS_A_SECOND;
+			bytes += MAX(bytes_a_second(&source->attr) / ROUNDS_A_SECOND,
+				     (uint64_t)DUMPS_IN_A_RING * source->attr.sample_stack_user);
 	}
 	size_t size = MIN_DEFAULT;
 	while (size < bytes && size < MAX_DEFAULT)
