@@ -20,4 +20,5 @@ void interrupt_read_on(void)
 	let_first_pass(SIGINT);
 	let_first_pass(SIGTERM);
 	signal(SIGHUP, SIG_IGN);
+	signal(SIGQUIT, SIG_IGN);
 }

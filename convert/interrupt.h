@@ -5,7 +5,7 @@
 #ifndef CONVERT_INTERRUPT_H
 #define CONVERT_INTERRUPT_H
 
-/* From now on SIGHUP and the first SIGINT or SIGTERM are let pass; a second ends the program. */
+/* Lets pass SIGHUP, SIGQUIT, and the first SIGINT or SIGTERM; a second ends the program. */
 void interrupt_read_on(void);
 
 #endif

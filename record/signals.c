@@ -9,7 +9,9 @@
 #include "libutil/keypress.h"
 
 /* SIGPIPE and SIGXFSZ are caught and dropped, so that the write fails instead. */
-static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGUSR2, SIGPIPE, SIGXFSZ };
+static const int caught[] = {
+	SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, SIGUSR2, SIGPIPE, SIGXFSZ
+};
 
 static struct sigaction found_actions[ARRAY_SIZE(caught)];
 static sigset_t found_mask;

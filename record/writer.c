@@ -1,6 +1,7 @@
 #include "record/writer.h"
 
 #include <stdatomic.h>
+#include <sys/stat.h>
 
 #include "libutil/background.h"
 #include "libutil/log.h"
@@ -141,8 +142,11 @@ static void write_batch(struct writer *writer, struct batch *batch)
 static struct error *write_snapshot(struct writer *writer, uint64_t time)
 {
 	const char *output = options_output(writer->options);
-	CLEANUP(freep) char *path = must_format(
-		"%s.%u", strcmp(output, "-") ? output : DEFAULT_OUTPUT, ++writer->snapshot_count);
+	struct stat status;
+	const bool is_stream = strcmp(output, "-") == 0 || fstat(writer->fd, &status) < 0 ||
+			       !S_ISREG(status.st_mode);
+	CLEANUP(freep) char *path =
+		must_format("%s.%u", is_stream ? DEFAULT_OUTPUT : output, ++writer->snapshot_count);
 	CLEANUP(outfile_destroyp) struct outfile *file = NULL;
 	TRY(outfile_create(path, OUTPUT_MODE, &file));
 	struct summary summary;

@@ -176,7 +176,7 @@ class Signals(Case):
     def test_a_signal_to_the_whole_group_still_gives_a_whole_report(self):
         need_perf_events()
         os.mkfifo(self.dir / "fifo")
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
             with self.subTest(number):
                 command = (
                     "--convert",
@@ -185,7 +185,7 @@ class Signals(Case):
                     "--",
                     "sh",
                     "-c",
-                    "echo; exec sleep 99",
+                    "ulimit -c 0; echo; exec sleep 99",
                 )
                 recorder = self.start(
                     program("kprof-record"),

@@ -25,9 +25,8 @@ class Samples(recorded.RecordCase):
         self.assertEqual(run.frames[:4], [recorded.HOST, recorded.EVENTS] * 2)
         self.assertTrue(run.end.command_ended)
         self.assertGreaterEqual(run.end.cpu, 190e6)
-        self.assertRegex(
-            self.said, rf"{len(run.samples):,} samples.* 0 lost.*next: kprof-convert\n"
-        )
+        counts = f"{len(run.samples):,} samples of cpu-clock, {run.events[0].lost} lost"
+        self.assertRegex(self.said, f"{counts}.*next: kprof-convert\n")
         self.assertEqual((self.dir / "session.dat").stat().st_mode & 0o777, 0o600)
 
     def test_the_default_event_is_named(self):
@@ -121,6 +120,10 @@ class Stacks(recorded.RecordCase):
         run = self.recording("--call-graph", "DWARF, 4k", "--", puppet(), "churn=50")
         self.assertEqual(max(len(s.stack or "") for s in run.samples), 4096)
 
+    def test_a_low_rate_keeps_the_largest_dump(self):
+        harness.need_root()
+        self.assertEqual(self.recording("-g", "-F", "9", "--", "true").events[0].dump_size, 65528)
+
     def test_small_rings_shrink_the_default_dump(self):
         run = self.recording("-g", "-m", "256K", "--", "true")
         self.assertTrue(4096 < run.events[0].dump_size <= 8192)
@@ -185,7 +188,7 @@ class Surroundings(recorded.RecordCase):
         self.assertGreaterEqual(run.end.time - int(run.host["start_time"]), 200e6)
 
     def test_a_signal_for_us_alone_is_passed_on(self):
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
             steps = ("catch", "pause", "name=after", "spin=30")
             recorder = self.start_dialogue(self.start_recorder, "--", puppet(), *steps)
             self.expect(recorder, "paused")

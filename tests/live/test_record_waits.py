@@ -124,6 +124,14 @@ class KeepLast(recorded.RecordCase):
         self.finish(recorder)
         self.assertEqual(len(self.load().samples), 9000)
 
+    def test_snapshots_of_a_device_go_to_the_default_name(self):
+        (self.dir / "null").symlink_to(os.devnull)
+        arguments = ("--keep-last", "1s", "-o", "null", "--", puppet(), "pause")
+        recorder = self.start_dialogue(self.start_recorder, *arguments)
+        self.expect(recorder, "paused")
+        self.assertTrue(self.snapshot(recorder, 1).end)
+        self.finish(recorder)
+
     def test_processes_that_are_long_gone_are_forgotten(self):
         script = f"for i in 1 2 3; do {puppet(name='gone')} spin=10; done; sleep 1; exec {puppet()} spin=30"
         run = self.recording("--keep-last", "300ms", "--", "sh", "-c", script)

@@ -243,6 +243,7 @@ static void catch_signals(const char *unused)
 	signal(SIGINT, count_signal);
 	signal(SIGTERM, count_signal);
 	signal(SIGHUP, count_signal);
+	signal(SIGQUIT, count_signal);
 }
 
 static void run_steps(void)
