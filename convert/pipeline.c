@@ -22,16 +22,14 @@ static uint64_t elapsed_at(const struct pipeline *pipeline, uint64_t time)
 	return time > pipeline->start_time ? time - pipeline->start_time : 0;
 }
 
-static bool passes(struct pipeline *pipeline, const struct resolved *sample)
+static bool passes(struct pipeline *pipeline, const struct resolved *sample, uint64_t elapsed)
 {
-	return !pipeline->filter.is_active ||
-	       filter_passes(&pipeline->filter, sample,
-			     elapsed_at(pipeline, sample->sample.where.time));
+	return !pipeline->filter.is_active || filter_passes(&pipeline->filter, sample, elapsed);
 }
 
-static inline void count(struct pipeline *pipeline, const struct resolved *sample)
+static inline void count(struct pipeline *pipeline, const struct resolved *sample, uint64_t elapsed)
 {
-	profile_add(&pipeline->profile, sample, elapsed_at(pipeline, sample->sample.where.time));
+	profile_add(&pipeline->profile, sample, elapsed);
 	struct process *process = sample->thread->process;
 	if (process_state(process)->runtime)
 		model_jit_map(&pipeline->model, process)->samples++;
@@ -50,22 +48,22 @@ static struct error *take_wait(void *context, const struct wait *wait)
 		stack_push(&pipeline->stack, model_whole_binary(model, model->unknown), 0);
 		pipeline->stack.cut = CUT_NO_STACK;
 	}
+	const uint64_t from = elapsed_at(pipeline, wait->from), to = elapsed_at(pipeline, wait->to);
 	const struct resolved sample = {
 		.event = pipeline->wait_event,
 		.sample = { .where = { 0, wait->to, wait->thread->process->pid, wait->thread->tid,
 				       wait->cpu },
 			    .ip = stack->addresses.items[0],
-			    .period = filter_overlap(&pipeline->filter,
-						     elapsed_at(pipeline, wait->from),
-						     elapsed_at(pipeline, wait->to)) },
+			    .period = filter_overlap(&pipeline->filter, from, to) },
 		.cpumode = stack->kernel_count ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
 		.thread = wait->thread,
 		.location = model_location(model, stack->locations.items[0]),
 		.stack = stack,
 	};
-	if (!passes(pipeline, &sample))
+	if (!passes(pipeline, &sample, to) || !sample.sample.period)
 		return NULL;
-	count(pipeline, &sample);
+	count(pipeline, &sample,
+	      MAX(from, pipeline->filter.options->from) + sample.sample.period - 1);
 	if (pipeline->perf_sink)
 		perf_data_sample(&pipeline->perf_data, &sample);
 	return NULL;
@@ -158,7 +156,8 @@ struct counter {
  * As perf does, makes a sample of each counter that grew since the last. In perf.data the values
  * must grow by just what passed the filters, so with a filter a copy with those values is written.
  */
-static void take_counter_values(struct pipeline *pipeline, struct resolved *sample)
+static void take_counter_values(struct pipeline *pipeline, struct resolved *sample,
+				uint64_t elapsed)
 {
 	unwind(pipeline, sample);
 	const struct span values = sample->tail->read;
@@ -184,8 +183,8 @@ static void take_counter_values(struct pipeline *pipeline, struct resolved *samp
 		struct counter *counter = table_ensure(&pipeline->counters, key_pair(tid, read.id));
 		member.sample.period = read.value - counter->last;
 		counter->last = read.value;
-		if (member.sample.period && passes(pipeline, &member)) {
-			count(pipeline, &member);
+		if (member.sample.period && passes(pipeline, &member, elapsed)) {
+			count(pipeline, &member, elapsed);
 			counter->passed += member.sample.period;
 			is_wanted = true;
 		}
@@ -236,14 +235,15 @@ static inline struct error *take_sample(struct pipeline *pipeline, const struct 
 	/* A flight recorder keeps whole frames, so a few samples predate its window. */
 	if (where->time < pipeline->start_time && pipeline->recording.identifies_files)
 		return NULL;
+	const uint64_t elapsed = elapsed_at(pipeline, where->time);
 	if (sample.tail && tail.read.size && (event->attr.read_format & PERF_FORMAT_ID)) {
-		take_counter_values(pipeline, &sample);
+		take_counter_values(pipeline, &sample, elapsed);
 		return NULL;
 	}
-	if (!passes(pipeline, &sample))
+	if (!passes(pipeline, &sample, elapsed))
 		return NULL;
 	unwind(pipeline, &sample);
-	count(pipeline, &sample);
+	count(pipeline, &sample, elapsed);
 	if (pipeline->perf_sink)
 		perf_data_sample(&pipeline->perf_data, &sample);
 	return NULL;

@@ -5,6 +5,8 @@
 #include "libutil/text.h"
 
 #define FEW_SAMPLES 100
+/* The kernel accounts for CPU time by the tick, so less than this is too rough. */
+#define LEAST_ACCOUNTED (50 * NS_PER_MS)
 #define BINARIES_EXPLAINED 5
 /* What is worth a note must not read as 0.0%. */
 #define LEAST_SHOWN 0.1
@@ -44,6 +46,23 @@ static void note_input(struct report *report, const struct model *model)
 		     recording->unknown_features, text_plural(recording->unknown_features));
 }
 
+static const char *why_lost(const struct report *report, const struct event_report *event)
+{
+	const struct event_totals *totals = &event->event->totals;
+	if (totals->shed_samples > totals->lost)
+		return "as the output was too slow; lower -F, or write to a faster place";
+	/* A full ring leaves a record once it has room again; a tick that was skipped leaves none.
+	 */
+	uint64_t by_full_rings = 0;
+	VECTOR_FOR_EACH (tally, &report->profile->events)
+		by_full_rings += tally->lost_records;
+	if (event_counts_time(event->event) && !event_is_waits(event->event) &&
+	    by_full_rings < event->lost / 2 + 1)
+		return "as the kernel skipped ticks that came too fast, or a ring was full at the "
+		       "end; lower the rate";
+	return "as the rings were full; raise -m, or lower the rate";
+}
+
 static void note_loss(struct report *report, const struct event_report *event, bool is_filtered)
 {
 	const char *name = event->event->name;
@@ -56,10 +75,7 @@ static void note_loss(struct report *report, const struct event_report *event, b
 					  visible_percent(event->lost, event->lost + samples));
 	if (event->lost)
 		NOTE(report, "%s: %" PRIu64 " sample%s lost %s, %s.", name, event->lost,
-		     event->lost == 1 ? " was" : "s were", share,
-		     totals->shed_samples > totals->lost ?
-			     "as the output was too slow; lower -F, or write to a faster place" :
-			     "as the rings were full; raise -m, or lower the rate");
+		     event->lost == 1 ? " was" : "s were", share, why_lost(report, event));
 	if (totals->shed_stacks)
 		NOTE(report, "%s: %" PRIu64 " sample%s kept no stack, as the output was too slow.",
 		     name, totals->shed_stacks, text_plural(totals->shed_stacks));
@@ -104,7 +120,7 @@ static const char *const cut_causes[CUT_COUNT][2] = {
 			   "for waits, record with CAP_PERFMON" },
 	[CUT_BAD_RULE] = { "an unwind table did not fit the stack",
 			   "check the CFI of any assembly" },
-	[CUT_FRAME_POINTER] = { "the frame-pointer chain ends in",
+	[CUT_FRAME_POINTER] = { "the frame-pointer chain breaks in",
 				"record with -g, which needs none" },
 	[CUT_DEPTH_LIMIT] = { "the kernel's depth limit was reached",
 			      "record with -g, or raise kernel.perf_event_max_stack" },
@@ -306,6 +322,25 @@ static void note_runtimes(struct report *report, const struct model *model)
 	}
 }
 
+/* The kernel's account of the command's user time shows how much of it a clock never saw. */
+static void note_unsampled_time(struct report *report, const struct recording *recording)
+{
+	const uint64_t accounted = recording->end.user_ns;
+	VECTOR_FOR_EACH (item, &report->events) {
+		const struct event *event = item->event;
+		if (!event_counts_time(event) || event_is_waits(event) || event->attr.exclude_user)
+			continue;
+		if (accounted > LEAST_ACCOUNTED && item->all.weight.period < accounted / 2 &&
+		    !item->lost && !item->tally.throttled)
+			NOTE(report,
+			     "The samples stand for only %.0f%% of the command's CPU time. The "
+			     "rest was between ticks, left out by an option, or in a set-uid "
+			     "program, which only root may profile.",
+			     percent(item->all.weight.period, report->cpu_time));
+		return;
+	}
+}
+
 static const char *why_no_samples(const struct report *report, const struct recording *recording)
 {
 	if (!recording_is_whole(recording))
@@ -315,11 +350,15 @@ static const char *why_no_samples(const struct report *report, const struct reco
 	const struct event *event = report->events.items[0].event;
 	if (!event->attr.sample_period)
 		return "its events were counted, not sampled";
+	if (recording->has_end && recording->end.time <= recording->host.start_time)
+		return "the run ended before --delay did";
 	const bool is_clock = event_counts_time(event) || event->attr.freq;
 	if (!is_clock)
 		return "the event did not occur as often as its period; try -c 1";
 	if (report->wall_time && report->wall_time < 20 * NS_PER_MS)
 		return "the run was too short; give it more work, or raise -F";
+	if (report->cpu_time > LEAST_ACCOUNTED)
+		return "the target ran, but not where or when it was sampled";
 	return "the target hardly used the CPU; --off-cpu shows where it waits";
 }
 
@@ -351,6 +390,8 @@ static void note_amount(struct report *report, const struct model *model,
 		NOTE(report, "No sample matches the filters: %s.", buffer_text(&choices));
 		return;
 	}
+	if (host->target_kind == TARGET_COMMAND && !filter->is_active)
+		note_unsampled_time(report, model->recording);
 	if (!report->samples) {
 		NOTE(report, "There are no samples: %s.", why_no_samples(report, model->recording));
 		return;

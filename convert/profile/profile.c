@@ -104,17 +104,17 @@ void profile_flush(struct profile *profile)
 		queue->buckets[i].low |= indexes[i];
 	table_intern_all(&profile->buckets, queue->buckets, queue->count, indexes);
 	for (size_t i = 0; i < queue->count; i++)
-		weight_add(table_value(&profile->buckets, indexes[i]),
-			   (struct weight){ 1, queue->periods[i] });
+		weight_add(table_value(&profile->buckets, indexes[i]), queue->weights[i]);
 	queue->count = 0;
 }
 
-static void enqueue(struct profile *profile, struct key bucket, const struct resolved *sample)
+static void enqueue(struct profile *profile, struct key bucket, struct location location,
+		    struct weight weight)
 {
 	struct profile_queue *queue = &profile->queue;
-	queue->locations[queue->count] = location_key(sample->location);
+	queue->locations[queue->count] = location_key(location);
 	queue->buckets[queue->count] = bucket;
-	queue->periods[queue->count] = sample->sample.period;
+	queue->weights[queue->count] = weight;
 	if (++queue->count == PROFILE_QUEUE_LENGTH)
 		profile_flush(profile);
 }
@@ -149,31 +149,50 @@ static uint32_t slot_of(struct profile *profile, const struct resolved *sample, 
 	return (uint32_t)(elapsed / profile->interval);
 }
 
+static inline void add_to_slot(struct profile *profile, const struct resolved *sample,
+			       uint32_t slot, struct weight weight)
+{
+	struct key key = key_pair((uint64_t)sample->event->index << 32 | slot,
+				  (uint64_t)(sample->thread->tag - 1) << 32);
+	if (sample->stack && profile->needs.stacks && sample->stack->locations.count) {
+		key.low |= intern_trace(profile, sample->stack);
+	} else if (profile->needs.addresses) {
+		enqueue(profile, key, sample->location, weight);
+		return;
+	} else {
+		key.low |= model_whole_binary(profile->model, sample->location.binary);
+	}
+	weight_add(table_ensure(&profile->buckets, key), weight);
+}
+
+/* Each interval gets its part of a wait's time, and the last one counts the wait. */
+static void spread_wait(struct profile *profile, const struct resolved *wait, uint64_t elapsed)
+{
+	const uint32_t last = slot_of(profile, wait, elapsed);
+	const uint64_t end = elapsed + 1 - profile->needs.origin;
+	for (uint64_t from = end - wait->sample.period, to; from < end; from = to) {
+		const uint32_t slot = (uint32_t)(from / profile->interval);
+		to = slot == last ? end : (slot + 1) * profile->interval;
+		add_to_slot(profile, wait, slot, (struct weight){ slot == last, to - from });
+	}
+}
+
 void profile_add(struct profile *profile, const struct resolved *sample, uint64_t elapsed)
 {
 	struct thread *thread = sample->thread;
-	const struct location *location = &sample->location;
 	const uint64_t period = sample->sample.period;
 	if (!thread->tag)
 		thread->tag = intern_context(profile, thread) + 1;
-	if (!thread->tid && binary_is_in_kernel(location->binary))
+	if (!thread->tid && binary_is_in_kernel(sample->location.binary))
 		profile_tally(profile, sample->event->index)->idle_period += period;
 	if (sample->stack)
 		count_stack(profile, sample);
 	profile->latest = MAX(profile->latest, elapsed);
-
-	const uint32_t slot = slot_of(profile, sample, elapsed);
-	struct key key = key_pair((uint64_t)sample->event->index << 32 | slot,
-				  (uint64_t)(thread->tag - 1) << 32);
-	if (sample->stack && profile->needs.stacks && sample->stack->locations.count) {
-		key.low |= intern_trace(profile, sample->stack);
-	} else if (profile->needs.addresses) {
-		enqueue(profile, key, sample);
-		return;
-	} else {
-		key.low |= model_whole_binary(profile->model, location->binary);
-	}
-	weight_add(table_ensure(&profile->buckets, key), (struct weight){ 1, period });
+	if (!sample->record && profile->needs.by == SPLIT_TIME)
+		spread_wait(profile, sample, elapsed);
+	else
+		add_to_slot(profile, sample, slot_of(profile, sample, elapsed),
+			    (struct weight){ 1, period });
 }
 
 void profile_note(struct profile *profile, const struct record *record)

@@ -64,7 +64,7 @@ struct event_tally {
 struct profile_queue {
 	struct key locations[PROFILE_QUEUE_LENGTH];
 	struct key buckets[PROFILE_QUEUE_LENGTH]; /* So far without their location. */
-	uint64_t periods[PROFILE_QUEUE_LENGTH];
+	struct weight weights[PROFILE_QUEUE_LENGTH];
 	size_t count;
 };
 
@@ -86,7 +86,7 @@ struct profile {
 void profile_init(struct profile *profile, struct model *model, struct profile_needs needs);
 void profile_deinit(struct profile *profile);
 
-/* `elapsed` is the sample's time from the recording's start. */
+/* `elapsed` is the sample's time from the recording's start; of a wait, its last nanosecond. */
 void profile_add(struct profile *profile, const struct resolved *sample, uint64_t elapsed);
 /* Call it after the last sample, before the counts are read. */
 void profile_flush(struct profile *profile);

@@ -99,6 +99,19 @@ static struct error *apply_task(struct waits *waits, const struct record *record
 	return NULL;
 }
 
+/* A thread that calls exec takes the tid of the first thread, whose exit we have just seen. */
+static void apply_comm(struct waits *waits, const struct record *record)
+{
+	struct comm_record comm;
+	if (!comm_record_parse(record_span(record), &comm) || !comm.is_exec)
+		return;
+	const struct thread *first = tasks_find_thread(&waits->model->tasks, comm.tid);
+	if (!first || !first->exit_number || record->time < waits->distrust_until)
+		return;
+	struct thread_state *state = table_ensure(&waits->threads, key_number(comm.tid));
+	*state = (struct thread_state){ STATE_RUNNING, record->time, NO_CPU, false, state->stack };
+}
+
 struct error *waits_finish(struct waits *waits, uint64_t time)
 {
 	const struct tasks *tasks = &waits->model->tasks;
@@ -138,6 +151,9 @@ struct error *waits_apply(struct waits *waits, const struct record *record)
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
 		return apply_task(waits, record);
+	case PERF_RECORD_COMM:
+		apply_comm(waits, record);
+		return NULL;
 	case NOTE_SWITCHES_LOST:
 		return apply_loss(waits, record);
 	default:

@@ -187,7 +187,7 @@ cpu-clock: 16 samples, 100 ms
 With only 16 samples the shares are rough; record for longer, or raise -F.
 cpu-clock: 2 samples were lost in the whole recording, as the rings were full; raise -m, or lower the rate.
 cpu-clock: the kernel throttled sampling 1 time, so busy spells are undercounted; lower the rate.
-1 of 16 stacks (6.2%) are [truncated]. In 1, the frame-pointer chain ends in /example/app; record with -g, which needs none.
+1 of 16 stacks (6.2%) are [truncated]. In 1, the frame-pointer chain breaks in /example/app; record with -g, which needs none.
 """,
         )
 
@@ -334,6 +334,7 @@ class Doubts(Reports):
             ("too short", sb.CPU_CLOCK, MS),
             ("hardly used the CPU", sb.CPU_CLOCK, 900 * MS),
             ("try -c 1", sb.PAGE_FAULTS, 900 * MS),
+            ("before --delay did", sb.CPU_CLOCK, -MS),
         ):
             stream = sb.Stream([("event", event)])
             stream.now += length
@@ -341,6 +342,23 @@ class Doubts(Reports):
             text = self.text("-l", "--by", "time", "--flamegraph", "svg", "--pprof", "pprof.gz")
             self.assertRegex(text, f"There are no samples: .*{reason}")
             self.assertEqual(svg_frames(self.dir / "svg"), [])
+
+    def test_full_rings_are_blamed_only_on_evidence(self):
+        for recorded, cause in ((0, "kernel skipped ticks"), (10, "rings were full")):
+            stream = flat({"work": 100})
+            stream.lost(10, recorded)
+            stream.totals(lost=10)
+            self.save(stream)
+            self.assertRegex(self.text(), f"10 samples were lost .*, as the {cause}")
+
+    def test_cpu_time_that_was_not_sampled(self):
+        for samples, note in ((100, "only 25% of the command's CPU time"), (0, "ran, but not")):
+            stream = flat({"work": samples})
+            stream.now = sb.START + 400 * MS
+            self.save(stream.end(user_ns=400 * MS))
+            self.assertIn(note, self.text())
+        self.save(flat({"work": 300}).end(user_ns=400 * MS))
+        self.assertNotIn("stand for only", self.text())
 
     def test_a_target_that_mostly_waited(self):
         stream = flat({"work": 100})

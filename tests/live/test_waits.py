@@ -64,6 +64,24 @@ class Waits(Case):
         self.assertGreater(times["running_ns"], 100_000_000)
         self.assertLess(times["blocked_ns"], times["preempted_ns"] / 10)
 
+    def test_a_thread_that_calls_exec_did_not_run_all_along(self):
+        self.waits("exec")
+        times = self.report(user=self.user)["threads"]
+        self.assertLess(times["running_ns"], times["blocked_ns"] / 4)
+
+    def test_intervals_share_a_long_wait(self):
+        self.waits("three")
+        for span in (",", "0.1,0.25"):
+            flags = ("--by", "time", "--event", EVENT, "--time", span)
+            event = self.report(*flags, user=self.user)["events"][-1]
+            rows = event["by"]
+            for key in ("samples", "period"):
+                self.assertEqual(sum(row[key] for row in rows), event[key])
+            self.assertTrue(rows[len(rows) // 2]["period"])
+            for row in rows:
+                self.assertLessEqual(row["period"], 2 * (row["to_ns"] - row["from_ns"]), "2 threads")
+        self.assertEqual(rows[-1]["to_ns"], 250_000_000)
+
     def test_an_open_wait_counts_to_the_end(self):
         stacks, _ = self.waits("forever", "--duration", "500ms")
         wall = self.report(user=self.user)["wall_ns"]

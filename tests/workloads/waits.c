@@ -65,6 +65,13 @@ KEEP void *spinner(void *argument)
 	return argument;
 }
 
+static void *exec_self(void *argument)
+{
+	usleep(200000);
+	execl("/proc/self/exe", "waits", "doze", (char *)NULL);
+	return argument;
+}
+
 KEEP int main(int argc, char **argv)
 {
 	const char *name = argc == 2 ? argv[1] : "";
@@ -96,6 +103,10 @@ KEEP int main(int argc, char **argv)
 		spinner(NULL);
 		return pthread_join(thread, NULL);
 	}
+	if (strcmp(name, "doze") == 0)
+		return usleep(1000);
+	if (strcmp(name, "exec") == 0 && pthread_create(&thread, NULL, exec_self, NULL))
+		return 1;
 	on_long_sleep(UINT64_C(60000000000));
 	return 0;
 }
