@@ -188,6 +188,22 @@ class Meaning(foreign_case.Case):
         report = self.read(w.perf_file(data), "--kallsyms", "kallsyms")
         self.assertEqual(harness.symbols(report), {"[unknown]": 2, "host_only": 1})
 
+    def test_a_guests_exec_leaves_the_hosts_process_alone(self):
+        w = Writer()
+        exec_in_guest = 1 << 13 | foreign.GUEST_USER
+        data = w.comm(7, "app", 1) + self.map_app(w, 7, 2)
+        data += w.sideband(foreign.COMM, w.pack("II8s", 7, 7, b"guest"), 7, 3, exec_in_guest)
+        stacks = self.folded(self.save(w.perf_file(data + w.sample(7, ALPHA, 4))))
+        self.assertEqual(list(stacks), [("app", "alpha")])
+
+    def test_the_mapping_that_marks_a_timeout_covers_nothing(self):
+        w, start = Writer(), 0x7000
+        data = w.mmap(7, start, 4096, "/lib")
+        data += w.mmap(7, start, 2**64 + 4096 - start, "/lib", mode=foreign.USER | 1 << 12)
+        report = self.read(w.perf_file(data + w.sample(7, start, 1) + w.sample(7, 0x99000, 2)))
+        self.assertEqual(samples_by_binary(report), {"lib": 1, "[unknown]": 1})
+        self.assertEqual(harness.counts_by_binary(report), self.perf_counts())
+
     def test_the_kernels_mapping_does_not_cover_modules_however_often_it_comes(self):
         w = Writer()
         module = w.mmap(foreign.NO_PID, KERNEL_BASE + 64, 64, "/lib/snd-pcm.ko", mode=KERNEL)
