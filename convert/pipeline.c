@@ -87,7 +87,9 @@ static bool take_mapping(struct pipeline *pipeline, const struct record *record)
 	struct mmap_record mmap;
 	if (!mmap_record_parse(record_span(record), &mmap))
 		return false;
-	const struct binary *binary = model_map(&pipeline->model, &mmap, record->time);
+	struct binary *binary = model_map(&pipeline->model, &mmap, record->time);
+	if (binary)
+		binary->is_supplied = supplied_has(&pipeline->supplied, binary->path);
 	/* perf then names the file as we do, and trusts no mapping of a process that we do not. */
 	if (binary && binary->kind == BINARY_FILE)
 		mmap.path = binary->path;

@@ -14,7 +14,7 @@
 
 /* Running totals that the recorder reports. */
 struct event_totals {
-	uint64_t lost;	       /* By the kernel, as the ring was full. */
+	uint64_t lost;	       /* By the kernel: a full ring, or a skipped tick. */
 	uint64_t shed_samples; /* By the recorder, as its output fell behind. */
 	uint64_t shed_stacks;  /* Samples kept without their stack dump, for the same reason. */
 	uint64_t time_enabled; /* Running is less only if the counter was multiplexed. */

@@ -42,6 +42,7 @@ struct binary {
 	struct identity_fact identity;
 	VECTOR(struct key) file_keys; /* Under which its bytes may have travelled. */
 	bool shares_path; /* With another inode, so an id listed for the path proves nothing. */
+	bool is_supplied; /* The user named it with --elf. */
 	struct {
 		uint64_t start, length, offset, time;
 	} first_mapping;

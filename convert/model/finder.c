@@ -146,7 +146,7 @@ static struct elf_image *try_own_vdso(const struct search *search)
 
 static struct elf_image *try_own_path(const struct search *search, enum file_state *state)
 {
-	const char *symfs = search->finder->sources.symfs;
+	const char *symfs = search->binary->is_supplied ? NULL : search->finder->sources.symfs;
 	const char *path = search->binary->path;
 	*state = FILE_MISSING;
 	if (strcmp(path, VDSO_NAME) == 0)

@@ -67,6 +67,15 @@ void supplied_deinit(struct supplied *supplied)
 	range_map_clear(&supplied->code);
 }
 
+bool supplied_has(const struct supplied *supplied, const char *path)
+{
+	VECTOR_FOR_EACH (image, &supplied->images) {
+		if (strcmp((*image)->path, path) == 0)
+			return true;
+	}
+	return false;
+}
+
 void supplied_put_records(const struct supplied *supplied, const struct thread *thread,
 			  const struct sample_layout *layout, const struct sample_id *where,
 			  struct buffer *out)

@@ -17,6 +17,8 @@ struct supplied {
 MUST_CHECK struct error *supplied_add(struct supplied *supplied, const char *argument);
 void supplied_deinit(struct supplied *supplied);
 
+bool supplied_has(const struct supplied *supplied, const char *path);
+
 /* Appends MMAP2 records for all of the code that the thread's process has not mapped itself. */
 void supplied_put_records(const struct supplied *supplied, const struct thread *thread,
 			  const struct sample_layout *layout, const struct sample_id *where,

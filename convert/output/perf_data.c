@@ -5,7 +5,8 @@
 #define WORD sizeof(uint64_t)
 /* perf holds a round in memory. */
 #define ROUND_BYTES MIB
-#define MAX_PIPE_IDS 4096
+/* As many as fit a record behind their attr. */
+#define MAX_PIPE_IDS 8000
 #define DUMP_FIELDS ((uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER))
 #define PLACE_FIELDS \
 	((uint64_t)(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU))
@@ -66,8 +67,7 @@ static bool catch_up(struct perf_data *writer)
 	VECTOR_FOR_EACH (written, &writer->header.events) {
 		const size_t count = written->event->ids.count;
 		grew |= written->id_count != count;
-		written->id_count =
-			is_pipe(writer) ? MIN(count, MAX_PIPE_IDS / events->list.count + 1) : count;
+		written->id_count = is_pipe(writer) ? MIN(count, MAX_PIPE_IDS) : count;
 		writer->has_waits |= written->event->is_off_cpu;
 	}
 	return grew;

@@ -293,8 +293,21 @@ static uint64_t cut_in_generated_code(const struct report *report, const struct 
 	return count;
 }
 
+/* perf inject --jit makes a file of each generated function, and those need no map. */
+static bool has_injected_code(const struct model *model)
+{
+	VECTOR_FOR_EACH (binary, &model->binaries.list) {
+		if ((*binary)->kind == BINARY_FILE &&
+		    starts_with(basename((*binary)->path), "jitted-"))
+			return true;
+	}
+	return false;
+}
+
 static void note_runtimes(struct report *report, const struct model *model)
 {
+	if (has_injected_code(model))
+		return;
 	static const char *const advice[RUNTIME_COUNT] = {
 		[RUNTIME_NODE] = "To name JavaScript functions, run node with --perf-basic-prof "
 				 "--interpreted-frames-native-stack.",
@@ -435,6 +448,19 @@ static void note_lines(struct report *report)
 	}
 }
 
+static void note_split(struct report *report)
+{
+	const enum split by = report->profile->needs.by;
+	if (by != SPLIT_TIME && by != SPLIT_CPU)
+		return;
+	const uint64_t field = by == SPLIT_TIME ? PERF_SAMPLE_TIME : PERF_SAMPLE_CPU;
+	VECTOR_FOR_EACH (item, &report->events) {
+		if (item->all.weight.samples && !(item->event->attr.sample_type & field))
+			NOTE(report, "%s: the samples carry no %s, so --by cannot split them.",
+			     item->event->name, by == SPLIT_TIME ? "time" : "CPU");
+	}
+}
+
 void report_add_notes(struct report *report, struct names *names, const struct filter *filter)
 {
 	const struct model *model = names->model;
@@ -452,6 +478,7 @@ void report_add_notes(struct report *report, struct names *names, const struct f
 		note_missing_names(report, names);
 		note_unverified(report, model);
 	}
+	note_split(report);
 	note_lines(report);
 	note_runtimes(report, model);
 }

@@ -283,6 +283,33 @@ class Meaning(foreign_case.Case):
         self.read(w.perf_pipe(b""))
         self.assertEqual(len(self.perf("evlist").stdout.split()), 2)
 
+    def test_a_pipe_keeps_the_ids_that_a_groups_values_name(self):
+        options = {"fields": ("ip", "tid", "time", "id", "read"), "read_format": 12}
+        leader = Event(ids=tuple(range(1, 3001)), **options)
+        member = Event("page-faults", config=2, period=0, ids=tuple(range(3001, 6001)), **options)
+        w = Writer(leader, member)
+        data = self.map_app(w, 7, 1) + w.sample(7, ALPHA, 2, read=(2, 1000, 3000, 5, 6000))
+        self.save(w.perf_file(data, events=w.event_names()))
+        piped = self.save(self.convert("-o", "-", "in.data", text=False).stdout, "piped")
+        app = str(self.dir / "app")
+        expected = {("cpu-clock", app): (1, 1000), ("page-faults", app): (1, 5)}
+        self.assertEqual(harness.counts_by_binary(self.report(piped)), expected)
+
+    def test_a_split_by_what_the_samples_lack_says_so(self):
+        w = Writer(Event(fields=("ip", "tid"), flags=()))
+        self.save(w.perf_file(self.map_app(w, 7) + w.sample(7, ALPHA)))
+        for by, lacking in (("time", "no time"), ("cpu", "no CPU")):
+            self.assertIn(lacking, " ".join(self.report("--by", by, "in.data")["notes"]))
+        self.assertNotIn("--by", " ".join(self.report("--by", "pid", "in.data")["notes"]))
+
+    def test_injected_code_needs_no_advice_on_perf_maps(self):
+        w = Writer()
+        data = self.map_app(w, 7, 1, "python3") + w.sample(7, ALPHA, 3)
+        injected = w.mmap(7, 0x1000, 64, "/jitted-7-1.so", 2)
+        for extra, is_advised in ((b"", True), (injected, False)):
+            notes = " ".join(self.read(w.perf_file(extra + data))["notes"])
+            self.assertEqual("-X perf" in notes, is_advised)
+
     def test_the_registers_tell_the_cpu_of_a_file_without_features(self):
         masks = {0xFF0FFF: "x86_64", 0x1FFFFFFFF: "aarch64", 0x4001FFFFFFFF: "aarch64"}
         for mask, arch in masks.items():

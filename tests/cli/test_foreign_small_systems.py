@@ -106,6 +106,12 @@ class WithoutMappings(foreign_case.Case):
         data = self.recording(Writer(), base=0x8000000)
         self.check(self.read(data, "--elf", f"{path}@0x8000000"), "nuttx")
 
+    def test_symfs_does_not_hide_a_file_without_build_id(self):
+        self.save(app_image(build_id=b""), "nuttx")
+        (self.dir / "root").mkdir()
+        report = self.read(self.recording(Writer()), "--elf", "nuttx", "--symfs", "root")
+        self.assertEqual(harness.symbols(report), {"alpha": 2, "beta": 1})
+
     def test_samples_in_kernel_mode(self):
         self.save(app_image(), "nuttx")
         report = self.read(self.recording(Writer(), mode=KERNEL), "--elf", "nuttx")
