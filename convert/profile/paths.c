@@ -4,7 +4,7 @@
 #include "libutil/text.h"
 
 struct label_run {
-	uint32_t first;
+	uint32_t first; /* Where it starts in `run_labels`; but a run of one is the label itself. */
 	uint32_t count; /* 0 until it is made. */
 };
 
@@ -15,6 +15,8 @@ struct namer {
 	struct table labels; /* An index plus one, by function and whether it is inlined. */
 	struct label_run *runs;
 	VECTOR(uint32_t) run_labels;
+	const struct context *last_context;
+	uint32_t last_comm;
 };
 
 void paths_init(struct paths *paths, enum path_style style, bool with_inlined)
@@ -90,15 +92,26 @@ static struct label_run make_run(struct namer *namer, uint32_t location)
 	} else {
 		add_function(namer, names_function_of(namer->names, location), false);
 	}
-	return (struct label_run){ (uint32_t)first, (uint32_t)(namer->run_labels.count - first) };
+	const uint32_t count = (uint32_t)(namer->run_labels.count - first);
+	if (count == 1)
+		return (struct label_run){ namer->run_labels.items[--namer->run_labels.count], 1 };
+	return (struct label_run){ (uint32_t)first, count };
+}
+
+static uint32_t comm_label(struct namer *namer, const struct context *context)
+{
+	if (namer->last_context != context) {
+		namer->last_context = context;
+		namer->last_comm = intern_label(namer->paths, context->comm.text, LABEL_COMM, NULL);
+	}
+	return namer->last_comm;
 }
 
 static void add_steps(struct namer *namer, const struct bucket *bucket)
 {
 	struct paths *paths = namer->paths;
 	if (paths->style != PATHS_DIFF)
-		VECTOR_PUSH(&paths->steps,
-			    intern_label(paths, bucket->context->comm.text, LABEL_COMM, NULL));
+		VECTOR_PUSH(&paths->steps, comm_label(namer, bucket->context));
 	if (bucket->is_truncated || bucket->has_no_stack)
 		VECTOR_PUSH(&paths->steps,
 			    intern_label(paths,
@@ -109,8 +122,11 @@ static void add_steps(struct namer *namer, const struct bucket *bucket)
 		struct label_run *run = &namer->runs[location];
 		if (!run->count)
 			*run = make_run(namer, location);
-		for (uint32_t i = 0; i < run->count; i++)
-			VECTOR_PUSH(&paths->steps, namer->run_labels.items[run->first + i]);
+		if (run->count == 1)
+			VECTOR_PUSH(&paths->steps, run->first);
+		else
+			VECTOR_APPEND(&paths->steps, namer->run_labels.items + run->first,
+				      run->count);
 	}
 }
 

@@ -61,8 +61,7 @@ static void seek_debug_frame(struct rules *rules, struct binary *binary,
 		tables->debug_frame = dwarf_getcfi(tables->dwarf);
 }
 
-/* The caller frees it. NULL if no table covers the address. */
-static Dwarf_Frame *frame_at(struct rules *rules, struct binary *binary, uint64_t address)
+static struct unwind_tables *tables_of(struct rules *rules, const struct binary *binary)
 {
 	struct unwind_tables *tables =
 		table_ensure(&rules->tables, key_number((uintptr_t)binary->image));
@@ -71,19 +70,29 @@ static Dwarf_Frame *frame_at(struct rules *rules, struct binary *binary, uint64_
 		tables->eh_frame =
 			binary->image->is_debug_only ? NULL : dwarf_getcfi_elf(binary->image->elf);
 	}
+	return tables;
+}
+
+/* The caller frees it. NULL if there is no table, or it does not cover the address. */
+static Dwarf_Frame *frame_in(Dwarf_CFI *table, uint64_t address)
+{
 	Dwarf_Frame *frame;
-	if (tables->eh_frame && dwarf_cfi_addrframe(tables->eh_frame, address, &frame) == 0)
-		return frame;
+	return table && dwarf_cfi_addrframe(table, address, &frame) == 0 ? frame : NULL;
+}
+
+static Dwarf_CFI *debug_frame_of(struct rules *rules, struct binary *binary)
+{
+	struct unwind_tables *tables = tables_of(rules, binary);
 	if (!tables->debug_frame_sought)
 		seek_debug_frame(rules, binary, tables);
-	if (tables->debug_frame && dwarf_cfi_addrframe(tables->debug_frame, address, &frame) == 0)
-		return frame;
-	return NULL;
+	return tables->debug_frame;
 }
 
 bool rules_cover(struct rules *rules, struct binary *binary, uint64_t address)
 {
-	CLEANUP(freep) Dwarf_Frame *frame = frame_at(rules, binary, address);
+	CLEANUP(freep) Dwarf_Frame *frame = frame_in(tables_of(rules, binary)->eh_frame, address);
+	if (!frame)
+		frame = frame_in(debug_frame_of(rules, binary), address);
 	return frame;
 }
 
@@ -164,11 +173,14 @@ static enum rule_kind classify(struct rules *rules, struct location location, Dw
 		return RULE_NO_BINARY;
 	if (!elf_image_address(image, location.offset, &address))
 		return RULE_NO_TABLE;
-	/* Some entries have no table, or one that does not say what they are. */
-	const struct arch *arch = arch_of_image(image);
-	if (arch && arch->shape_at(image, address + 1, true) == SHAPE_THREAD_ENTRY)
-		return RULE_ENTRY;
-	*frame = frame_at(rules, location.binary, address);
+	*frame = frame_in(tables_of(rules, location.binary)->eh_frame, address);
+	if (!*frame) {
+		/* Go's and musl's entries have at most a .debug_frame, which does not mark them. */
+		const struct arch *arch = arch_of_image(image);
+		if (arch && arch->shape_at(image, address + 1, true) == SHAPE_THREAD_ENTRY)
+			return RULE_ENTRY;
+		*frame = frame_in(debug_frame_of(rules, location.binary), address);
+	}
 	bool is_signal = false;
 	const int return_column = *frame ? dwarf_frame_info(*frame, NULL, NULL, &is_signal) : -1;
 	struct register_rule returns;

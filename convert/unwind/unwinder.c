@@ -6,6 +6,8 @@
 #define MAX_FRAMES 20000
 #define DEFAULT_KERNEL_DEPTH 127
 #define SMALLEST_PAGE (4 * KIB)
+#define PREFETCHED_SIZE (4 * KIB)
+#define CACHE_LINE 64
 
 struct walk {
 	struct unwinder *unwinder;
@@ -176,6 +178,9 @@ static enum cut walk_dump(const struct walk *walk, const struct resolved *sample
 				     .dump = sample->tail->stack };
 	if (!state.arch)
 		return CUT_NO_USER_PART;
+	/* Each step needs the last one's word, so the CPU cannot fetch ahead by itself. */
+	for (size_t at = 0; at < MIN(state.dump.size, PREFETCHED_SIZE); at += CACHE_LINE)
+		__builtin_prefetch(state.dump.data + at);
 	size_t index = 0;
 	for (uint64_t mask = sample->event->attr.sample_regs_user; mask;
 	     mask &= mask - 1, index++) {
