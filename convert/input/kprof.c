@@ -21,6 +21,7 @@ struct reader {
 	uint64_t complete_before;
 	uint64_t reported_until; /* The end of the last frame that was said to be damaged. */
 	bool in_gap;		 /* Mapping records were lost, and no round has passed since. */
+	bool lacks_frames;	 /* The same, of frames of any kind. */
 };
 
 static struct error *too_new(const struct reader *reader, unsigned version)
@@ -104,11 +105,22 @@ static struct error *queue_frame(struct reader *reader, bool *more)
 	return NULL;
 }
 
-static struct error *feed_note(struct reader *reader, enum note_type type, uint64_t time)
+static struct error *feed_note(struct reader *reader, enum note_type type, uint64_t time,
+			       uint64_t other_time)
 {
 	CLEANUP(buffer_deinit) struct buffer record = { 0 };
-	note_record_put(&record, type, &(struct note_record){ .time = MAX(time, 1) });
+	note_record_put(&record, type,
+			&(struct note_record){ .time = MAX(time, 1), .other_time = other_time });
 	return feed_built(reader->feed, &record);
+}
+
+static struct error *note_lost_switches(struct reader *reader, uint64_t from, uint64_t to)
+{
+	VECTOR_FOR_EACH (event, &reader->recording->events.list) {
+		if ((*event)->is_off_cpu)
+			return feed_note(reader, NOTE_SWITCHES_LOST, from, to);
+	}
+	return NULL;
 }
 
 /* What a lost frame held is no older than the last round before it. */
@@ -121,11 +133,11 @@ static struct error *note_missing(struct reader *reader, const struct frame_head
 				  reader->next_sequence);
 	if (!reader->recording->events.list.count)
 		return NULL;
-	TRY(feed_note(reader, NOTE_SWITCHES_LOST, reader->complete_before));
+	reader->lacks_frames = true;
 	if (header->sideband_count == reader->sideband_count || reader->in_gap)
 		return NULL;
 	reader->in_gap = true;
-	return feed_note(reader, NOTE_GAP_BEGIN, reader->complete_before);
+	return feed_note(reader, NOTE_GAP_BEGIN, reader->complete_before, 0);
 }
 
 static struct error *read_round(struct reader *reader, struct cursor *body)
@@ -134,8 +146,10 @@ static struct error *read_round(struct reader *reader, struct cursor *body)
 	if (!round_fact_parse(body, &round))
 		return NULL;
 	if (reader->in_gap)
-		TRY(feed_note(reader, NOTE_GAP_END, round.now));
-	reader->in_gap = false;
+		TRY(feed_note(reader, NOTE_GAP_END, round.now, 0));
+	if (reader->lacks_frames)
+		TRY(note_lost_switches(reader, reader->complete_before, round.now));
+	reader->in_gap = reader->lacks_frames = false;
 	reader->complete_before = round.complete_before;
 	return feed_round(reader->feed, round.complete_before);
 }
@@ -250,6 +264,17 @@ static struct error *fetch_files_ahead(struct reader *reader)
 	}
 }
 
+/* With no end mark, an open wait is known to last until the last round, however quiet that was. */
+static struct error *end_open_waits(struct reader *reader)
+{
+	const uint64_t last_round = reader->complete_before;
+	if (reader->lacks_frames)
+		return note_lost_switches(reader, last_round, UINT64_MAX);
+	if (reader->recording->has_end)
+		return NULL;
+	return note_lost_switches(reader, MAX(last_round, reader->feed->newest_time), UINT64_MAX);
+}
+
 static struct error *read_stream(struct source *source, struct feed *feed)
 {
 	struct reader reader = { .source = source, .feed = feed, .recording = feed->recording };
@@ -272,7 +297,7 @@ static struct error *read_stream(struct source *source, struct feed *feed)
 			reader.recording,
 			"it has no end mark: the recorder was killed or is still running, "
 			"or the copy is cut short");
-	return NULL;
+	return end_open_waits(&reader);
 }
 
 const struct input_format kprof_format = { "kprof", stream_has_magic, read_stream };
