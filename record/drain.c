@@ -207,6 +207,12 @@ bool drain_pass(struct drain *drain)
 	return true;
 }
 
+bool drain_wants_survey(const struct drain *drain)
+{
+	return drain->waits.unknown_since && !drain->tracker.unread.count &&
+	       outbox_pressure(&drain->outbox) == PRESSURE_NONE;
+}
+
 void drain_snapshot(struct drain *drain)
 {
 	jit_poll(&drain->tracker.jit);

@@ -56,6 +56,8 @@ void drain_read_processes(struct drain *drain, uint64_t deadline);
 bool drain_wait(struct drain *drain, uint64_t deadline);
 /* Does all that is due, and returns true if that took in a flush. */
 bool drain_pass(struct drain *drain);
+/* True if switch records were lost, and this is a good time for waits_survey(). */
+bool drain_wants_survey(const struct drain *drain);
 /* Has --keep-last write what it holds as of now. */
 void drain_snapshot(struct drain *drain);
 /* Sampling has stopped: sends all that is left. */

@@ -8,7 +8,7 @@ struct kept_record {
 /* The latest of each; the records of different rings come in no order. */
 struct waiter {
 	uint64_t woke_at;
-	struct kept_record switch_out;
+	struct kept_record last_switch;
 	struct kept_record stack;
 };
 
@@ -25,10 +25,12 @@ static void forget_exited(struct open_waits *waits, const struct tasks *tasks)
 		const struct key key = *table_key(&waits->threads, i);
 		const struct thread *thread =
 			tasks ? tasks_find_thread(tasks, (uint32_t)key.low) : NULL;
-		if (thread && !thread->exit_number)
+		/* A thread that called exec lives on under another tid. */
+		if (thread && !thread->exit_number &&
+		    tasks_find_process(tasks, thread->process->pid) == thread->process)
 			continue;
 		struct waiter *waiter = table_value(&waits->threads, i);
-		buffer_deinit(&waiter->switch_out.bytes);
+		buffer_deinit(&waiter->last_switch.bytes);
 		buffer_deinit(&waiter->stack.bytes);
 		table_remove(&waits->threads, key);
 	}
@@ -66,9 +68,8 @@ static void fold_kernel_record(struct open_waits *waits, const struct event *eve
 	    !sample_id_parse(&event->layout, record, &sample.where))
 		return;
 	struct waiter *waiter = waiter_of(waits, where->tid);
-	if (header.misc & PERF_RECORD_MISC_SWITCH_OUT)
-		keep_latest(&waiter->switch_out, record, where->time);
-	else
+	keep_latest(&waiter->last_switch, record, where->time);
+	if (!(header.misc & PERF_RECORD_MISC_SWITCH_OUT))
 		waiter->woke_at = MAX(waiter->woke_at, where->time);
 }
 
@@ -96,12 +97,11 @@ void open_waits_write(const struct open_waits *waits, struct stream *stream)
 	CLEANUP(buffer_deinit) struct buffer body = { 0 };
 	for (uint32_t i = 0; i < waits->threads.count; i++) {
 		const struct waiter *waiter = table_value(&waits->threads, i);
-		const uint64_t running_since = MAX(waiter->woke_at, waits->unsure_until);
-		if (waiter->switch_out.time <= running_since)
+		if (waiter->last_switch.time < waits->unsure_until)
 			continue;
-		if (waiter->stack.time > running_since)
+		if (waiter->stack.time > MAX(waiter->woke_at, waits->unsure_until))
 			buffer_put_span(&body, buffer_span(&waiter->stack.bytes));
-		buffer_put_span(&body, buffer_span(&waiter->switch_out.bytes));
+		buffer_put_span(&body, buffer_span(&waiter->last_switch.bytes));
 		stream_put_if_full(stream, FRAME_SAMPLES, &body);
 	}
 	stream_put(stream, FRAME_SAMPLES, 0, &body);

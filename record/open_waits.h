@@ -1,6 +1,6 @@
 /*
- * open_waits: for --keep-last with --off-cpu, the waits that began before the window and reach
- * into it. Each is kept as the records that it came in: the switch and, if it has one, its stack.
+ * open_waits: for --keep-last with --off-cpu, what each thread is doing as the window begins.
+ * It is kept as the records that it came in: the last switch and, for a wait, any stack.
  */
 #ifndef RECORD_OPEN_WAITS_H
 #define RECORD_OPEN_WAITS_H

@@ -95,8 +95,11 @@ static enum ending record(struct session *session)
 			session_start_sampling(session);
 		if (now >= stop)
 			return TIME_IS_UP;
-		if (drain_pass(session->drain))
+		if (drain_pass(session->drain)) {
 			show_progress(session, now);
+			if (drain_wants_survey(session->drain))
+				session_survey_waits(session);
+		}
 		if (options->target == TARGET_ATTACHED &&
 		    now >= checked_at + ATTACH_CHECK_INTERVAL) {
 			if (attach_has_ended(&session->attach))

@@ -134,13 +134,19 @@ static struct error *open_counters(struct session *session)
 static bool is_sampled(const struct session *session, const struct table *in_cgroup,
 		       const struct thread *thread)
 {
+	const struct options *options = session->options;
+	const uint32_t pid = thread->process->pid;
 	if (session->cgroup.folder)
 		return table_find(in_cgroup, key_number(thread->tid));
-	return !session->options->tids.ranges.count ||
-	       attach_samples(&session->attach, thread->process->pid, thread->tid);
+	if (options->target == TARGET_SYSTEM ||
+	    (!options->tids.ranges.count && !options->no_inherit))
+		return true;
+	return options->target == TARGET_COMMAND ?
+		       pid == (uint32_t)session->command.pid :
+		       attach_samples(&session->attach, pid, thread->tid);
 }
 
-static void start_waits(struct session *session, uint64_t time)
+void session_survey_waits(struct session *session)
 {
 	CLEANUP(table_deinit) struct table in_cgroup;
 	CLEANUP(table_deinit) struct table threads;
@@ -154,7 +160,7 @@ static void start_waits(struct session *session, uint64_t time)
 		if (!thread->exit_number && is_sampled(session, &in_cgroup, thread))
 			table_add(&threads, key_pair(thread->process->pid, thread->tid));
 	}
-	waits_start_blocked(&session->drain->waits, &threads, time);
+	waits_survey(&session->drain->waits, &threads);
 }
 
 void session_start_sampling(struct session *session)
@@ -165,8 +171,10 @@ void session_start_sampling(struct session *session)
 	/* A command that we still hold is not waiting for anything of its own. */
 	const bool is_held =
 		session->options->target == TARGET_COMMAND && !session->command.is_released;
-	if (session->options->off_cpu && !is_held)
-		start_waits(session, time);
+	if (!session->options->off_cpu || is_held)
+		return;
+	session->drain->waits.unknown_since = time;
+	session_survey_waits(session);
 }
 
 static struct error *start_run(struct session *session)

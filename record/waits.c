@@ -34,6 +34,7 @@ void waits_init(struct waits *waits, const struct plan *plan, struct rings *ring
 				 .duplicates = duplicates,
 				 .has_lost_count = plan->features & HAS_LOST_COUNT };
 	table_init(&waits->threads, sizeof(struct last_switch));
+	table_init(&waits->switched, 0);
 	if (!options->off_cpu)
 		return;
 	waits->event = plan->events.list.items[plan->events.list.count - 1];
@@ -46,6 +47,7 @@ void waits_init(struct waits *waits, const struct plan *plan, struct rings *ring
 void waits_deinit(struct waits *waits)
 {
 	table_deinit(&waits->threads);
+	table_deinit(&waits->switched);
 	buffer_deinit(&waits->scratch);
 	buffer_deinit(&waits->note);
 }
@@ -173,7 +175,9 @@ static void move_record(struct waits *waits, struct ring *ring, struct span reco
 		return;
 	ring->last_time = waits->last_switch = where.time;
 	buffer_put_span(room_for_record(waits), record);
-	if (waits->reads_every_wait || waits->is_starting)
+	if (waits->unknown_since && where.time >= waits->unknown_since)
+		table_ensure(&waits->switched, key_number(where.tid));
+	if (waits->reads_every_wait)
 		note_switch(waits, record, &where);
 }
 
@@ -187,9 +191,11 @@ static void move_switches(struct waits *waits)
 		if (!ring_release(ring, LARGEST_RECORD))
 			continue;
 		const uint64_t from = MAX(ring->last_time, waits->tracker->outbox->complete_before);
+		waits->unknown_since = monotonic_ns();
+		table_clear(&waits->switched);
 		note_record_put(
 			room_for_record(waits), NOTE_SWITCHES_LOST,
-			&(struct note_record){ .time = from, .other_time = monotonic_ns() });
+			&(struct note_record){ .time = from, .other_time = waits->unknown_since });
 		waits->may_have_lost = true;
 	}
 }
@@ -233,27 +239,33 @@ static void put_switch(struct waits *waits, uint16_t misc, struct sample_id wher
 	record_finish(out, start);
 }
 
-void waits_start_blocked(struct waits *waits, const struct table *threads, uint64_t time)
+void waits_survey(struct waits *waits, const struct table *threads)
 {
-	waits->is_starting = true;
+	const uint64_t since = waits->unknown_since;
+	const uint64_t time = MAX(since, waits->tracker->outbox->complete_before);
 	for (uint32_t i = 0; i < threads->count; i++) {
 		const uint32_t pid = (uint32_t)table_key(threads, i)->high;
 		const uint32_t tid = (uint32_t)table_key(threads, i)->low;
 		struct proc_stat stat;
 		if (!proc_read_stat(waits->tracker->proc, tid, &stat) ||
-		    !strchr("SDTt", stat.state))
+		    !strchr("RSDTt", stat.state))
 			continue;
-		/* If it has switched since the start, the kernel's own records tell its story. */
+		/* If it has switched, the kernel's own records tell its story. */
 		move_switches(waits);
-		if (table_find(&waits->threads, key_number(tid)))
+		if (waits->unknown_since != since)
+			return;
+		if (table_find(&waits->switched, key_number(tid)))
 			continue;
-		put_switch(waits, PERF_RECORD_MISC_SWITCH_OUT,
+		/* One that is only ready switches in next, which makes the converter drop this. */
+		const bool blocked = stat.state != 'R';
+		put_switch(waits, blocked ? PERF_RECORD_MISC_SWITCH_OUT : 0,
 			   (struct sample_id){
 				   .time = time, .pid = pid, .tid = tid, .cpu = stat.cpu });
 		*(struct last_switch *)table_ensure(&waits->threads, key_number(tid)) =
-			(struct last_switch){ pid, true, time };
+			(struct last_switch){ pid, blocked, time };
 	}
-	waits->is_starting = false;
+	waits->unknown_since = 0;
+	table_clear(&waits->switched);
 }
 
 void waits_start_running(struct waits *waits, uint32_t pid, uint64_t time)

@@ -16,12 +16,15 @@ struct waits {
 	struct event *event; /* NULL without --off-cpu. */
 	bool has_lost_count;
 	bool reads_every_wait; /* The kernel gives no stacks. */
-	bool is_starting;
 	bool was_denied;
 	size_t stack_size;    /* 0 if no stacks are to be read. */
 	struct table threads; /* The last switch of each that we have yet to act on. */
 	uint64_t last_switch;
-	bool may_have_lost; /* Its user resets it. */
+	/* Since the start or a loss, we have no word of a thread unless it switched; 0 if we have.
+	 */
+	uint64_t unknown_since;
+	struct table switched; /* The tids of those that did. */
+	bool may_have_lost;    /* Its user resets it. */
 	struct buffer scratch;
 	struct buffer note;
 };
@@ -36,10 +39,10 @@ void waits_move(struct waits *waits);
 uint64_t waits_interval(const struct waits *waits, uint64_t now);
 
 /*
- * Sampling began at `time`, and no switch record has been moved since. Starts a wait for each of
- * the threads (pairs of pid and tid) that has been blocked all along.
+ * Says what each of the threads (pairs of pid and tid) has been doing from `unknown_since` on,
+ * if it has not switched, and clears that time unless more records are lost meanwhile.
  */
-void waits_start_blocked(struct waits *waits, const struct table *threads, uint64_t time);
+void waits_survey(struct waits *waits, const struct table *threads);
 /* Says that a process whose counters turned themselves on has been running since `time`. */
 void waits_start_running(struct waits *waits, uint32_t pid, uint64_t time);
 

@@ -1,6 +1,7 @@
 #include "convert/profile/waits.h"
 
-enum run_state { STATE_UNKNOWN, STATE_RUNNING, STATE_BLOCKED, STATE_PREEMPTED };
+/* We hear of forks and exits of threads that are not followed: only a switch tells them apart. */
+enum run_state { STATE_UNKNOWN, STATE_FORKED, STATE_RUNNING, STATE_BLOCKED, STATE_PREEMPTED };
 
 struct thread_state {
 	enum run_state state;
@@ -32,7 +33,7 @@ static struct error *leave(struct waits *waits, struct thread *thread, struct th
 {
 	const uint64_t start = waits->model->recording->host.start_time;
 	const uint64_t from = MAX(state->since, start);
-	if (time <= from || state->state == STATE_UNKNOWN)
+	if (time <= from || state->state == STATE_UNKNOWN || state->state == STATE_FORKED)
 		return NULL;
 	if (filter_passes_task(waits->filter, thread, state->cpu)) {
 		struct thread_times *times = &waits->times;
@@ -62,9 +63,11 @@ static struct error *apply_switch(struct waits *waits, const struct record *reco
 	struct thread_state *state = table_ensure(&waits->threads, key_number(where.tid));
 	const uint16_t misc = record_header(record->data).misc;
 	const bool is_out = misc & PERF_RECORD_MISC_SWITCH_OUT;
-	if (is_out && state->state == STATE_UNKNOWN && !waits->distrust_until)
-		*state = (struct thread_state){ STATE_RUNNING, 0, where.cpu, state->has_stack,
-						state->stack };
+	if (is_out && state->state == STATE_UNKNOWN)
+		*state = (struct thread_state){ STATE_RUNNING, waits->distrust_until, where.cpu,
+						state->has_stack, state->stack };
+	if (!is_out && state->state == STATE_FORKED)
+		state->state = STATE_PREEMPTED;
 	/* Two of a kind in a row mean that one was missed, and nothing is known in between. */
 	if (is_out == (state->state == STATE_RUNNING))
 		TRY(leave(waits, thread, state, where.time));
@@ -85,13 +88,13 @@ static struct error *apply_task(struct waits *waits, const struct record *record
 		return NULL;
 	struct thread_state *state = table_ensure(&waits->threads, key_number(task.tid));
 	if (record->type == PERF_RECORD_FORK) {
-		*state = (struct thread_state){ STATE_PREEMPTED, record->time, NO_CPU, false,
-						state->stack };
+		const bool is_early = record->time < MAX(waits->model->recording->host.start_time,
+							 waits->distrust_until);
+		*state = (struct thread_state){ is_early ? STATE_UNKNOWN : STATE_FORKED,
+						record->time, NO_CPU, false, state->stack };
 		return NULL;
 	}
 	struct thread *thread = tasks_find_thread(&waits->model->tasks, task.tid);
-	if (state->state == STATE_UNKNOWN && !waits->distrust_until)
-		state->state = STATE_RUNNING;
 	if (thread && state->state == STATE_RUNNING)
 		TRY(leave(waits, thread, state, record->time));
 	stack_deinit(&state->stack);

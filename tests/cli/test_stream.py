@@ -310,6 +310,63 @@ class Built(Case):
         (self.dir / "session.dat").write_bytes(bytes(stream.end()))
 
 
+class WaitStream(sb.Stream):
+    """An --off-cpu recording with no stacks. Times are in ms from its start."""
+
+    def __init__(self):
+        super().__init__([("offcpu-time", (1, 9))])
+        self.comm(10, "app")
+
+    def event(self, index, name, kind):
+        fact = super().event(index, name, kind)
+        return fact[:8] + self.pack("I", 1) + fact[12:]
+
+    def at(self, ms):
+        self.now = sb.START + ms * sb.MS
+        return self
+
+    def wakes(self, pid=10):
+        self.samples += self.other(14, b"", pid)
+
+    def blocks(self, pid=10):
+        self.samples += self.other(14, b"", pid, misc=0x2000)
+
+
+class Waits(Case):
+    def times(self, stream, status=0):
+        (self.dir / "session.dat").write_bytes(bytes(stream))
+        times = self.report(status=status)["threads"]
+        return [times[f"{state}_ns"] // sb.MS for state in ("running", "blocked", "preempted")]
+
+    def test_a_wait_lasts_until_the_last_round_of_a_cut_recording(self):
+        stream = WaitStream()
+        stream.at(10).blocks()
+        stream.round()
+        stream.at(5000).round()
+        self.assertEqual(self.times(stream, 3), [10, 4990, 0])
+
+    def test_a_waking_in_a_lost_frame_leaves_no_endless_wait(self):
+        stream = WaitStream()
+        stream.at(110).blocks()
+        stream.at(100).round()
+        stream.at(120).wakes()
+        stream.at(200).round()
+        stream.frames[-2] = b""
+        stream.at(900).blocks()
+        self.assertEqual(self.times(stream.at(1000).end(), 3), [700, 100, 0])
+
+    def test_children_that_are_not_followed_take_no_time(self):
+        stream = WaitStream()
+        stream.at(10).fork(10, 11)
+        stream.fork(10, 12)
+        stream.at(13).wakes(12)
+        stream.at(20).exit(12)
+        stream.at(500).exit(99)
+        stream.comm(98, "outsider")
+        stream.exit(98)
+        self.assertEqual(self.times(stream.at(1000).end()), [7, 0, 3])
+
+
 class Versions(Built):
     def test_optional_frames_and_longer_bodies_are_passed_over(self):
         stream = sb.Stream(versions=(7, 1), new_key="value")

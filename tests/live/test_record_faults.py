@@ -156,6 +156,18 @@ class Faults(recorded.RecordCase):
         self.assertTrue(run.of(recorded.SWITCHES_LOST))
         self.assertGreater(run.events[1].lost, 1000)
 
+    def test_a_wait_is_found_again_after_switches_were_lost(self):
+        arguments = ("--off-cpu", "--call-graph=none", "-m4")
+        recorder = self.run_frozen(arguments, puppet(), ["bounce=5000"])
+
+        def is_known_to_wait():
+            run = self.load()
+            since = max((note.other_time for note in run.of(recorded.SWITCHES_LOST)), default=0)
+            return since and [s for s in run.of(recorded.SWITCH) if s.time >= since]
+
+        harness.wait_until(is_known_to_wait, "the paused target is accounted for")
+        self.finish(recorder)
+
     def test_two_recorders_share_a_folder_and_a_cache(self):
         recorders = [self.start_recorder("--", puppet(), "spin=100") for _ in range(2)]
         for recorder in recorders:

@@ -68,6 +68,13 @@ class OffCpu(recorded.RecordCase):
     def test_the_same_for_a_plain_user(self):
         self.test_a_thread_that_was_blocked_before_we_came(NOBODY)
 
+    def test_no_wait_is_made_up_for_a_child_that_is_not_followed(self):
+        script = f"{puppet()} doze=400; true"
+        run = self.recording("--off-cpu", "-i", "--delay", "0.2", "--", "sh", "-c", script)
+        children = {fork.pid for fork in run.of(recorded.FORK) if not fork.misc}
+        self.assertEqual(len(children), 1)
+        self.assertFalse(children & {switch.pid for switch in run.of(recorded.SWITCH)})
+
     def test_a_thread_that_is_only_preempted_is_not_blocked(self):
         one_cpu = {"preexec_fn": lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])}
         target, _ = (
@@ -137,6 +144,13 @@ class KeepLast(recorded.RecordCase):
         run = self.recording("--keep-last", "300ms", "--", "sh", "-c", script)
         self.assertNotIn("gone", [os.path.basename(m.path) for m in run.of(recorded.MMAP2)])
         self.assertTrue(run.samples_in(puppet()))
+
+    def test_a_thread_that_runs_as_the_window_begins_is_known_to(self):
+        run = self.recording(
+            "--off-cpu", "--keep-last", "100ms", "--duration", "0.8", "--", puppet(), "spin=99999"
+        )
+        start = int(run.host["start_time"])
+        self.assertLessEqual(min(switch.time for switch in run.of(recorded.SWITCH)), start)
 
     def test_a_wait_that_began_before_the_window_is_kept(self):
         run = self.recording(
