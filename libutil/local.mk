@@ -10,6 +10,7 @@ libutil_libutil_a_SOURCES = \
 	libutil/error.c libutil/error.h \
 	libutil/event_table.c libutil/event_table.h \
 	libutil/facts.c libutil/facts.h \
+	libutil/fingerprint.c libutil/fingerprint.h \
 	libutil/frame.c libutil/frame.h \
 	libutil/host.c libutil/host.h \
 	libutil/io.c libutil/io.h \

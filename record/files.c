@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "libutil/fingerprint.h"
 #include "libutil/io.h"
 #include "libutil/log.h"
 #include "libutil/text.h"
@@ -16,6 +17,8 @@
 
 struct file {
 	struct identity_fact identity;
+	struct fingerprint fingerprint; /* Only if it has a build id. */
+	uint64_t version;		/* Of the copy of it that was last mapped. */
 	char *path;
 	int fd; /* -1 once we have no use for it, or if we may not copy it. */
 	dev_t device;
@@ -80,6 +83,30 @@ static bool is_in_hand(const struct file *file)
 			(file->fd >= 0 && file_is_unchanged(file->fd, &file->identity)));
 }
 
+static uint64_t version_of(const struct stat *status)
+{
+	const uint64_t words[] = { (uint64_t)status->st_size, timespec_ns(status->st_mtim) };
+	return key_bytes(words, sizeof(words), 0).low;
+}
+
+/* False if the mapping, though it has the file's build id, may be of another build. */
+static bool looks_as_before(const struct files *files, const struct file *file,
+			    const struct mmap_record *mmap)
+{
+	CLEANUP(freep) char *in_its_root =
+		must_format("%s/%u/root%s", files->proc, mmap->tid, mmap->path);
+	struct stat status;
+	if (stat(in_its_root, &status) < 0 && stat(mmap->path, &status) < 0)
+		return false;
+	return version_of(&status) == file->version;
+}
+
+static bool is_another_build(const struct file *file, int fd, const struct stat *status)
+{
+	const struct fingerprint found = fingerprint_of_file(fd, (uint64_t)status->st_size);
+	return fingerprints_conflict(&file->fingerprint, &found);
+}
+
 static bool take_descriptor(struct files *files)
 {
 	if (files->descriptors_left) {
@@ -100,6 +127,7 @@ static struct file *adopt(struct files *files, const struct mmap_record *mmap,
 	const struct key key = mmap_record_file_key(mmap);
 	struct file *file = table_pointer(&files->by_key, key);
 	if (is_in_hand(file)) {
+		file->version = version_of(&found->status);
 		close(found->fd);
 		return file;
 	}
@@ -110,6 +138,12 @@ static struct file *adopt(struct files *files, const struct mmap_record *mmap,
 		table_set_pointer(&files->by_key, key, file);
 	}
 	let_go(files, file);
+	file->version = version_of(&found->status);
+	if (found->build_id.size) {
+		file->fingerprint = fingerprint_of_file(found->fd, (uint64_t)found->status.st_size);
+		const struct identity_fact fact = fingerprint_as_fact(&file->fingerprint, key);
+		outbox_put_identity(files->outbox, &fact);
+	}
 	if (locate_may_read(files->proc, mmap->tid, &found->status) && take_descriptor(files))
 		file->fd = found->fd;
 	else
@@ -153,10 +187,21 @@ static void improve_mark(struct file_mark *mark, const struct located *found)
 		return;
 	}
 	/* A file that is rewritten in place keeps its inode, but must not keep its key. */
-	const uint64_t version[] = { (uint64_t)found->status.st_size,
-				     timespec_ns(found->status.st_mtim) };
+	mark->build_id = (struct build_id){ 0 };
 	mark->inode = found->status.st_ino;
-	mark->generation = key_bytes(version, sizeof(version), 0).low;
+	mark->generation = version_of(&found->status);
+}
+
+/* True if another build goes by this path and build id, so that this one must go by its inode. */
+static bool has_rival(const struct files *files, struct mmap_record mmap,
+		      const struct located *found)
+{
+	if (!found->build_id.size)
+		return false;
+	mmap.mark.build_id = found->build_id;
+	const struct file *file = table_pointer(&files->by_key, mmap_record_file_key(&mmap));
+	return file && file->version != version_of(&found->status) &&
+	       is_another_build(file, found->fd, &found->status);
 }
 
 struct file *files_identify(struct files *files, struct mmap_record *mmap, uint64_t mapped_at)
@@ -167,7 +212,7 @@ struct file *files_identify(struct files *files, struct mmap_record *mmap, uint6
 		return NULL;
 	const struct key key = mmap_record_file_key(mmap);
 	struct file *file = mmap->mark.build_id.size ? table_pointer(&files->by_key, key) : NULL;
-	if (is_in_hand(file))
+	if (is_in_hand(file) && looks_as_before(files, file, mmap))
 		return file;
 	const struct recent *recent = table_find(&files->recent, key);
 	if (recent) {
@@ -178,6 +223,14 @@ struct file *files_identify(struct files *files, struct mmap_record *mmap, uint6
 	if (!locate_mapped_file(files->proc, mmap, mapped_at, &found))
 		return file;
 	const bool names_inode = mmap->mark.inode != 0;
+	if (has_rival(files, *mmap, &found)) {
+		/* It may have taken the path only after the mapping was made. */
+		if (!names_inode && locate_has_changed_since(&found.status, mapped_at)) {
+			close(found.fd);
+			return file;
+		}
+		found.build_id = (struct build_id){ 0 };
+	}
 	improve_mark(&mmap->mark, &found);
 	file = adopt(files, mmap, &found);
 	if (names_inode)
@@ -204,7 +257,8 @@ static bool is_at_its_path(const struct file *file)
 		return false;
 	CLEANUP(closep) const int fd = io_open_regular(AT_FDCWD, file->path, 0, &status);
 	const struct build_id id = fd < 0 ? (struct build_id){ 0 } : build_id_from_file(fd);
-	return build_id_matches(&file->identity.build_id, &id);
+	return build_id_matches(&file->identity.build_id, &id) &&
+	       !is_another_build(file, fd, &status);
 }
 
 static void embed(struct files *files, struct file *file)
@@ -225,8 +279,12 @@ void files_want(struct files *files, struct file *file)
 	file->is_wanted = true;
 	if (file->fd < 0 || !file_is_unchanged(file->fd, &file->identity))
 		return;
-	if (files->embeds_all || !is_at_its_path(file))
+	if (files->embeds_all || !is_at_its_path(file)) {
 		embed(files, file);
+		/* By the end of the round, it may have been overwritten. */
+		if (!file->is_vdso)
+			outbox_flush(files->outbox);
+	}
 	file->job.item = (struct cache_item){ .path = file->path,
 					      .id = identity_cache_id(&file->identity),
 					      .fd = file->fd,
@@ -266,6 +324,7 @@ void files_sweep(struct files *files)
 		     idle_count++ < MAX_IDLE_FILES))
 			continue;
 		VECTOR_PUSH(&files->outbox->batch->forgotten, file->identity.file);
+		VECTOR_PUSH(&files->outbox->batch->forgotten, fingerprint_key(file->identity.file));
 		table_remove(&files->by_key, file->identity.file);
 		destroy_file(files, file);
 	}

@@ -1,8 +1,10 @@
 #include "record/keeper.h"
 
-#include <unistd.h>
+#include <fcntl.h>
 
 #include "libutil/background.h"
+#include "libutil/fingerprint.h"
+#include "libutil/io.h"
 #include "libutil/log.h"
 
 /* Trimming reads the whole cache, so a long run does it only after storing this share of it. */
@@ -31,19 +33,39 @@ static void complain(struct keeper *keeper, const char *reason)
 	keeper->has_complained = true;
 }
 
+/* Another build with the same id is about to lose its entry, but older recordings need it. */
+static void set_aside(const struct keeper *keeper, const struct cache_item *item, int fd,
+		      const struct stat *status)
+{
+	const struct fingerprint old = fingerprint_of_file(fd, (uint64_t)status->st_size);
+	const struct fingerprint new = fingerprint_of_file(item->fd, item->size);
+	if (old.tail != new.tail || old.layout != new.layout)
+		succeeded(cache_store(keeper->folder,
+				      &(struct cache_item){ .path = item->path,
+							    .id = fingerprint_as_id(&old),
+							    .fd = fd,
+							    .size = old.size }));
+}
+
 /* Returns the bytes that it added to the cache. */
 static uint64_t store(struct keeper *keeper, struct keep_job *job)
 {
 	const struct cache_item *item = &job->item;
 	CLEANUP(freep) char *entry = cache_entry_path(keeper->folder, item->path, &item->id);
-	const bool is_new = access(entry, F_OK) < 0;
+	struct stat status;
+	CLEANUP(closep) const int old = io_open_regular(AT_FDCWD, entry, O_NOFOLLOW, &status);
+	const bool is_replaced = old >= 0 && item->is_original &&
+				 ((uint64_t)status.st_size != item->size ||
+				  timespec_ns(status.st_mtim) != item->mtime_ns);
+	if (is_replaced && item->size <= keeper->limit)
+		set_aside(keeper, item, old, &status);
 	CLEANUP(error_destroyp) struct error *err =
 		item->size > keeper->limit ?
 			error_new("%s is larger than --buildid-cache-size", item->path) :
 			cache_store(keeper->folder, item);
 	if (err)
 		complain(keeper, err->message);
-	const uint64_t added = is_new && !err ? item->size : 0;
+	const uint64_t added = (old < 0 || is_replaced) && !err ? item->size : 0;
 	atomic_store(&job->state, err ? KEEP_NOT_STORED : KEEP_STORED);
 	return added;
 }

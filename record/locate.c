@@ -25,7 +25,7 @@ static bool is_elf(int fd)
 }
 
 /* A program can set mtime back, but not ctime. Unlinking moves ctime too, and does no harm. */
-static bool has_changed_since(const struct stat *status, uint64_t time)
+bool locate_has_changed_since(const struct stat *status, uint64_t time)
 {
 	return time && timespec_ns(status->st_nlink ? status->st_ctim : status->st_mtim) >
 			       machine_wall_time(time);
@@ -47,7 +47,7 @@ static bool is_the_mapped_file(struct search *search)
 		return build_id_matches(&mark->build_id, &file->build_id);
 	/* A record with neither is of a file whose build id is all zeros. */
 	return (mark->inode || !file->build_id.size) &&
-	       !has_changed_since(&file->status, search->mapped_at);
+	       !locate_has_changed_since(&file->status, search->mapped_at);
 }
 
 static bool try_path(struct search *search, const char *path)

@@ -102,10 +102,17 @@ static struct binary *file_binary(struct binaries *binaries, const struct mmap_r
 	struct key key = mmap_record_file_key(&plain);
 	key.low ^= key_bytes(plain.mark.build_id.bytes, plain.mark.build_id.size, 0).low;
 
+	const struct fingerprint fingerprint = fingerprint_from_fact(
+		table_find(&recording->identities, fingerprint_key(file_key)));
+	const struct binary *rival = table_pointer(&binaries->by_key, key);
+	if (rival && fingerprints_conflict(&rival->fingerprint, &fingerprint))
+		key.high ^= fingerprint.layout ^ fingerprint.tail;
+
 	struct binary *binary = intern(binaries, key, BINARY_FILE, path, path);
 	binary->mark = plain.mark;
 	if (identity && !binary->has_identity) {
 		binary->identity = *identity;
+		binary->fingerprint = fingerprint;
 		binary->has_identity = true;
 	}
 	bool is_listed = false;

@@ -40,6 +40,7 @@ struct binary {
 	struct file_mark mark; /* With the whole build id, if one is known. */
 	bool has_identity;
 	struct identity_fact identity;
+	struct fingerprint fingerprint;
 	VECTOR(struct key) file_keys; /* Under which its bytes may have travelled. */
 	bool shares_path; /* With another inode, so an id listed for the path proves nothing. */
 	bool is_supplied; /* The user named it with --elf. */

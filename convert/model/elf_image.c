@@ -54,6 +54,10 @@ static struct elf_image *from_memory(void *data, size_t size, bool is_mapped)
 		return NULL;
 	image->build_id = build_id_from_elf(image->elf);
 	image->is_debug_only = lacks_code(image);
+	image->fingerprint = fingerprint_of_image(image->elf, image->bytes);
+	/* It can have its binary's size only by chance. */
+	if (image->is_debug_only)
+		image->fingerprint.tail = 0;
 	read_segments(image);
 	return TAKE(image);
 }
@@ -115,12 +119,20 @@ struct error *elf_image_read(const char *path, uint64_t limit, struct elf_image 
 	return NULL;
 }
 
-struct elf_image *elf_image_with_id(char *path, const struct build_id *id)
+bool elf_image_is_build(const struct elf_image *image, const struct build_id *id,
+			const struct fingerprint *fingerprint)
+{
+	return build_id_matches(id, &image->build_id) &&
+	       !(fingerprint && fingerprints_conflict(fingerprint, &image->fingerprint));
+}
+
+struct elf_image *elf_image_with_id(char *path, const struct build_id *id,
+				    const struct fingerprint *fingerprint)
 {
 	CLEANUP(freep) char *owned = path;
 	CLEANUP(elf_image_destroyp) struct elf_image *image = NULL;
 	if (owned && succeeded(elf_image_open(owned, &image)) &&
-	    build_id_matches(id, &image->build_id))
+	    elf_image_is_build(image, id, fingerprint))
 		return TAKE(image);
 	return NULL;
 }

@@ -11,6 +11,7 @@
 #include "libutil/buffer.h"
 #include "libutil/build_id.h"
 #include "libutil/error.h"
+#include "libutil/fingerprint.h"
 
 struct segment {
 	uint64_t address;
@@ -27,6 +28,7 @@ struct elf_image {
 	char *path;	/* NULL if it has none. */
 	struct stat status;
 	struct build_id build_id;
+	struct fingerprint fingerprint;
 	VECTOR(struct segment) segments;
 	bool is_debug_only; /* Its code was left out; the segments' offsets are then inferred. */
 };
@@ -34,8 +36,9 @@ struct elf_image {
 MUST_CHECK struct error *elf_image_open(const char *path, struct elf_image **out);
 /* The same, but a file smaller than `limit` is copied, so that no later write can reach it. */
 MUST_CHECK struct error *elf_image_read(const char *path, uint64_t limit, struct elf_image **out);
-/* Frees `path`, which may be NULL. Returns the file if it has the build id, else NULL. */
-struct elf_image *elf_image_with_id(char *path, const struct build_id *id);
+/* Frees `path`, which may be NULL. Returns the file if it is that build, else NULL. */
+struct elf_image *elf_image_with_id(char *path, const struct build_id *id,
+				    const struct fingerprint *fingerprint);
 /* These return NULL if the bytes are no ELF file. The second takes the buffer's contents. */
 struct elf_image *elf_image_map(int fd, uint64_t offset, uint64_t size);
 struct elf_image *elf_image_adopt(struct buffer *bytes);
@@ -46,6 +49,9 @@ static inline void elf_image_destroyp(struct elf_image **image)
 	elf_image_destroy(*image);
 }
 
+/* True if it has the id, and does not conflict with `fingerprint`, which may be NULL. */
+bool elf_image_is_build(const struct elf_image *image, const struct build_id *id,
+			const struct fingerprint *fingerprint);
 /* False if its file was written to since it was mapped, so that the bytes may be another's. */
 bool elf_image_is_intact(const struct elf_image *image);
 

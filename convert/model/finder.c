@@ -44,6 +44,7 @@ struct search {
 	struct finder *finder;
 	struct binary *binary;
 	const struct build_id *id;
+	const struct fingerprint *fingerprint;
 };
 
 /* Time stamps can be set back, but the inode's own cannot. */
@@ -59,7 +60,7 @@ static bool is_the_file(const struct search *search, const struct elf_image *ima
 {
 	const struct binary *binary = search->binary;
 	if (search->id->size)
-		return build_id_matches(search->id, &image->build_id);
+		return elf_image_is_build(image, search->id, search->fingerprint);
 	const bool same_inode =
 		is_copy || !binary->mark.inode || binary->mark.inode == image->status.st_ino;
 	if (!binary->has_identity)
@@ -109,7 +110,8 @@ static struct elf_image *try_carried(const struct search *search)
 		return NULL;
 	CLEANUP(elf_image_destroyp) struct elf_image *image = elf_image_map(
 		search->finder->binaries->recording->spool_fd, file->offset, file->size);
-	if (!image || (search->id->size && !build_id_matches(search->id, &image->build_id)))
+	if (!image ||
+	    (search->id->size && !elf_image_is_build(image, search->id, search->fingerprint)))
 		return NULL;
 	search->binary->is_carried = true;
 	return TAKE(image);
@@ -123,8 +125,14 @@ static struct elf_image *try_cache_entry(const struct search *search)
 		return NULL;
 	const struct build_id id =
 		search->id->size ? *search->id : identity_cache_id(&binary->identity);
+	const struct build_id set_aside = fingerprint_as_id(search->fingerprint);
 	enum file_state ignored;
-	return try_path(search, cache_entry_path(cache, binary->path, &id), true, &ignored);
+	struct elf_image *image = NULL;
+	if (set_aside.size)
+		image = try_path(search, cache_entry_path(cache, binary->path, &set_aside), true,
+				 &ignored);
+	return image ? image :
+		       try_path(search, cache_entry_path(cache, binary->path, &id), true, &ignored);
 }
 
 /* perf does not keep the vdso unless asked to, but this kernel has mapped one for us. */
@@ -173,12 +181,12 @@ static struct elf_image *try_by_id(const struct search *search)
 	const struct build_id short_id = build_id_for_perf(search->id);
 	struct elf_image *image = NULL;
 	for (size_t i = 0; cache && !image && i < ARRAY_SIZE(endings); i++)
-		image = elf_image_with_id(cache_link_path(cache, &short_id, endings[i]),
-					  search->id);
+		image = elf_image_with_id(cache_link_path(cache, &short_id, endings[i]), search->id,
+					  search->fingerprint);
 	if (!image)
 		image = elf_image_with_id(
-			debuginfod_fetch(search->finder->debuginfod, search->id, false),
-			search->id);
+			debuginfod_fetch(search->finder->debuginfod, search->id, false), search->id,
+			search->fingerprint);
 	return image;
 }
 
@@ -216,10 +224,11 @@ static struct elf_image *seek_image(const struct search *search, enum file_state
 	if (!image && search->id->size >= 2)
 		image = try_by_id(search);
 	if (!image)
-		image = finder_debug_image_by_id(search->finder, search->id);
+		image = finder_debug_image_by_id(search->finder, search->id, search->fingerprint);
 	if (!image)
 		image = elf_image_with_id(
-			debuginfod_fetch(search->finder->debuginfod, search->id, true), search->id);
+			debuginfod_fetch(search->finder->debuginfod, search->id, true), search->id,
+			search->fingerprint);
 	if (image && image->is_debug_only && !fits_mapping(image, binary))
 		elf_image_destroy(TAKE(image));
 	return image;
@@ -229,8 +238,8 @@ struct elf_image *finder_image(struct finder *finder, struct binary *binary)
 {
 	if (binary->kind != BINARY_FILE || binary->state != FILE_NOT_SOUGHT)
 		return binary->image;
-	const struct search search = { finder, binary,
-				       binary_recorded_id(finder->binaries, binary) };
+	const struct search search = { finder, binary, binary_recorded_id(finder->binaries, binary),
+				       &binary->fingerprint };
 	binary->state = FILE_MISSING;
 	binary->image = seek_image(&search, &binary->state);
 	if (binary->image)

@@ -34,7 +34,8 @@ void finder_refresh(struct binary *binary);
 /* The separate debug file, or NULL. */
 struct elf_image *finder_debug_image(struct finder *finder, struct binary *binary);
 /* The same from the places that file them by id, for the caller to destroy. */
-struct elf_image *finder_debug_image_by_id(struct finder *finder, const struct build_id *id);
+struct elf_image *finder_debug_image_by_id(struct finder *finder, const struct build_id *id,
+					   const struct fingerprint *fingerprint);
 /* The file that dwz moved the shared DWARF of `image` to, for the caller to destroy; or NULL. */
 struct elf_image *finder_shared_debug_image(struct finder *finder, const struct elf_image *image);
 

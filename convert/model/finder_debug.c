@@ -12,7 +12,8 @@ static const char *root_of(const struct finder *finder)
 	return finder->sources.symfs ? finder->sources.symfs : "";
 }
 
-struct elf_image *finder_debug_image_by_id(struct finder *finder, const struct build_id *id)
+struct elf_image *finder_debug_image_by_id(struct finder *finder, const struct build_id *id,
+					   const struct fingerprint *fingerprint)
 {
 	if (id->size < 2)
 		return NULL;
@@ -20,15 +21,18 @@ struct elf_image *finder_debug_image_by_id(struct finder *finder, const struct b
 	struct elf_image *image = NULL;
 	if (symfs) {
 		CLEANUP(freep) char *folder = must_format("%s" DEBUG_FOLDER, symfs);
-		image = elf_image_with_id(cache_link_path(folder, id, ".debug"), id);
+		image = elf_image_with_id(cache_link_path(folder, id, ".debug"), id, fingerprint);
 		if (!image)
-			image = elf_image_with_id(cache_link_path(symfs, id, ".debug"), id);
+			image = elf_image_with_id(cache_link_path(symfs, id, ".debug"), id,
+						  fingerprint);
 	}
 	if (!image)
-		image = elf_image_with_id(cache_link_path(DEBUG_FOLDER, id, ".debug"), id);
+		image = elf_image_with_id(cache_link_path(DEBUG_FOLDER, id, ".debug"), id,
+					  fingerprint);
 	if (!image && cache) {
 		const struct build_id short_id = build_id_for_perf(id);
-		image = elf_image_with_id(cache_link_path(cache, &short_id, "/debug"), id);
+		image = elf_image_with_id(cache_link_path(cache, &short_id, "/debug"), id,
+					  fingerprint);
 	}
 	return image;
 }
@@ -40,9 +44,10 @@ static struct elf_image *open_linked(char *path, const struct elf_image *image, 
 	CLEANUP(elf_image_destroyp) struct elf_image *debug = NULL;
 	if (!succeeded(elf_image_open(owned, &debug)) || !elf_image_section(debug, ".symtab", NULL))
 		return NULL;
-	const bool matches = image->build_id.size && debug->build_id.size ?
-				     build_id_matches(&image->build_id, &debug->build_id) :
-				     crc32_z(0, debug->bytes.data, debug->bytes.size) == checksum;
+	const bool matches =
+		image->build_id.size && debug->build_id.size ?
+			elf_image_is_build(debug, &image->build_id, &image->fingerprint) :
+			crc32_z(0, debug->bytes.data, debug->bytes.size) == checksum;
 	return matches ? TAKE(debug) : NULL;
 }
 
@@ -78,8 +83,9 @@ static struct elf_image *debug_file_by_link(const struct finder *finder,
 /* The cache may hold a stripped copy of a program that has since been put back whole. */
 static struct elf_image *unstripped_twin(const struct finder *finder, const struct binary *binary)
 {
-	CLEANUP(elf_image_destroyp) struct elf_image *twin = elf_image_with_id(
-		must_format("%s%s", root_of(finder), binary->path), &binary->image->build_id);
+	CLEANUP(elf_image_destroyp) struct elf_image *twin =
+		elf_image_with_id(must_format("%s%s", root_of(finder), binary->path),
+				  &binary->image->build_id, &binary->image->fingerprint);
 	return twin && elf_image_section(twin, ".symtab", NULL) ? TAKE(twin) : NULL;
 }
 
@@ -93,7 +99,8 @@ struct elf_image *finder_debug_image(struct finder *finder, struct binary *binar
 	if (image->is_debug_only || (has_symbols && elf_image_section(image, ".debug_info", NULL) &&
 				     !elf_image_section(image, ".gnu_debuglink", NULL)))
 		return NULL;
-	struct elf_image *debug = finder_debug_image_by_id(finder, &image->build_id);
+	struct elf_image *debug =
+		finder_debug_image_by_id(finder, &image->build_id, &image->fingerprint);
 	if (!debug)
 		debug = debug_file_by_link(finder, binary);
 	if (!debug && !has_symbols)
@@ -101,7 +108,7 @@ struct elf_image *finder_debug_image(struct finder *finder, struct binary *binar
 	if (!debug)
 		debug = elf_image_with_id(
 			debuginfod_fetch(finder->debuginfod, &image->build_id, true),
-			&image->build_id);
+			&image->build_id, &image->fingerprint);
 	binary->debug_image = debug;
 	return debug;
 }
@@ -116,20 +123,21 @@ struct elf_image *finder_shared_debug_image(struct finder *finder, const struct 
 		return NULL;
 	struct elf_image *shared = NULL;
 	if (*path == '/') {
-		shared = elf_image_with_id(must_format("%s%s", root_of(finder), path), &id);
+		shared = elf_image_with_id(must_format("%s%s", root_of(finder), path), &id, NULL);
 	} else if (image->path) {
 		CLEANUP(freep) char *real = realpath(image->path, NULL);
 		if (real)
 			shared = elf_image_with_id(
 				must_format("%.*s%s", (int)(basename(real) - real), real, path),
-				&id);
+				&id, NULL);
 	}
 	if (!shared && strstr(path, "/.dwz/"))
 		shared = elf_image_with_id(must_format("%s" DEBUG_FOLDER "%s", root_of(finder),
 						       strstr(path, "/.dwz/")),
-					   &id);
+					   &id, NULL);
 	if (!shared)
-		shared = finder_debug_image_by_id(finder, &id);
+		shared = finder_debug_image_by_id(finder, &id, NULL);
 	return shared ? shared :
-			elf_image_with_id(debuginfod_fetch(finder->debuginfod, &id, true), &id);
+			elf_image_with_id(debuginfod_fetch(finder->debuginfod, &id, true), &id,
+					  NULL);
 }

@@ -9,6 +9,7 @@ from harness import NOBODY, binaries, symbols
 from naming import NO_CACHE, NO_ID, SHARED, UNKNOWN, NamesCase, named
 
 IDS = {"an id": (), "no id": (NO_ID,)}
+FORCED_ID = "-Wl,--build-id=0x" + "5a" * 20
 
 
 class Files(NamesCase):
@@ -171,6 +172,66 @@ class Files(NamesCase):
         self.perf("record", "-N", "-e", "cpu-clock:u", "-o", "theirs", "./app", "spin")
         self.assert_hot(self.names("app", "theirs"), "hot_old")
         self.assertRegex(self.summary("-l", "theirs"), r"Names in \S*/app.* are unverified")
+
+
+class OneIdForTwoBuilds(NamesCase):
+    def pairs(self):
+        """The second of a pair has other names in the same places, or its code elsewhere."""
+        old = named("hot_old", FORCED_ID)
+        return [(old, named("hot_new", FORCED_ID)),
+                (old, named("hot_new", FORCED_ID, "-falign-functions=256"))]
+
+    def test_rebuilt_and_recorded_again(self):
+        for old, new in self.pairs():
+            self.sample("-o", "old.dat", "--", self.install(old), "spin")
+            self.sample("-o", "new.dat", "--", self.install(new), "spin")
+            self.assert_nameless(self.names("app", NO_CACHE, "old.dat"))
+            self.assertIn("not the one that ran", self.summary("-l", NO_CACHE, "old.dat"))
+            (self.dir / "app").unlink()
+            self.assert_hot(self.names("app", "old.dat"), "hot_old")
+            self.assert_hot(self.names("app", "new.dat"), "hot_new")
+
+    def test_both_in_one_run(self):
+        for old, new in self.pairs():
+            script = f"cp {old} app; ./app spin pause; rm app; cp {new} app; ./app spin"
+            recorder = self.start_sampling("--", "sh", "-c", script)
+            self.expect(recorder, "paused")
+            self.await_enough("/app")
+            self.finish(recorder)
+            self.assert_hot(self.names("app"), "hot_old", "hot_new")
+            for name in ("app", "session.dat"):
+                (self.dir / name).unlink()
+
+    def test_the_other_is_in_the_cache_under_another_path(self):
+        for old, new in self.pairs():
+            self.sample("--", self.install(new, "other"), "spin")
+            self.sample(NO_CACHE, "--", self.install(old), "spin")
+            (self.dir / "app").unlink()
+            self.assert_nameless(self.names("app"))
+
+    def test_the_debug_file_of_the_other(self):
+        old, new = self.pairs()[1]
+        self.tool("strip", self.install(old))
+        self.sample("--", "./app", "spin")
+        debug = self.dir / "root/.build-id/5a" / ("5a" * 19 + ".debug")
+        debug.parent.mkdir(parents=True)
+        self.tool("objcopy", "--only-keep-debug", new, debug)
+        self.assert_stripped(self.names("app", "--symfs", "root"))
+        self.tool("objcopy", "--only-keep-debug", old, debug)
+        self.assert_hot(self.names("app", "--symfs", "root"), "hot_old")
+
+    def test_a_copy_is_the_same_build(self):
+        self.sample(NO_CACHE, "--", self.install(named("hot_old")), "spin")
+        os.utime(self.dir / "app", (1e9, 1e9))
+        self.assert_hot(self.names("app"), "hot_old")
+        self.tool("strip", "--strip-debug", "app")
+        self.assert_hot(self.names("app"), "hot_old")
+
+    def test_stripped_and_recorded_again(self):
+        self.sample("-o", "old.dat", "--", self.install(named("hot_old")), "spin")
+        self.tool("strip", "app")
+        self.sample("--", "./app", "spin")
+        self.assert_hot(self.names("app", "old.dat"), "hot_old")
 
 
 class Cache(NamesCase):

@@ -139,6 +139,11 @@ class Binaries(recorded.RecordCase):
         self.assertGreaterEqual(len(paths), 3)
         self.assertEqual([path for path in paths if not run.holds_file(path)], [])
 
+    def test_a_binary_is_sent_without_waiting_for_the_rounds_end(self):
+        frames = self.recording("--self-contained", "--", puppet(), "spin=30").frames
+        self.assertIn(recorded.ROUND,
+                      frames[frames.index(recorded.FILE) : frames.index(recorded.SAMPLES)])
+
     def test_root_copies_no_file_that_its_process_could_not_read(self):
         harness.need_perf_events(NOBODY)
         os.chmod(self.copy(puppet()), 0o711)
