@@ -24,7 +24,7 @@ static uint64_t digest_layout(Elf *elf)
 
 static uint64_t digest_tail(struct span bytes)
 {
-	const size_t size = MIN(bytes.size, TAIL_SIZE);
+	const size_t size = (size_t)MIN(bytes.size, TAIL_SIZE);
 	return key_bytes(bytes.data + bytes.size - size, size, 0).low;
 }
 

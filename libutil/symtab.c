@@ -17,6 +17,9 @@ void symtab_add(struct symtab *symtab, struct symbol symbol)
 /* Libraries hide inner names behind underscores; those of C++ and the vdso are no such sign. */
 static size_t underscores(const char *name)
 {
+	/* glibc puts this before a name to make a still more inner one. */
+	if (starts_with(name, "__GI_"))
+		return strlen("__GI_") + strspn(name + strlen("__GI_"), "_");
 	return starts_with(name, "_Z") || starts_with(name, "__vdso_") ? 0 : strspn(name, "_");
 }
 

@@ -1,6 +1,7 @@
 #include "record/tracker.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "libutil/io.h"
@@ -84,7 +85,7 @@ static void put_mapping(struct tracker *tracker, struct mmap_record *mmap,
 		if (image->is_sampled)
 			files_want(&tracker->files, file);
 	} else if (!image->has_jit &&
-		   (mmap_path_is_anonymous(mmap->path) || starts_with(mmap->path, "/memfd:"))) {
+		   (mmap_path_is_anonymous(mmap->path) || (mmap->flags & MAP_SHARED))) {
 		image->has_jit = true;
 		jit_follow(&tracker->jit, mmap->pid, mmap->tid, where->time + 1, image->born);
 	}

@@ -125,11 +125,14 @@ static struct binary *file_binary(struct binaries *binaries, const struct mmap_r
 	return binary;
 }
 
-/* Runtimes that keep code unwritable map it twice, from a memfd that is no ELF file. */
-static bool is_generated_in_memfd(const struct recording *recording, const struct mmap_record *mmap)
+/*
+ * Runtimes that keep code unwritable map it twice, from a file that is no ELF file. Other tools do
+ * not say which files are ELF, so there only a memfd counts.
+ */
+static bool is_generated_in_file(const struct recording *recording, const struct mmap_record *mmap)
 {
-	return starts_with(mmap->path, "/memfd:") && (mmap->flags & MAP_SHARED) &&
-	       !mmap->mark.build_id.size &&
+	return (recording->identifies_files || starts_with(mmap->path, "/memfd:")) &&
+	       (mmap->flags & MAP_SHARED) && !mmap->mark.build_id.size &&
 	       !table_find(&recording->identities, mmap_record_file_key(mmap));
 }
 
@@ -139,7 +142,7 @@ static struct binary *user_binary(struct binaries *binaries, const struct mmap_r
 		return binaries_named(binaries, BINARY_ANONYMOUS, "[anon]");
 	if (strcmp(mmap->path, UNKNOWN_NAME) == 0)
 		return binaries_named(binaries, BINARY_UNKNOWN, UNKNOWN_NAME);
-	if (is_generated_in_memfd(binaries->recording, mmap))
+	if (is_generated_in_file(binaries->recording, mmap))
 		return binaries_named(binaries, BINARY_ANONYMOUS, mmap->path);
 	if (*mmap->path == '[' && strcmp(mmap->path, VDSO_NAME) != 0)
 		return binaries_named(binaries, BINARY_OPAQUE, mmap->path);

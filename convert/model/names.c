@@ -206,8 +206,8 @@ static const char *explain_file(struct names *names, struct binary *binary)
 		return "the file there now is not the one that ran (rebuilt or replaced); put "
 		       "the old one under --symfs, or record again with the build-id cache on";
 	case FILE_UNIDENTIFIED:
-		return "it has no build id, and the recorder could not open it while it ran; "
-		       "link it with -Wl,--build-id";
+		return "the recorder could not open it as an ELF file, and saw no build id; "
+		       "record as root, or link it with -Wl,--build-id";
 	default:
 		break;
 	}

@@ -75,9 +75,10 @@ class Maps(JitCase):
         self.assert_hot(counts, "hot_old", "hot_new")
         self.assertGreater(counts["hot_new"], counts["hot_old"])
 
-    def test_code_in_a_memfd(self):
-        steps = ("memfd", "say=50000000 100 hot_one\n", "run=0")
-        self.assert_hot(self.run_steps(*steps, binary=None), "hot_one")
+    def test_code_in_a_memfd_or_a_shared_file(self):
+        for place in ("memfd", "file"):
+            steps = (place, "say=50000000 100 hot_one\n", "run=0")
+            self.assert_hot(self.run_steps(*steps, binary=None), "hot_one")
 
     def test_a_child_has_its_parents_code_and_its_own(self):
         steps = ("anon", "say=50000000 100 hot_parent\n", "fork", "say=50000100 100 hot_child\n")

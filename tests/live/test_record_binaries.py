@@ -140,7 +140,8 @@ class Binaries(recorded.RecordCase):
         self.assertEqual([path for path in paths if not run.holds_file(path)], [])
 
     def test_a_binary_is_sent_without_waiting_for_the_rounds_end(self):
-        frames = self.recording("--self-contained", "--", puppet(), "spin=30").frames
+        options = ("-e", "cpu-clock:u", "--self-contained")
+        frames = self.recording(*options, "--", puppet(), "spin=30").frames
         self.assertIn(recorded.ROUND,
                       frames[frames.index(recorded.FILE) : frames.index(recorded.SAMPLES)])
 

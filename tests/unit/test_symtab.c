@@ -25,6 +25,8 @@ static void test_any_order_gives_the_same_names(void **state)
 		{ 0x340, "next", 0x10, SYMBOL_LOCAL, false, 0 },
 		{ 0x500, "time", 0x10, SYMBOL_WEAK, false, 0 },
 		{ 0x500, "__vdso_time", 0x10, SYMBOL_GLOBAL, false, 0 },
+		{ 0x600, "__GI_____inner", 0x10, SYMBOL_LOCAL, false, 0 },
+		{ 0x600, "____inner", 0x10, SYMBOL_LOCAL, false, 0 },
 		{ UINT64_MAX - 0xf, "last", 0x10, SYMBOL_GLOBAL, false, 0 },
 	};
 	static const struct {
@@ -44,6 +46,7 @@ static void test_any_order_gives_the_same_names(void **state)
 		{ 0x340, "next" },
 		{ 0x350, "" },
 		{ 0x500, "__vdso_time" },
+		{ 0x600, "____inner" },
 		{ UINT64_MAX, "last" },
 	};
 	for (uint64_t round = 0, seed = 1; round < 200; round++) {

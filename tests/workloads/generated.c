@@ -1,6 +1,7 @@
 /*
  * A JIT that does as it is told. It has copies of one loop at 0x50000000, 0x100 bytes apart.
- * Steps: anon or memfd (makes the code), run=COPY, say=TEXT (to its perf map), pause, fork.
+ * Steps: anon, memfd or file (makes the code), run=COPY, say=TEXT (to its perf map), pause,
+ * fork.
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -60,6 +61,8 @@ int main(int argc, char **argv)
 			generate(-1);
 		else if (strcmp(step, "memfd") == 0)
 			generate(memfd_create("code", 0));
+		else if (strcmp(step, "file") == 0)
+			generate(open("code", O_RDWR | O_CREAT, 0600));
 		else if (strcmp(step, "run") == 0)
 			run(atoi(value));
 		else if (strcmp(step, "say") == 0)
