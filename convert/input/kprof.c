@@ -9,6 +9,7 @@
 #include "libutil/text.h"
 
 #define KNOWN_FLAGS (FRAME_REQUIRED | FRAME_ZSTD | FRAME_REPEATS)
+#define SEARCH_SIZE (64 * KIB)
 
 struct reader {
 	struct source *source;
@@ -52,6 +53,14 @@ static struct error *read_stream_header(struct reader *reader)
 	return NULL;
 }
 
+/* How far on the next frame may start, if `bytes` do not start with a sound header. */
+static size_t distance_to_sync(struct span bytes)
+{
+	const size_t sync_size = strlen(FRAME_SYNC);
+	const uint8_t *sync = memmem(bytes.data + 1, bytes.size - 1, FRAME_SYNC, sync_size);
+	return sync ? (size_t)(sync - bytes.data) : bytes.size - (sync_size - 1);
+}
+
 /* Steps to the next sound frame header, or to the end of the input. */
 static struct error *find_header(struct reader *reader, struct frame_header *header, bool *found)
 {
@@ -66,10 +75,7 @@ static struct error *find_header(struct reader *reader, struct frame_header *hea
 			source_consume(reader->source, bytes.size);
 			break;
 		}
-		const size_t sync_size = strlen(FRAME_SYNC);
-		const uint8_t *sync = memmem(bytes.data + 1, bytes.size - 1, FRAME_SYNC, sync_size);
-		source_consume(reader->source,
-			       sync ? (size_t)(sync - bytes.data) : bytes.size - (sync_size - 1));
+		source_consume(reader->source, distance_to_sync(bytes));
 	}
 	if (reader->source->offset > from)
 		recording_damaged(reader->recording,
@@ -233,6 +239,27 @@ static struct error *read_frames(struct reader *reader)
 	}
 }
 
+/* As find_header(), but from the job's offset on, and without moving the source. */
+static struct error *find_header_ahead(struct reader *reader, struct frame_job *job,
+				       struct buffer *scratch, bool *found)
+{
+	for (size_t size = FRAME_HEADER_SIZE;; size = SEARCH_SIZE) {
+		TRY(source_read_at(reader->source, job->offset, size, scratch));
+		struct cursor c = cursor_over(buffer_span(scratch), false);
+		while (cursor_left(&c) >= FRAME_HEADER_SIZE) {
+			const struct span bytes = { c.data + c.pos, cursor_left(&c) };
+			*found = frame_header_parse(&reader->stream, bytes, &job->header);
+			if (*found)
+				return NULL;
+			const size_t distance = distance_to_sync(bytes);
+			cursor_skip(&c, distance);
+			job->offset += distance;
+		}
+		if (!c.pos)
+			return NULL;
+	}
+}
+
 /*
  * A binary that vanished during the run travels after the samples that need it to unwind. In a
  * file it can be fetched first; any damage is left for the main pass to report.
@@ -243,8 +270,9 @@ static struct error *fetch_files_ahead(struct reader *reader)
 	struct frame_job job = { .offset = source->offset };
 	for (;; job.offset += FRAME_HEADER_SIZE + job.header.stored_size) {
 		CLEANUP(chunk_releasep) struct chunk *chunk = chunk_create();
-		TRY(source_read_at(source, job.offset, FRAME_HEADER_SIZE, &chunk->bytes));
-		if (!frame_header_parse(&reader->stream, buffer_span(&chunk->bytes), &job.header))
+		bool found = false;
+		TRY(find_header_ahead(reader, &job, &chunk->bytes, &found));
+		if (!found)
 			return NULL;
 		if (job.header.type != FRAME_FILE || (job.header.flags & ~KNOWN_FLAGS))
 			continue;
@@ -252,7 +280,7 @@ static struct error *fetch_files_ahead(struct reader *reader)
 				   &chunk->bytes));
 		job.stored = buffer_span(&chunk->bytes);
 		if (!frame_body_is_sound(&reader->stream, &job.header, job.stored))
-			return NULL;
+			continue;
 		job.stored_in = TAKE(chunk);
 		frame_decoder_add(reader->decoder, &job);
 		frame_decoder_take(reader->decoder, &job);

@@ -276,6 +276,21 @@ class Damage(Case):
             cases.append((i, header + b"".join(frames[: i + 1] + frames[i:]), range(len(frames))))
         self.check(cases)
 
+    def test_a_binary_that_comes_late_is_fetched_past_damage(self):
+        stream, app = sb.Stream(), sb.Binary("/example/app", ["main"])
+        stream.carried.add(app.build_id)
+        stream.run(10, "app", app)
+        stream.sample(10, app["main"])
+        stream.round()
+        stream.frames += [b"KFRM" * 20_000 + bytes(99_999)]
+        stream.frame(sb.FILE, b"damaged")
+        stream.frames[-1] = stream.frames[-1][:-1] + b"?"
+        stream.round()
+        stream.carried.clear()
+        stream.mmap(10, app)
+        (self.dir / "session.dat").write_bytes(bytes(stream.end()))
+        self.assertRegex(self.convert("--dump", status=3).stdout, "SAMPLE.* main")
+
     def test_bytes_after_the_end(self):
         self.check([("twice", 2 * self.data, range(len(self.stream.frames)))])
 
