@@ -150,6 +150,10 @@ static void say_closing_line(const struct session *session, const struct summary
 	if (specs->list.count == 1)
 		buffer_printf(&line, " of %s", specs->list.items[0].name);
 	buffer_printf(&line, ", %s lost", text_count(totals->lost).text);
+	if (summary->lost_wait_records)
+		buffer_printf(&line, ", %s record%s of waits lost",
+			      text_count(summary->lost_wait_records).text,
+			      text_plural(summary->lost_wait_records));
 	if (totals->shed_samples || totals->shed_stacks)
 		buffer_printf(&line, ", %s samples and %s stacks shed as the output fell behind",
 			      text_count(totals->shed_samples).text,

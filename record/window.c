@@ -172,9 +172,8 @@ static void age_out(struct window *window)
 		if (age <= window->length && window->bytes <= window->max_bytes)
 			return;
 		if (age <= window->length && !window->was_capped)
-			log_note("--keep-last holds only about %s, which fills its cap of %s; a "
-				 "lower "
-				 "-F holds more",
+			log_note("--keep-last holds only about %s, which fills its cap of %s; "
+				 "a lower -F holds more",
 				 text_duration(age).text, text_size(window->max_bytes).text);
 		window->was_capped |= age <= window->length;
 		age_out_first(window);
@@ -267,7 +266,7 @@ static void write_totals(const struct window *window, struct stream *stream,
 		};
 	}
 	stream_put_totals(stream, totals, count);
-	summary_add_totals(summary, totals, count);
+	summary_add_totals(summary, totals, window->preamble->events);
 }
 
 struct error *window_write(struct window *window, int fd, const char *name,
@@ -301,10 +300,14 @@ struct error *window_write(struct window *window, int fd, const char *name,
 	return err;
 }
 
-void summary_add_totals(struct summary *summary, const struct event_totals *totals, size_t count)
+void summary_add_totals(struct summary *summary, const struct event_totals *totals,
+			const struct event_table *events)
 {
-	for (size_t i = 0; i < count; i++) {
-		summary->totals.lost += totals[i].lost;
+	for (size_t i = 0; i < events->list.count; i++) {
+		if (events->list.items[i]->is_off_cpu)
+			summary->lost_wait_records += totals[i].lost;
+		else
+			summary->totals.lost += totals[i].lost;
 		summary->totals.shed_samples += totals[i].shed_samples;
 		summary->totals.shed_stacks += totals[i].shed_stacks;
 	}

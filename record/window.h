@@ -15,7 +15,8 @@
 struct summary {
 	uint64_t samples;
 	uint64_t size;
-	struct event_totals totals; /* Of all events together. */
+	struct event_totals totals; /* Of all events together, but for this: */
+	uint64_t lost_wait_records;
 };
 
 struct window;
@@ -31,6 +32,7 @@ void window_add_symbols(struct window *window, const struct buffer *body);
 MUST_CHECK struct error *window_write(struct window *window, int fd, const char *name,
 				      const struct end_fact *end, struct summary *summary);
 
-void summary_add_totals(struct summary *summary, const struct event_totals *totals, size_t count);
+void summary_add_totals(struct summary *summary, const struct event_totals *totals,
+			const struct event_table *events);
 
 #endif

@@ -21,6 +21,7 @@ struct writer {
 	size_t thread_count;
 	VECTOR(pthread_t) threads;
 	atomic_size_t backlog;
+	atomic_size_t allowance; /* Of backlog, from a snapshot until we have caught up. */
 	_Atomic uint64_t size;
 	atomic_bool has_failed;
 
@@ -30,6 +31,7 @@ struct writer {
 	struct batch *last;
 	VECTOR(struct batch *) spare;
 	bool is_finishing;
+	unsigned snapshots_due;
 	pthread_cond_t turn_ended;
 	uint64_t turns_given;
 	uint64_t turns_ended;
@@ -207,8 +209,12 @@ static void end_turn(struct writer *writer)
 static void recycle(struct writer *writer, struct batch *batch)
 {
 	atomic_fetch_sub(&writer->backlog, batch_weight(batch));
+	const bool was_snapshot = batch->wants_snapshot;
 	batch_clear(batch);
 	pthread_mutex_lock(&writer->lock);
+	writer->snapshots_due -= was_snapshot;
+	if (!writer->snapshots_due && !writer->first)
+		atomic_store(&writer->allowance, 0);
 	const bool is_spare = writer->spare.count < SPARE_BATCHES + writer->thread_count;
 	if (is_spare)
 		VECTOR_PUSH(&writer->spare, batch);
@@ -290,7 +296,7 @@ struct error *writer_finish(struct writer *writer, const struct end_fact *end,
 	struct error *err = stream_close(&writer->stream, end);
 	*summary = (struct summary){ .samples = writer->sample_count, .size = writer->stream.size };
 	if (writer->totals)
-		summary_add_totals(summary, writer->totals, writer->preamble->events->list.count);
+		summary_add_totals(summary, writer->totals, writer->preamble->events);
 	return err;
 }
 
@@ -301,6 +307,9 @@ struct batch *writer_exchange(struct writer *writer, struct batch *batch)
 		atomic_fetch_add(&writer->backlog, batch_weight(batch));
 		*(writer->first ? &writer->last->next : &writer->first) = batch;
 		writer->last = batch;
+		writer->snapshots_due += batch->wants_snapshot;
+		if (batch->wants_snapshot)
+			atomic_store(&writer->allowance, WINDOW_MAX_BYTES);
 	}
 	struct batch *spare =
 		writer->spare.count ? writer->spare.items[--writer->spare.count] : NULL;
@@ -311,7 +320,9 @@ struct batch *writer_exchange(struct writer *writer, struct batch *batch)
 
 size_t writer_backlog(const struct writer *writer)
 {
-	return atomic_load(&writer->backlog);
+	const size_t backlog = atomic_load(&writer->backlog);
+	const size_t allowance = atomic_load(&writer->allowance);
+	return backlog - MIN(backlog, allowance);
 }
 
 uint64_t writer_size(const struct writer *writer)

@@ -24,7 +24,7 @@ MUST_CHECK struct error *writer_finish(struct writer *writer, const struct end_f
 
 /* Queues a batch, unless it is NULL, and returns an empty one. */
 NEVER_NULL struct batch *writer_exchange(struct writer *writer, struct batch *batch);
-/* The weight of the batches that are not written yet. */
+/* The weight of the batches that are not written yet, less what may wait for a snapshot. */
 size_t writer_backlog(const struct writer *writer);
 uint64_t writer_size(const struct writer *writer);
 bool writer_has_failed(const struct writer *writer);

@@ -5,6 +5,7 @@ import os
 import pathlib
 import re
 import resource
+import select
 import signal
 import subprocess
 import time
@@ -53,9 +54,9 @@ class Faults(recorded.RecordCase):
         result = self.record("-o", "/dev/full", "--", puppet(), "spin=50", "pause", status=125)
         self.assert_fails_once(result, "No space left on device\n.*free some space")
 
-    def open_fifo(self):
-        os.mkfifo(self.dir / "fifo")
-        reader = open(os.open(self.dir / "fifo", os.O_RDONLY | os.O_NONBLOCK), "rb")
+    def open_fifo(self, name="fifo"):
+        os.mkfifo(self.dir / name)
+        reader = open(os.open(self.dir / name, os.O_RDONLY | os.O_NONBLOCK), "rb")
         os.set_blocking(reader.fileno(), True)
         self.addCleanup(reader.close)
         return reader
@@ -95,6 +96,21 @@ class Faults(recorded.RecordCase):
             sum(s.stack is None for s in run.samples), hits.shed_stacks + clock.shed_stacks
         )
         self.assertIn("shed as the output fell behind", self.said)
+
+    def test_a_slow_snapshot_sheds_nothing(self):
+        reader = self.open_fifo("session.dat.1")
+        steps = ("churn=30", "pause", "churn=250", "pause")
+        recorder = self.start_dialogue(
+            self.start_recorder, "--keep-last", "1h", "-m8M", *NOISY, "--", puppet(), *steps
+        )
+        self.expect(recorder, "paused")
+        recorder.send_signal(signal.SIGUSR2)
+        harness.wait_until(lambda: select.select([reader], [], [], 0)[0], "the snapshot begins")
+        self.tell(recorder)
+        self.expect(recorder, "paused")
+        self.assertTrue(recorded.Recording(reader.read()).end)
+        self.finish(recorder)
+        self.assertNotIn("shed", self.said)
 
     def test_a_second_ctrl_c_ends_a_stalled_recorder(self):
         self.open_fifo()
@@ -155,6 +171,8 @@ class Faults(recorded.RecordCase):
         run = self.load()
         self.assertTrue(run.of(recorded.SWITCHES_LOST))
         self.assertGreater(run.events[1].lost, 1000)
+        counts = f"{run.events[0].lost:,} lost, {run.events[1].lost:,} records of waits lost"
+        self.assertIn(counts, self.said)
 
     def test_a_wait_is_found_again_after_switches_were_lost(self):
         arguments = ("--off-cpu", "--call-graph=none", "-m4")
