@@ -121,6 +121,9 @@ static struct end_fact describe_end(const struct session *session)
 	if (command->has_ended) {
 		end.command_ended = true;
 		end.wait_status = (uint32_t)command->wait_status;
+	}
+	/* The kernel's account is of the whole run. */
+	if (command->has_ended && !session->options->delay) {
 		end.user_ns = timeval_ns(command->usage.ru_utime);
 		end.system_ns = timeval_ns(command->usage.ru_stime);
 	}

@@ -275,9 +275,9 @@ struct error *window_write(struct window *window, int fd, const char *name,
 	const struct preamble *preamble = window->preamble;
 	const struct round_fact *before = &window->before->round;
 	const uint64_t earliest = MAX(preamble->host.start_time, MIN(before->now, end->time));
+	const uint64_t start = MAX(earliest, growth(window->length, end->time));
 	struct stream stream;
-	stream_open(&stream, fd, name, window->zstd, preamble,
-		    MAX(earliest, growth(window->length, end->time)));
+	stream_open(&stream, fd, name, window->zstd, preamble, start);
 	write_files(window, &stream);
 	write_frames(&stream, &window->symbols);
 	if (before->now) {
@@ -295,7 +295,10 @@ struct error *window_write(struct window *window, int fd, const char *name,
 		summary->samples += slice->sample_count;
 	}
 	write_totals(window, &stream, summary);
-	struct error *err = stream_close(&stream, end);
+	struct end_fact window_end = *end;
+	if (start > preamble->host.start_time)
+		window_end.user_ns = window_end.system_ns = 0;
+	struct error *err = stream_close(&stream, &window_end);
 	summary->size = stream.size;
 	return err;
 }

@@ -139,6 +139,11 @@ class KeepLast(recorded.RecordCase):
         self.assertTrue(self.snapshot(recorder, 1).end)
         self.finish(recorder)
 
+    def test_a_part_of_a_run_does_not_claim_all_its_cpu_time(self):
+        for flags, is_whole in (("--keep-last=1h", 1), ("--keep-last=50ms", 0), ("--delay=50ms", 0)):
+            run = self.recording(flags, "--", puppet(), "spin=100")
+            self.assertEqual(run.end.cpu > 0, is_whole, flags)
+
     def test_processes_that_are_long_gone_are_forgotten(self):
         script = f"for i in 1 2 3; do {puppet(name='gone')} spin=10; done; sleep 1; exec {puppet()} spin=30"
         run = self.recording("--keep-last", "300ms", "--", "sh", "-c", script)
