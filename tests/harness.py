@@ -46,6 +46,14 @@ def program(name):
     return str(shared_folder() / name)
 
 
+def recorder_command(arguments):
+    """With cpu-clock unless an event is named: a PMU's cycles skid, and are throttled."""
+    words = [str(word) for word in arguments]
+    own = words[: words.index("--")] if "--" in words else words
+    chooses = any(word.startswith(("-e", "--event", "--branch-trace")) for word in own)
+    return (program("kprof-record"), *(() if chooses else ("-e", "cpu-clock")), *words)
+
+
 def built_with(macro):
     return f"#define {macro} 1" in (BUILD / "config.h").read_text()
 
@@ -209,7 +217,7 @@ class Case(unittest.TestCase):
 
     def record(self, *arguments, **options):
         need_perf_events(options.get("user"))
-        return self.run_command(program("kprof-record"), *arguments, **options)
+        return self.run_command(*recorder_command(arguments), **options)
 
     def convert(self, *arguments, **options):
         return self.run_command(program("kprof-convert"), *arguments, **options)

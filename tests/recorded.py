@@ -276,7 +276,7 @@ class RecordCase(harness.Case):
     def start_recorder(self, *arguments, **options):
         harness.need_perf_events(options.get("user"))
         options = {"stderr": subprocess.PIPE, "text": True, **options}
-        return self.start(harness.program("kprof-record"), *arguments, **options)
+        return self.start(*harness.recorder_command(arguments), **options)
 
     def start_dialogue(self, starter, *arguments, **options):
         """Starts a program whose workload says lines and waits for lines."""

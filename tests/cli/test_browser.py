@@ -9,7 +9,8 @@ import stream_builder as sb
 from harness import TIMEOUT, Case, need_tool, wait_until
 
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
-    --disable-component-update --disable-sync --remote-debugging-pipe --window-size=1280,720"""
+    --disable-component-update --disable-sync --remote-debugging-pipe --window-size=1280,720
+    --allow-pre-commit-input"""
 
 
 class Browser(Case):
@@ -33,11 +34,16 @@ class Browser(Case):
         self.call("Page.enable")
         self.call("Runtime.enable")
         self.call("Page.navigate", url=f"{self.dir.as_uri()}/{name}")
-        wait_until(
-            lambda: self.evaluate("location.protocol + document.readyState") == "file:complete",
-            "the graph has loaded",
-            TIMEOUT,
-        )
+        wait_until(self.has_loaded, "the graph has loaded", TIMEOUT)
+        # A click before the first frame may be dropped.
+        frames = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+        self.call("Runtime.evaluate", expression=frames, awaitPromise=True)
+
+    def has_loaded(self):
+        try:
+            return self.evaluate("location.protocol + document.readyState") == "file:complete"
+        except KeyError:  # The page was replaced under the question.
+            return False
 
     def send(self, method, **params):
         self.serial += 1

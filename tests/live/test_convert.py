@@ -74,6 +74,10 @@ class Counts(Case):
         self.assertRegex(dump, r"\n\S+ EXIT comm=split ")
 
 
+# The ring holds the whole run, so perf has no loss to warn of.
+ROOMY_STACKS = ("--call-graph", "dwarf,2048", "-m", "2M")
+
+
 class Perf(Case):
     def quiet_perf(self, *arguments, **options):
         result = self.perf(*arguments, **options)
@@ -81,7 +85,7 @@ class Perf(Case):
         return result.stdout
 
     def test_every_command_takes_the_file_without_a_warning(self):
-        for flags in ([], ["-g"]):
+        for flags in ([], ROOMY_STACKS):
             self.record("-e", "cpu-clock:u", *flags, "--", split())
             rows = binaries(self.report())
             report = self.quiet_perf("report", "--stdio", "--no-children", "-g", "none")
@@ -108,7 +112,7 @@ class Perf(Case):
             )
 
     def test_the_pipe_form_has_what_the_file_has(self):
-        self.record("-g", "-e", "cpu-clock:u,page-faults:u", "--", split())
+        self.record(*ROOMY_STACKS, "-e", "cpu-clock:u,page-faults:u", "--", split())
         self.convert()
         with open(self.dir / "piped", "wb") as file:
             self.assertIn("libmuch.so", self.convert("-o", "-", stdout=file).stderr)

@@ -47,7 +47,9 @@ class PerfRecord(foreign_case.Case):
         for stack, samples in self.folded(path, **options).items():
             if stack[-1] == "leaf":
                 callers[stack[-3:-1]] += samples
-        self.assertEqual(set(callers), {("main", "left"), ("main", "right")})
+        self.assertTrue(callers.pop(("main", "left")) and callers.pop(("main", "right")))
+        # In a prologue, the kernel's walk by frame pointers skips the caller.
+        self.assertLessEqual(sum(callers.values()), 2, callers)
 
     def test_dwarf_is_unwound_and_shrinks(self):
         for option in ("dwarf", "dwarf,65528"):

@@ -100,7 +100,7 @@ class Attach(recorded.RecordCase):
 
     def test_a_command_times_the_recording(self):
         target = self.start_dialogue(self.start, puppet(), "spin=100000")
-        run = self.recording("-p", target.pid, "--", "sh", "-c", "sleep 0.3; exit 3", status=3)
+        run = self.recording("-p", target.pid, "--", "sh", "-c", "sleep 0.8; exit 3", status=3)
         self.assertEqual({s.pid for s in run.samples}, {target.pid})
 
 
@@ -141,7 +141,7 @@ class System(recorded.RecordCase):
     def test_cpu_alone_is_system_wide(self):
         cpu = max(os.sched_getaffinity(0))
         self.start(puppet(), "spin=100000", preexec_fn=lambda: os.sched_setaffinity(0, [cpu]))
-        run = self.recording("--no-buildid-cache", "-C", cpu, "--duration", "0.2")
+        run = self.recording("--no-buildid-cache", "-C", cpu, "--duration", "0.8")
         self.assertEqual({s.cpu for s in run.samples}, {cpu})
 
     def test_a_cgroup_leaves_out_all_others(self):
@@ -159,6 +159,6 @@ class System(recorded.RecordCase):
             (group / "cgroup.procs").write_text(str(member.pid))
         harness.wait_until(lambda: recorded.state_of(asleep.pid) == "S", "it sleeps")
         for name in (group, group.name):
-            run = self.recording("--off-cpu", "-G", name, "--duration", "0.3")
+            run = self.recording("--off-cpu", "-G", name, "--duration", "0.8")
             self.assertEqual({s.pid for s in run.samples}, {inside.pid})
             self.assertEqual([note.pid for note in run.of(recorded.WAIT_STACK)], [asleep.pid])

@@ -271,6 +271,8 @@ class AgainstPerf(StackCase):
             self.assertEqual(theirs.keys(), ours.keys())
             # perf's unwinder guesses where it has no table; where it knew every frame, we agree.
             known = [t for t, f in theirs.items() if len(f) >= 4 and "[unknown]" not in str(f)]
+            # It also skips frames of the loader.
+            known = [t for t in known if "ld-linux" not in str(ours[t])]
             self.assertGreater(len(known), 50)
             for time in known:
                 self.assertEqual(ours[time][: len(theirs[time])], theirs[time])

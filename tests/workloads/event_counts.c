@@ -1,10 +1,12 @@
 /*
  * Writes `watched` 300 times, calls called() 200 times, closes the bad descriptor 0x7654
- * 100 times and sleeps 5 times. Then it spins for the milliseconds in its argument.
+ * 100 times and sleeps 5 times. Then it spends the milliseconds in its argument in user space,
+ * and as many in system calls.
  */
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "spin.h"
 
 volatile long watched = 1;
 
@@ -23,7 +25,9 @@ int main(int argc, char **argv)
 		close(0x7654);
 	for (int i = 0; i < 5; i++)
 		usleep(2000);
-	while (argc > 1 && clock() < atol(argv[1]) * (CLOCKS_PER_SEC / 1000))
-		called();
+	const long ms = argc > 1 ? atol(argv[1]) : 0;
+	SPIN(ms);
+	for (const uint64_t end = thread_cpu_ns() + (uint64_t)ms * 1000000; thread_cpu_ns() < end;)
+		getppid();
 	return 0;
 }

@@ -10,18 +10,21 @@ KEEP static void leaf(int ms)
 
 KEEP static void left(void)
 {
-	leaf(100);
+	leaf(10);
 }
 
 KEEP static void right(void)
 {
-	leaf(50);
+	leaf(5);
 }
 
 int main(void)
 {
-	left();
-	right();
+	/* In turns, so that a recorder which stalls still sees both. */
+	for (int i = 0; i < 10; i++) {
+		left();
+		right();
+	}
 	for (int i = 0; i < 25; i++)
 		getppid();
 	return 0;
