@@ -9,11 +9,12 @@ tests_unit_test_symtab_LDADD = $(UTIL_LIBS) $(CMOCKA_LIBS)
 
 if BUILD_CONVERT
 unit_tests += tests/unit/test_demangle tests/unit/test_expression tests/unit/test_jit \
-	tests/unit/test_order
+	tests/unit/test_order tests/unit/test_waits
 tests_unit_test_demangle_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_expression_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_jit_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_order_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_waits_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 
 script_tests += \
 	tests/cli/test_browser.py \

@@ -25,6 +25,7 @@ void waits_deinit(struct waits *waits)
 	for (uint32_t i = 0; i < waits->threads.count; i++)
 		stack_deinit(&((struct thread_state *)table_value(&waits->threads, i))->stack);
 	table_deinit(&waits->threads);
+	stack_deinit(&waits->unwanted);
 }
 
 /* Accounts for the state that a thread leaves at `time`. */
@@ -166,6 +167,10 @@ struct error *waits_apply(struct waits *waits, const struct record *record)
 
 struct stack *waits_next_stack(struct waits *waits, uint32_t tid, uint64_t time)
 {
+	/* A thread switches out once more after its exit, and nothing would free that state. */
+	const struct thread *thread = tasks_find_thread(&waits->model->tasks, tid);
+	if (thread && thread->exit_number)
+		return &waits->unwanted;
 	struct thread_state *state = table_ensure(&waits->threads, key_number(tid));
 	/* It runs, so if we think it waits, its waking was missed. */
 	if (state->state == STATE_BLOCKED || state->state == STATE_PREEMPTED)

@@ -26,6 +26,7 @@ struct waits {
 	struct error *(*report)(void *context, const struct wait *wait);
 	void *context;
 	struct table threads;
+	struct stack unwanted;
 	struct thread_times times;
 	uint64_t distrust_until; /* Switch records were being lost until then. */
 	uint64_t abandoned;	 /* Waits whose end may have been among them. */
