@@ -90,11 +90,12 @@ static void note_loss(struct report *report, const struct event_report *event, b
 		     "%s: the counter was multiplexed and ran %.1f%% of the time; record fewer "
 		     "events at once.",
 		     name, ran);
-	if (event->tally.no_stack.samples)
+	const double stackless = weight_share(event->tally.no_stack, event->all.weight);
+	if (stackless >= LEAST_SHOWN)
 		NOTE(report,
 		     "%s: %.1f%% of the blocked time has [no stack]: those waits were too short to "
 		     "catch, or their stacks were lost or could not be read.",
-		     name, weight_share(event->tally.no_stack, event->all.weight));
+		     name, stackless);
 }
 
 static const char *const cut_causes[CUT_COUNT][2] = {
@@ -470,8 +471,8 @@ void report_add_notes(struct report *report, struct names *names, const struct f
 		note_loss(report, event, filter->is_active);
 	if (report->waits && report->waits->abandoned)
 		NOTE(report,
-		     "Switch records were lost, so %" PRIu64
-		     " wait%s count only up to that moment.",
+		     "Switch records were lost during %" PRIu64
+		     " wait%s, and the time in the gap is not counted.",
 		     report->waits->abandoned, text_plural(report->waits->abandoned));
 	note_cuts(report, model);
 	if (report->profile->needs.addresses) {

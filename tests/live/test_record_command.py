@@ -30,9 +30,11 @@ class Samples(recorded.RecordCase):
         self.assertEqual((self.dir / "session.dat").stat().st_mode & 0o777, 0o600)
 
     def test_the_default_event_is_named(self):
-        run = self.recording("--", "true")
-        self.assertIn(run.events[0].name, ("cycles", "cpu-clock"))
-        self.assertIn(f"of {run.events[0].name},", self.said)
+        harness.need_perf_events()
+        said = self.run_command(harness.program("kprof-record"), "--", "true").stderr
+        name = self.load().events[0].name
+        self.assertIn(name, ("cycles", "cpu-clock"))
+        self.assertIn(f"of {name},", said)
 
     def test_each_touched_page_faults_once_at_its_address(self):
         result = self.record("-e", "page-faults", "-c", "1", "-d", "--", puppet(), "touch=500")

@@ -58,7 +58,7 @@ class OffCpu(recorded.RecordCase):
         target = self.start_dialogue(self.start, puppet(), "pause", user=user)
         self.expect(target, "paused")
         harness.wait_until(lambda: recorded.state_of(target.pid) == "S", "it blocks")
-        run = self.recording("--off-cpu", "-p", target.pid, "--duration", "0.2", user=user)
+        run = self.recording("--off-cpu", "-p", target.pid, "--duration", "0.6", user=user)
         ((start, end),) = waits(run, target.pid)
         self.assertEqual(end, run.end.time)
         self.assertGreaterEqual(start, int(run.host["start_time"]))
@@ -82,7 +82,7 @@ class OffCpu(recorded.RecordCase):
             for _ in range(2)
         )
         self.expect(target, "touched")
-        run = self.recording("--off-cpu", "-p", target.pid, "--duration", "0.4")
+        run = self.recording("--off-cpu", "-p", target.pid, "--duration", "0.8")
         # The kernel may hold it up briefly, as when it moves one of its pages.
         preemptions = [s for s in run.of(recorded.SWITCH) if s.misc & recorded.PREEMPTED]
         self.assertLess(len(waits(run, target.pid)), len(preemptions))
@@ -145,7 +145,9 @@ class KeepLast(recorded.RecordCase):
             self.assertEqual(run.end.cpu > 0, is_whole, flags)
 
     def test_processes_that_are_long_gone_are_forgotten(self):
-        script = f"for i in 1 2 3; do {puppet(name='gone')} spin=10; done; sleep 1; exec {puppet()} spin=30"
+        # In many sleeps, as a pause of the machine uses up only one.
+        script = f"for i in 1 2 3; do {puppet(name='gone')} spin=10; done; " + "sleep 0.15; " * 8
+        script += f"exec {puppet()} spin=30"
         run = self.recording("--keep-last", "300ms", "--", "sh", "-c", script)
         self.assertNotIn("gone", [os.path.basename(m.path) for m in run.of(recorded.MMAP2)])
         self.assertTrue(run.samples_in(puppet()))

@@ -71,7 +71,7 @@ class Waits(Case):
 
     def test_intervals_share_a_long_wait(self):
         self.waits("three")
-        for span in (",", "0.1,0.25"):
+        for span in (",", "0.4,0.55"):
             flags = ("--by", "time", "--event", EVENT, "--time", span)
             event = self.report(*flags, user=self.user)["events"][-1]
             rows = event["by"]
@@ -80,10 +80,10 @@ class Waits(Case):
             self.assertTrue(rows[len(rows) // 2]["period"])
             for row in rows:
                 self.assertLessEqual(row["period"], 2 * (row["to_ns"] - row["from_ns"]), "2 threads")
-        self.assertEqual(rows[-1]["to_ns"], 250_000_000)
+        self.assertEqual(rows[-1]["to_ns"], 550_000_000)
 
     def test_an_open_wait_counts_to_the_end(self):
-        stacks, _ = self.waits("forever", "--duration", "500ms")
+        stacks, _ = self.waits("forever", "--duration", "1200ms")
         wall = self.report(user=self.user)["wall_ns"]
         self.assertAlmostEqual(self.under(stacks, "on_long_sleep"), wall, delta=wall / 4)
 

@@ -9,6 +9,7 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int ends[2];
+static _Atomic int has_lock;
 
 static uint64_t now(void)
 {
@@ -26,7 +27,7 @@ static uint64_t now(void)
 
 KEEP void on_sleep(void)
 {
-	usleep(300000);
+	usleep(500000);
 }
 
 KEEP void on_mutex(void)
@@ -44,6 +45,7 @@ KEEP void on_pipe(void)
 KEEP void *waiter(void *argument)
 {
 	TIMED(on_mutex);
+	has_lock = 1;
 	TIMED(on_pipe);
 	return argument;
 }
@@ -83,13 +85,15 @@ KEEP int main(int argc, char **argv)
 		TIMED(on_sleep);
 		usleep(100000);
 		pthread_mutex_unlock(&lock);
-		usleep(200000);
+		while (!has_lock)
+			usleep(1000);
+		usleep(400000);
 		return write(ends[1], "", 1) != 1 || pthread_join(thread, NULL);
 	}
 	if (strcmp(name, "many") == 0) {
 		const uint64_t start = now();
 		on_short_sleeps();
-		on_long_sleep(2 * (now() - start));
+		on_long_sleep(2 * (now() - start) + 300000000);
 		return 0;
 	}
 	if (strcmp(name, "preempted") == 0) {
