@@ -14,11 +14,14 @@
 /* A wanted file that nothing maps is remembered a little, as its program may well run again. */
 #define IDLE_SWEEPS 30
 #define MAX_IDLE_FILES 256
+/* Nobody runs a program and replaces it this soon, but a script maps libc many times. */
+#define LOOK_INTERVAL (4 * NS_PER_MS)
 
 struct file {
 	struct identity_fact identity;
 	struct fingerprint fingerprint; /* Only if it has a build id. */
 	uint64_t version;		/* Of the copy of it that was last mapped. */
+	uint64_t checked_at; /* When the mapping was made whose version we last checked. */
 	char *path;
 	int fd; /* -1 once we have no use for it, or if we may not copy it. */
 	dev_t device;
@@ -89,16 +92,25 @@ static uint64_t version_of(const struct stat *status)
 	return key_bytes(words, sizeof(words), 0).low;
 }
 
-/* False if the mapping, though it has the file's build id, may be of another build. */
-static bool looks_as_before(const struct files *files, const struct file *file,
-			    const struct mmap_record *mmap)
+static bool has_version(const char *path, uint64_t version)
 {
+	struct stat status;
+	return stat(path, &status) == 0 && version_of(&status) == version;
+}
+
+/* False if the mapping, though it has the file's build id, may be of another build. */
+static bool looks_as_before(const struct files *files, struct file *file,
+			    const struct mmap_record *mmap, uint64_t mapped_at)
+{
+	if (mapped_at && mapped_at < file->checked_at + LOOK_INTERVAL)
+		return true;
 	CLEANUP(freep) char *in_its_root =
 		must_format("%s/%u/root%s", files->proc, mmap->tid, mmap->path);
-	struct stat status;
-	if (stat(in_its_root, &status) < 0 && stat(mmap->path, &status) < 0)
+	/* The path through /proc is second, as it takes several times as long. */
+	if (!has_version(mmap->path, file->version) && !has_version(in_its_root, file->version))
 		return false;
-	return version_of(&status) == file->version;
+	file->checked_at = mapped_at;
+	return true;
 }
 
 static bool is_another_build(const struct file *file, int fd, const struct stat *status)
@@ -212,7 +224,7 @@ struct file *files_identify(struct files *files, struct mmap_record *mmap, uint6
 		return NULL;
 	const struct key key = mmap_record_file_key(mmap);
 	struct file *file = mmap->mark.build_id.size ? table_pointer(&files->by_key, key) : NULL;
-	if (is_in_hand(file) && looks_as_before(files, file, mmap))
+	if (is_in_hand(file) && looks_as_before(files, file, mmap, mapped_at))
 		return file;
 	const struct recent *recent = table_find(&files->recent, key);
 	if (recent) {
