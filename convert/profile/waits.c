@@ -69,6 +69,8 @@ static struct error *apply_switch(struct waits *waits, const struct record *reco
 						state->has_stack, state->stack };
 	if (!is_out && state->state == STATE_FORKED)
 		state->state = STATE_PREEMPTED;
+	if (state->cpu == NO_CPU)
+		state->cpu = where.cpu;
 	/* Two of a kind in a row mean that one was missed, and nothing is known in between. */
 	if (is_out == (state->state == STATE_RUNNING))
 		TRY(leave(waits, thread, state, where.time));

@@ -51,6 +51,11 @@ class Waits(Case):
         self.assertLessEqual(self.under(early, "on_sleep"), 200_000_000)
         self.assertEqual(early + late, self.folded_time())
 
+    def test_cpus_share_all_of_the_threads_time(self):
+        self.waits("three")
+        whole, on_cpus = (self.report(*f, user=self.user) for f in ((), ("--cpu", "0-8191")))
+        self.assertEqual(on_cpus["threads"], whole["threads"])
+
     def test_many_short_waits_do_not_outrank_a_long_one(self):
         stacks, _ = self.waits("many")
         self.assertIn("on_long_sleep", stacks.most_common(1)[0][0])
