@@ -10,14 +10,24 @@
 #define EXPECTED_FILES 1024
 #define RAISED_NICE (-10)
 
+static void put_chosen_cpus(struct buffer *text, const struct number_list *cpus)
+{
+	VECTOR_FOR_EACH (range, &cpus->ranges) {
+		buffer_printf(text, "%s%u", range == cpus->ranges.items ? ", on CPU " : ",",
+			      range->first);
+		if (range->last != range->first)
+			buffer_printf(text, "-%u", range->last);
+	}
+}
+
 static char *describe_target(const struct session *session)
 {
 	const struct options *options = session->options;
 	CLEANUP(buffer_deinit) struct buffer text = { 0 };
 	if (options->cgroup)
-		return must_format("cgroup %s", options->cgroup);
-	if (options->target == TARGET_SYSTEM)
-		return must_strdup("the whole system");
+		buffer_printf(&text, "cgroup %s", options->cgroup);
+	else if (options->target == TARGET_SYSTEM)
+		buffer_put_text(&text, "the whole system");
 	VECTOR_FOR_EACH (target, &session->attach.targets) {
 		const uint32_t id = target->tid ? target->tid : target->pid;
 		char comm[COMM_SIZE] = "";
@@ -29,6 +39,7 @@ static char *describe_target(const struct session *session)
 		buffer_put_text(&text, i ? " " : "");
 		text_put_shell_word(&text, options->command[i]);
 	}
+	put_chosen_cpus(&text, &options->cpus);
 	return must_strdup(buffer_text(&text));
 }
 

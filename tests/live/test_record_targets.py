@@ -143,6 +143,7 @@ class System(recorded.RecordCase):
         self.start(puppet(), "spin=100000", preexec_fn=lambda: os.sched_setaffinity(0, [cpu]))
         run = self.recording("--no-buildid-cache", "-C", cpu, "--duration", "0.8")
         self.assertEqual({s.cpu for s in run.samples}, {cpu})
+        self.assertEqual(run.host["target"], f"the whole system, on CPU {cpu}")
 
     def test_a_cgroup_leaves_out_all_others(self):
         mounts = [line.split() for line in pathlib.Path("/proc/mounts").read_text().splitlines()]
