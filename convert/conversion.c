@@ -170,6 +170,20 @@ static struct counted counted_by(struct pipeline *pipeline)
 	return (struct counted){ &pipeline->profile, &pipeline->names, &pipeline->report };
 }
 
+/* The first that has samples; with --diff, the first of those that is compared, if any is. */
+static const struct event *choose_main_event(const struct results *results)
+{
+	const struct event *first = NULL;
+	VECTOR_FOR_EACH (item, &results->now.report->events) {
+		if (!item->all.weight.samples)
+			continue;
+		if (!results->diff || diff_of_event(results->diff, item->event))
+			return item->event;
+		first = first ? first : item->event;
+	}
+	return first;
+}
+
 static struct error *write_outputs(struct conversion *conversion)
 {
 	const struct options *options = conversion->options;
@@ -181,6 +195,9 @@ static struct error *write_outputs(struct conversion *conversion)
 		TRY(diff_build(&conversion->diff, conversion->base.source.name, results.base.report,
 			       results.now.report));
 	}
+	results.main_event = choose_main_event(&results);
+	results.draws_main_event =
+		options->paths[OUTPUT_FOLDED] || options->paths[OUTPUT_FLAMEGRAPH];
 	for (enum output_id id = 0; id < OUTPUT_COUNT; id++) {
 		if (!conversion->sinks[id].file || !outputs[id].write)
 			continue;

@@ -345,7 +345,7 @@ void write_flamegraph(const struct results *results, struct sink *sink)
 	char all_name[] = "all";
 	const struct label all = { all_name, strlen(all_name), LABEL_COMM, NULL };
 	struct graph graph = { .results = results,
-			       .event = profile_main_event(results->now.profile),
+			       .event = results->main_event,
 			       .out = &sink->bytes,
 			       .all = { .label = &all } };
 	graph.diff = results->diff ? diff_of_event(results->diff, graph.event) : NULL;

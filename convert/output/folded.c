@@ -9,7 +9,7 @@ void write_folded(const struct results *results, struct sink *sink)
 	const struct counted *now = &results->now;
 	CLEANUP(paths_deinit) struct paths paths;
 	paths_init(&paths, PATHS_FOLDED, !results->options.no_inline);
-	paths_add(&paths, now->profile, now->names, profile_main_event(now->profile), false);
+	paths_add(&paths, now->profile, now->names, results->main_event, false);
 	paths_sort(&paths);
 	/* Sorted lines start alike, so each is made from the one before. */
 	CLEANUP(buffer_deinit) struct buffer line = { 0 };

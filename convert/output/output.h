@@ -24,8 +24,10 @@ struct counted {
 
 struct results {
 	struct counted now;
-	struct counted base;	 /* With --diff. */
-	const struct diff *diff; /* Else NULL. */
+	struct counted base;		/* With --diff. */
+	const struct diff *diff;	/* Else NULL. */
+	const struct event *main_event; /* NULL if no event has samples. */
+	bool draws_main_event;		/* An output is written that shows no other. */
 	struct output_options options;
 };
 

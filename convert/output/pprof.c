@@ -329,7 +329,7 @@ static void put_type(struct pprof *pprof, unsigned field, const char *name, bool
 static void put_description(struct pprof *pprof)
 {
 	const struct report *report = pprof->results->now.report;
-	const struct event *main = profile_main_event(report->profile);
+	const struct event *main = pprof->results->main_event;
 	VECTOR_FOR_EACH (item, &report->events) {
 		const struct event *event = item->event;
 		if (report->events.count > MANY_EVENTS && main && !item->all.weight.samples)

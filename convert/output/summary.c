@@ -350,6 +350,12 @@ void write_summary(const struct results *results, struct sink *sink)
 	}
 	if (results->diff)
 		write_summary_diff(results, &summary.terminal, summary.top);
+	if (results->draws_main_event && results->main_event && report->events.count > 1) {
+		buffer_put_u8(&sink->bytes, '\n');
+		terminal_say(&summary.terminal, TONE_PLAIN,
+			     "Folded stacks and flame graphs show %s; --event picks another.",
+			     results->main_event->name);
+	}
 	if (report->notes.count || (results->diff && results->base.report->notes.count))
 		buffer_put_u8(&sink->bytes, '\n');
 	VECTOR_FOR_EACH (note, &report->notes)

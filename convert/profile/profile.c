@@ -252,11 +252,3 @@ struct bucket profile_bucket(const struct profile *profile, uint32_t index)
 	}
 	return bucket;
 }
-
-const struct event *profile_main_event(const struct profile *profile)
-{
-	uint32_t first = UINT32_MAX;
-	for (uint32_t i = 0; i < profile->buckets.count; i++)
-		first = MIN(first, (uint32_t)(table_key(&profile->buckets, i)->high >> 32));
-	return first == UINT32_MAX ? NULL : profile->model->recording->events.list.items[first];
-}

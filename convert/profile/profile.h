@@ -106,7 +106,4 @@ static inline uint32_t bucket_location(const struct bucket *bucket, size_t depth
 	return depth ? bucket->callers[depth - 1] : bucket->leaf;
 }
 
-/* The first event that has samples; NULL if none has. */
-const struct event *profile_main_event(const struct profile *profile);
-
 #endif

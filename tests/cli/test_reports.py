@@ -575,6 +575,16 @@ class Diff(Reports):
         self.assertIn("cpu-clock:u, against cpu-clock in base.dat", text)
         self.assertNotIn("red grew", (self.dir / "svg").read_text())
 
+    def test_the_graph_is_of_an_event_that_both_have(self):
+        stream = flat({"slow": 6}, events=[("cycles", sb.CYCLES), ("cpu-clock", sb.CPU_CLOCK)])
+        stream.sample(10, 0x400204, event=1)
+        self.save(stream)
+        text = self.text("--diff", "base.dat", "--flamegraph", "svg")
+        self.assertIn("flame graphs show cpu-clock; --event picks another", text)
+        self.assertIn("red grew", (self.dir / "svg").read_text())
+        self.assertIn("graphs show cycles", self.text("--folded", "f"))
+        self.assertNotIn("graphs show", self.text("--folded", "f", "--event", "cycles"))
+
     def test_exact_counts_have_no_noise(self):
         faults = {"events": [("page-faults", sb.PAGE_FAULTS)], "period": 1}
         self.save(flat({"touch": 300}, **faults), "base.dat")
