@@ -135,11 +135,15 @@ static const char *cut_remedy(enum cut cut, const struct binary *blamed,
 {
 	if (cut == CUT_NO_TABLE && blamed && blamed->kind == BINARY_ANONYMOUS)
 		return "have the runtime keep frame pointers in the code that it generates";
-	bool can_grow = false;
+	bool can_grow = false, samples_switches = false;
 	VECTOR_FOR_EACH (event, &events->list) {
 		const uint32_t size = (*event)->attr.sample_stack_user;
 		can_grow |= size && size < STACK_DUMP_MAX;
+		samples_switches |=
+			(*event)->is_off_cpu && (*event)->attr.config != PERF_COUNT_SW_DUMMY;
 	}
+	if (cut == CUT_REGISTER && samples_switches)
+		return "those waits were already under way when the recorder first saw them";
 	if (cut == CUT_DUMP_FULL && !can_grow)
 		return "the kernel has no larger, but with frame pointers --call-graph fp needs "
 		       "none";

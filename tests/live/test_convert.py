@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 
+import recorded
 from harness import (
     NOBODY,
     TESTS,
@@ -15,9 +16,11 @@ from harness import (
     binaries,
     counts_by_binary,
     need_perf_events,
+    need_root,
     need_tool,
     program,
     symbols,
+    wait_until,
     workload,
 )
 
@@ -174,6 +177,13 @@ class Notes(Case):
             flags = ("-e", "cpu-clock:u", "--call-graph", f"dwarf,{size}")
             self.record(*flags, "--", "bash", "-c", DEEP_SCRIPT)
             self.assertIn(f"the stack dump was too small; {advice}", self.convert().stdout)
+
+    def test_privilege_is_not_advised_to_those_who_have_it(self):
+        need_root()
+        target = self.start(workload("waits.c", "-O0"), "forever")
+        wait_until(lambda: recorded.state_of(target.pid) == "S", "it blocks")
+        self.record("--off-cpu", "--duration", "50ms", "-p", target.pid)
+        self.assertNotIn("for waits, record with CAP_PERFMON", self.convert().stdout)
 
 
 class Signals(Case):
