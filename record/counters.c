@@ -232,11 +232,11 @@ static void settle_times(struct event *event, const struct plan *plan, bool is_p
 	struct event_totals *totals = &event->totals;
 	const bool can_multiplex =
 		!event->is_off_cpu && plan->specs.list.items[event->index].needs_pmu;
+	if (is_partial)
+		totals->time_running = 0;
 	/* Counters are turned on and read one after another, which accounts for a little. */
-	if (!can_multiplex || totals->time_running >= totals->time_enabled / 100 * 99)
+	if (is_partial || !can_multiplex || totals->time_running >= totals->time_enabled / 100 * 99)
 		totals->time_enabled = totals->time_running;
-	else if (is_partial)
-		totals->time_enabled = totals->time_running = 0;
 }
 
 void counters_read_totals(struct counters *counters)

@@ -249,7 +249,7 @@ static uint64_t growth(uint64_t from, uint64_t to)
 	return to - MIN(from, to);
 }
 
-static void write_totals(const struct window *window, struct stream *stream,
+static void write_totals(const struct window *window, bool is_whole_run, struct stream *stream,
 			 struct summary *summary)
 {
 	const size_t count = event_count(window);
@@ -264,6 +264,9 @@ static void write_totals(const struct window *window, struct stream *stream,
 			.time_enabled = growth(from->time_enabled, to->time_enabled),
 			.time_running = growth(from->time_running, to->time_running),
 		};
+		/* They were last read well before the window, so only their ratio holds for it. */
+		if (!is_whole_run && totals[i].time_running == totals[i].time_enabled)
+			totals[i].time_running = totals[i].time_enabled = 0;
 	}
 	stream_put_totals(stream, totals, count);
 	summary_add_totals(summary, totals, window->preamble->events);
@@ -294,9 +297,10 @@ struct error *window_write(struct window *window, int fd, const char *name,
 		stream_put_round(&stream, &slice->round);
 		summary->samples += slice->sample_count;
 	}
-	write_totals(window, &stream, summary);
+	const bool is_whole_run = start == preamble->host.start_time;
+	write_totals(window, is_whole_run, &stream, summary);
 	struct end_fact window_end = *end;
-	if (start > preamble->host.start_time)
+	if (!is_whole_run)
 		window_end.user_ns = window_end.system_ns = 0;
 	struct error *err = stream_close(&stream, &window_end);
 	summary->size = stream.size;

@@ -17,6 +17,7 @@ IP, TID, TIME, ADDR, CALLCHAIN, CPU, PERIOD, BRANCHES = 1, 2, 4, 8, 32, 128, 256
 RAW, IDENTIFIER = 1024, 65536
 CPU_CLOCK, PAGE_FAULTS, BRANCH_INSTRUCTIONS, CYCLES = (1, 0), (1, 2), (0, 4), (0, 0)
 TRACEPOINT = (2, 300)
+EXCLUDE_KERNEL, FREQUENCY, SAMPLE_ID_ALL = 5, 10, 18
 MS = 1_000_000
 START = 5000 * MS
 KERNEL_TEXT = 0xFFFFFFFF81000000
@@ -102,10 +103,11 @@ class Stream:
     """Each record takes the time `now`. round() turns the records so far into frames."""
 
     def __init__(self, events=(("cpu-clock", CPU_CLOCK),), fields=0, order="little", **options):
-        """`options` are the header's `versions`, the attrs' `period`, and keys of HOST."""
+        """`options` are the header's `versions`, the attrs' `period` and `flags`, and HOST's."""
         self.order, self.id = order, 0x0123456789ABCDEF
         self.fields = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | fields
         self.period = options.pop("period", MS)
+        self.flags = options.pop("flags", ())
         head = b"KPROFSES" + self.pack(
             "IHHQ", 0x01020304, *options.pop("versions", (1, 1)), self.id
         )
@@ -131,8 +133,8 @@ class Stream:
         return 1 << (63 - number if self.order == "big" else number)
 
     def event(self, index, name, kind):
-        sample_id_all = self.bit(18)
-        attr = self.pack("II5Q", kind[0], 128, kind[1], self.period, self.fields, 0, sample_id_all)
+        flags = sum(self.bit(number) for number in (SAMPLE_ID_ALL, *self.flags))
+        attr = self.pack("II5Q", kind[0], 128, kind[1], self.period, self.fields, 0, flags)
         attr = attr.ljust(72, b"\0") + self.pack("Q", 8 if self.fields & BRANCHES else 0)
         head = self.pack("III", index, index, 0) + string(name) + self.pack("I", 128)
         return head + attr.ljust(128, b"\0") + self.pack("IQ", 1, 100 + index)

@@ -305,6 +305,13 @@ static void write_event(const struct summary *summary, const struct event_report
 		write_groups(summary, event);
 }
 
+static const char *scope_of(const struct event *clock)
+{
+	if (clock && clock->attr.exclude_kernel)
+		return " in user space";
+	return clock && clock->attr.exclude_user ? " in the kernel" : "";
+}
+
 static void write_times(const struct summary *summary)
 {
 	const struct report *report = summary->report;
@@ -318,9 +325,9 @@ static void write_times(const struct summary *summary)
 		terminal_say(&summary->terminal, TONE_BOLD, "%s", buffer_text(&line));
 	}
 	if (report->wall_time && report->cpu_time)
-		terminal_say(&summary->terminal, TONE_PLAIN, "Wall time %s, CPU time %s.",
+		terminal_say(&summary->terminal, TONE_PLAIN, "Wall time %s, CPU time %s%s.",
 			     text_duration(report->wall_time).text,
-			     text_duration(report->cpu_time).text);
+			     text_duration(report->cpu_time).text, scope_of(report->cpu_clock));
 	else if (report->wall_time)
 		terminal_say(&summary->terminal, TONE_PLAIN, "Wall time %s.",
 			     text_duration(report->wall_time).text);

@@ -359,6 +359,28 @@ static void note_unsampled_time(struct report *report, const struct recording *r
 	}
 }
 
+static void note_unsampled_kernel(struct report *report, const struct recording *recording)
+{
+	if (recording->end.system_ns < recording->end.user_ns)
+		return;
+	const struct event_report *clock = NULL;
+	VECTOR_FOR_EACH (item, &report->events) {
+		if (event_is_waits(item->event))
+			continue;
+		if (!item->event->attr.exclude_kernel)
+			return;
+		if (!clock && event_counts_time(item->event))
+			clock = item;
+	}
+	if (clock && !clock->lost && !clock->tally.throttled &&
+	    report->busy_time > 2 * clock->all.weight.period + LEAST_ACCOUNTED)
+		NOTE(report,
+		     "The target ran for %s, but %s saw only %s, as it leaves out the kernel; "
+		     "record with sudo or CAP_PERFMON, and without :u.",
+		     text_duration(report->busy_time).text, clock->event->name,
+		     text_duration(clock->all.weight.period).text);
+}
+
 static const char *why_no_samples(const struct report *report, const struct recording *recording)
 {
 	if (!recording_is_whole(recording))
@@ -370,13 +392,21 @@ static const char *why_no_samples(const struct report *report, const struct reco
 		return "its events were counted, not sampled";
 	if (recording->has_end && recording->end.time <= recording->host.start_time)
 		return "the run ended before --delay did";
-	const bool is_clock = event_counts_time(event) || event->attr.freq;
-	if (!is_clock)
+	if (!event_counts_time(event) && !event->attr.freq)
 		return "the event did not occur as often as its period; try -c 1";
+	/* Given a frequency, the kernel samples the first of these that occurs. */
+	const uint32_t type = event->attr.type;
+	if (!event_counts_time(event) &&
+	    (type == PERF_TYPE_SOFTWARE || type == PERF_TYPE_TRACEPOINT ||
+	     type == PERF_TYPE_BREAKPOINT))
+		return "the event hardly occurred, if at all";
 	if (report->wall_time && report->wall_time < 20 * NS_PER_MS)
 		return "the run was too short; give it more work, or raise -F";
-	if (report->cpu_time > LEAST_ACCOUNTED)
+	if (report->busy_time > LEAST_ACCOUNTED)
 		return "the target ran, but not where or when it was sampled";
+	if (!report->busy_time)
+		return "the target hardly used the CPUs that were sampled; if it waits, --off-cpu "
+		       "shows where";
 	return "the target hardly used the CPU; --off-cpu shows where it waits";
 }
 
@@ -410,6 +440,7 @@ static void note_amount(struct report *report, const struct model *model,
 	}
 	if (host->target_kind == TARGET_COMMAND && !filter->is_active)
 		note_unsampled_time(report, model->recording);
+	note_unsampled_kernel(report, model->recording);
 	if (!report->samples) {
 		NOTE(report, "There are no samples: %s.", why_no_samples(report, model->recording));
 		return;
@@ -423,14 +454,12 @@ static void note_amount(struct report *report, const struct model *model,
 		NOTE(report,
 		     "No sample falls in any mapping; name the program with --elf FILE[@ADDR].");
 	note_few_samples(report);
-	const bool has_target =
-		host->target_kind == TARGET_COMMAND || host->target_kind == TARGET_ATTACHED;
-	if (has_target && !report->waits && !filter->is_active && report->cpu_time &&
-	    report->wall_time > 50 * NS_PER_MS && report->cpu_time < report->wall_time / 2)
+	if (!report->waits && report->busy_time && report->wall_time > 50 * NS_PER_MS &&
+	    report->busy_time < report->wall_time / 2)
 		NOTE(report,
 		     "The target mostly waited, blocked or for a free CPU: it ran %.0f%% of the "
 		     "time. --off-cpu shows which, and where.",
-		     percent(report->cpu_time, report->wall_time));
+		     percent(report->busy_time, report->wall_time));
 }
 
 /* No build flag gives lines to the kernel's code, or to generated code. */

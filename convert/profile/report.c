@@ -307,6 +307,26 @@ static void ranking_deinit(struct ranking *ranking)
 	VECTOR_FREE(&ranking->waits.list);
 }
 
+static bool sees_all_code(const struct event *event)
+{
+	return !event->attr.exclude_kernel && !event->attr.exclude_user;
+}
+
+/* The clock that tells most about CPU time, or NULL. */
+static const struct event_report *find_clock(const struct report *report)
+{
+	const struct event_report *found = NULL;
+	VECTOR_FOR_EACH (event, &report->events) {
+		if (!event_counts_time(event->event) || event_is_waits(event->event))
+			continue;
+		if (event->all.weight.samples && sees_all_code(event->event))
+			return event;
+		if (!found || !found->all.weight.samples)
+			found = event;
+	}
+	return found;
+}
+
 static void find_times(struct report *report, const struct filter *filter)
 {
 	const struct recording *recording = report->profile->model->recording;
@@ -315,16 +335,27 @@ static void find_times(struct report *report, const struct filter *filter)
 	report->wall_time = filter_overlap(filter, 0,
 					   has_end ? recording->end.time - host->start_time :
 						     report->profile->latest);
+	const struct event_report *clock = find_clock(report);
+	if (clock) {
+		report->cpu_clock = clock->event;
+		report->cpu_time = clock->all.weight.period - clock->tally.idle_period;
+	}
+	if (filter->is_active ||
+	    (host->target_kind != TARGET_COMMAND && host->target_kind != TARGET_ATTACHED))
+		return;
 	/* The kernel's own account is best, but it is only of the command's whole run. */
 	const uint64_t accounted = recording->end.user_ns + recording->end.system_ns;
-	VECTOR_FOR_EACH (event, &report->events) {
-		if (!report->cpu_time && event_counts_time(event->event) &&
-		    !event_is_waits(event->event))
-			report->cpu_time = event->all.weight.period - event->tally.idle_period;
+	if (accounted && recording->end.command_ended && host->target_kind == TARGET_COMMAND) {
+		report->cpu_clock = NULL;
+		report->busy_time = report->cpu_time = MAX(accounted, report->cpu_time);
+		return;
 	}
-	if (recording->end.command_ended && host->target_kind == TARGET_COMMAND &&
-	    !filter->is_active)
-		report->cpu_time = MAX(accounted, report->cpu_time);
+	/* A thread's counter is enabled while it runs, in the kernel too. */
+	if (has_end && report->events.count)
+		report->busy_time =
+			(clock ? clock : report->events.items)->event->totals.time_enabled;
+	if (report->busy_time && clock && report->cpu_time && sees_all_code(clock->event))
+		report->busy_time = report->cpu_time;
 }
 
 void report_build(struct report *report, struct profile *profile, struct names *names,

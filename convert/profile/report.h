@@ -58,10 +58,12 @@ struct report {
 	VECTOR(struct event_report) events;
 	uint64_t samples;
 	uint64_t truncated_stacks;
-	uint64_t wall_time; /* These two are 0 if not known. */
+	uint64_t wall_time; /* These three are 0 if not known. */
 	uint64_t cpu_time;
-	const struct waits *waits; /* NULL without --off-cpu. */
-	VECTOR(char *) notes;	   /* All that makes the result doubtful. */
+	uint64_t busy_time; /* How long the target ran, sampled or not; it may be too long. */
+	const struct event *cpu_clock; /* Set if `cpu_time` is only the sum of its samples. */
+	const struct waits *waits;     /* NULL without --off-cpu. */
+	VECTOR(char *) notes;	       /* All that makes the result doubtful. */
 };
 
 void report_build(struct report *report, struct profile *profile, struct names *names,

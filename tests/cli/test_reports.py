@@ -366,6 +366,33 @@ class Doubts(Reports):
         self.save(stream.end(user_ns=100 * MS))
         self.assertRegex(self.text(), r"(?s)Wall time 1.00 s, CPU time 100 ms.*mostly waited.* 10%")
 
+    def attached(self, flags, samples, enabled):
+        """The summary of one second of a running process."""
+        stream = flat({"work": samples}, target_kind=2, flags=flags)
+        stream.now = sb.START + 1000 * MS
+        stream.totals(enabled=enabled * MS, running=enabled * MS)
+        self.save(stream)
+        return self.text()
+
+    def test_time_in_an_unsampled_kernel_is_not_waiting(self):
+        text = self.attached([sb.EXCLUDE_KERNEL], 10, enabled=990)
+        self.assertIn("CPU time 10.0 ms in user space.", text)
+        self.assertIn("ran for 990 ms, but cpu-clock saw only 10.0 ms, as it leaves out", text)
+        self.assertNotIn("mostly waited", text)
+        self.assertIn("ran, but not where", self.attached([sb.EXCLUDE_KERNEL], 0, enabled=990))
+        text = self.attached([sb.EXCLUDE_KERNEL], 100, enabled=150)
+        self.assertIn("it ran 15% of the time", text)
+        self.assertNotIn("leaves out", text)
+
+    def test_time_that_no_counter_saw_is_not_waiting(self):
+        self.assertNotIn("mostly waited", self.attached([], 10, enabled=0))
+
+    def test_a_rare_event_at_a_frequency_says_nothing_of_the_cpu(self):
+        stream = sb.Stream([("page-faults", sb.PAGE_FAULTS)], flags=[sb.FREQUENCY])
+        stream.now += 900 * MS
+        self.save(stream)
+        self.assertIn("no samples: the event hardly occurred", self.text())
+
     def test_the_idle_part_of_the_kernel(self):
         stream = flat({"work": 6}, target_kind=3)
         idle, copy = stream.kernel("idle", "copy")

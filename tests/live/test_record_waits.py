@@ -144,6 +144,10 @@ class KeepLast(recorded.RecordCase):
             run = self.recording(flags, "--", puppet(), "spin=100")
             self.assertEqual(run.end.cpu > 0, is_whole, flags)
 
+    def test_a_window_does_not_claim_the_counters_time_before_it(self):
+        self.recording("-e", "cpu-clock", "--keep-last=50ms", "--", puppet(), "spin=100")
+        self.assertEqual(self.report()["events"][0]["time_enabled"], 0)
+
     def test_processes_that_are_long_gone_are_forgotten(self):
         # In many sleeps, as a pause of the machine uses up only one.
         script = f"for i in 1 2 3; do {puppet(name='gone')} spin=10; done; " + "sleep 0.15; " * 8

@@ -360,7 +360,7 @@ static void test_share_of_a_multiplexed_counter(void **state)
 		{ "-e cycles", ENABLED / 8, ENABLED, ENABLED / 2 },
 		{ "-e cycles -C 0", ENABLED / 8, 0, 0 },
 		{ "-e cycles -a", ENABLED / 2, 4 * ENABLED, 2 * ENABLED },
-		{ "-e cpu-clock -C 0", ENABLED / 8, ENABLED / 8, ENABLED / 8 },
+		{ "-e cpu-clock -C 0", ENABLED / 8, 0, 0 },
 	};
 	add_pmu();
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
