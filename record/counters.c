@@ -40,15 +40,35 @@ size_t counters_descriptors(const struct plan *plan, size_t targets)
 	return each * targets + RING_KINDS * plan->machine->cpus.count + SPARE_DESCRIPTORS;
 }
 
-static struct error *connect_counter(struct counters *counters, const struct counter *counter,
-				     int ring_fd)
+/*
+ * A task that forks while its counter is turned on can hand on a copy that stays off, and so can
+ * that copy. Where tasks run before sampling starts, counters are therefore on from the first, and
+ * start by getting their ring: until then the kernel drops the records of every copy.
+ */
+static bool starts_by_ring(const struct plan *plan, const struct source *source)
+{
+	const struct options *options = plan->options;
+	return source->ring != RING_SIDEBAND &&
+	       (options->target == TARGET_ATTACHED ||
+		(options->target == TARGET_COMMAND && options->delay));
+}
+
+static struct error *give_ring(const struct machine *machine, const struct counter *counter)
+{
+	if (machine->ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, (uintptr_t)counter->ring_fd) < 0)
+		return error_from_errno(errno, "cannot connect a counter to its ring");
+	return NULL;
+}
+
+static struct error *connect_counter(struct counters *counters, const struct counter *counter)
 {
 	const struct machine *machine = counters->plan->machine;
 	struct event_table *events = &counters->plan->events;
+	if (!starts_by_ring(counters->plan, counter->source))
+		TRY(give_ring(machine, counter));
 	uint64_t id = 0;
-	if (machine->ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, (uintptr_t)ring_fd) < 0 ||
-	    machine->ioctl(counter->fd, PERF_EVENT_IOC_ID, (uintptr_t)&id) < 0)
-		return error_from_errno(errno, "cannot connect a counter to its ring");
+	if (machine->ioctl(counter->fd, PERF_EVENT_IOC_ID, (uintptr_t)&id) < 0)
+		return error_from_errno(errno, "cannot read a counter's id");
 	return event_table_add_id(events, events->list.items[counter->source->event], id);
 }
 
@@ -74,11 +94,13 @@ static struct error *open_one(struct counters *counters, const struct source *so
 	if (!source->spec || first_event != group->first_event)
 		*group = (struct group){ first_event, -1 };
 	struct perf_event_attr attr = source->attr;
-	attr.disabled = group->fd < 0 && source->ring != RING_SIDEBAND;
+	attr.disabled = group->fd < 0 && source->ring != RING_SIDEBAND &&
+			!starts_by_ring(counters->plan, source);
 	attr.enable_on_exec = attr.disabled && from_exec;
 	const struct counter counter = {
 		.fd = machine_open_counter(counters->plan->machine, &attr, attempt.target,
 					   attempt.cpu, group->fd),
+		.ring_fd = ring_fd,
 		.source = source,
 		.target_number = counters->target_count,
 		.is_leader = group->fd < 0,
@@ -86,7 +108,7 @@ static struct error *open_one(struct counters *counters, const struct source *so
 	if (counter.fd >= 0) {
 		VECTOR_PUSH(&counters->list, counter);
 		group->fd = counter.is_leader ? counter.fd : group->fd;
-		return connect_counter(counters, &counter, ring_fd);
+		return connect_counter(counters, &counter);
 	}
 	const int errnum = attempt.errnum = errno;
 	attempt.spec = source->spec;
@@ -170,25 +192,28 @@ struct error *counters_open(struct counters *counters, struct counter_target tar
 	return judge_misses(counters, &misses, from);
 }
 
-static void control_sampling(const struct counters *counters, unsigned long request)
+static void control(const struct counters *counters, const struct counter *counter,
+		    unsigned long request)
+{
+	if (counter->is_leader && counter->source->ring != RING_SIDEBAND)
+		counters->plan->machine->ioctl(counter->fd, request, 0);
+}
+
+struct error *counters_start(const struct counters *counters)
 {
 	VECTOR_FOR_EACH (counter, &counters->list) {
-		if (counter->is_leader && counter->source->ring != RING_SIDEBAND)
-			counters->plan->machine->ioctl(counter->fd, request, 0);
+		if (starts_by_ring(counters->plan, counter->source))
+			TRY(give_ring(counters->plan->machine, counter));
+		else
+			control(counters, counter, PERF_EVENT_IOC_ENABLE);
 	}
+	return NULL;
 }
 
-void counters_enable(const struct counters *counters)
+void counters_stop(const struct counters *counters)
 {
-	control_sampling(counters, PERF_EVENT_IOC_ENABLE);
-	/* A task that was forking meanwhile may have copied a counter that was still off. */
-	if (counters->plan->options->target == TARGET_ATTACHED || counters->plan->options->delay)
-		control_sampling(counters, PERF_EVENT_IOC_ENABLE);
-}
-
-void counters_disable(const struct counters *counters)
-{
-	control_sampling(counters, PERF_EVENT_IOC_DISABLE);
+	VECTOR_FOR_EACH (counter, &counters->list)
+		control(counters, counter, PERF_EVENT_IOC_DISABLE);
 }
 
 /* The value's `lost` is what has been lost since the last read. */

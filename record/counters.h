@@ -9,6 +9,7 @@
 
 struct counter {
 	int fd;
+	int ring_fd;
 	const struct source *source;
 	uint32_t target_number;
 	bool is_leader;
@@ -41,8 +42,8 @@ size_t counters_descriptors(const struct plan *plan, size_t targets);
 MUST_CHECK struct error *counters_open(struct counters *counters, struct counter_target target,
 				       unsigned set);
 
-void counters_enable(const struct counters *counters);
-void counters_disable(const struct counters *counters);
+MUST_CHECK struct error *counters_start(const struct counters *counters);
+void counters_stop(const struct counters *counters);
 
 /* Brings the totals of the plan's events up to date. */
 void counters_read_totals(struct counters *counters);

@@ -13,7 +13,7 @@ enum ending {
 	STILL_RUNNING,
 	COMMAND_ENDED,
 	TIME_IS_UP, /* Or the target is gone, or the user said so: any command is ended too. */
-	WRITE_FAILED,
+	FAILED,
 };
 
 /* Returns true if a signal asks us to stop. */
@@ -76,7 +76,8 @@ static void show_progress(struct session *session, uint64_t now)
 		watch_terminal();
 }
 
-static enum ending record(struct session *session)
+/* A failure of the writer's is left for it to tell. */
+static enum ending record(struct session *session, struct error **failure)
 {
 	const struct options *options = session->options;
 	const uint64_t start = session->preamble.host.start_time;
@@ -90,9 +91,11 @@ static enum ending record(struct session *session)
 		if (session->command.has_ended)
 			return COMMAND_ENDED;
 		if (writer_has_failed(session->writer))
-			return WRITE_FAILED;
+			return FAILED;
 		if (!session->is_sampling && now >= start)
-			session_start_sampling(session);
+			*failure = session_start_sampling(session);
+		if (*failure)
+			return FAILED;
 		if (now >= stop)
 			return TIME_IS_UP;
 		if (drain_pass(session->drain)) {
@@ -168,7 +171,7 @@ static void say_closing_line(const struct session *session, const struct summary
 
 static struct error *finish(struct session *session, enum ending ending)
 {
-	counters_disable(&session->counters);
+	counters_stop(&session->counters);
 	const struct end_fact end = describe_end(session);
 	drain_finish(session->drain);
 	if (session->command.pid && ending == TIME_IS_UP)
@@ -209,8 +212,8 @@ int session_run(const struct options *options, const struct machine *machine)
 		log_progress_aside();
 		watch_terminal();
 	}
-	const enum ending ending = record(&session);
-	err = finish(&session, ending);
+	const enum ending ending = record(&session, &err);
+	err = error_first(err, finish(&session, ending));
 	const int status = err ? error_report(err) : EXIT_SUCCESS;
 	await_command(&session);
 	return !err && ending == COMMAND_ENDED ? command_exit_status(&session.command) : status;

@@ -31,7 +31,7 @@ struct session {
 
 /* On success the writer is running. On failure no command has run, and no file has changed. */
 MUST_CHECK struct error *session_set_up(struct session *session);
-void session_start_sampling(struct session *session);
+MUST_CHECK struct error *session_start_sampling(struct session *session);
 /* With --off-cpu, asks /proc about the threads that no switch record accounts for. */
 void session_survey_waits(struct session *session);
 void session_deinit(struct session *session);

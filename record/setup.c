@@ -174,18 +174,19 @@ void session_survey_waits(struct session *session)
 	waits_survey(&session->drain->waits, &threads);
 }
 
-void session_start_sampling(struct session *session)
+struct error *session_start_sampling(struct session *session)
 {
 	const uint64_t time = monotonic_ns();
 	session->is_sampling = true;
-	counters_enable(&session->counters);
+	TRY(counters_start(&session->counters));
 	/* A command that we still hold is not waiting for anything of its own. */
 	const bool is_held =
 		session->options->target == TARGET_COMMAND && !session->command.is_released;
 	if (!session->options->off_cpu || is_held)
-		return;
+		return NULL;
 	session->drain->waits.unknown_since = time;
 	session_survey_waits(session);
+	return NULL;
 }
 
 static struct error *start_run(struct session *session)
@@ -201,7 +202,7 @@ static struct error *start_run(struct session *session)
 			waits_start_running(&session->drain->waits, (uint32_t)command->pid,
 					    host->start_time);
 	} else if (!options->delay) {
-		session_start_sampling(session);
+		TRY(session_start_sampling(session));
 	}
 	if (command->pid && !command->is_traced) {
 		command_exec(command);

@@ -29,6 +29,7 @@ struct opened {
 	int cpu;
 	int fd;
 	int group_fd;
+	bool has_ring;
 };
 
 /* The fake's functions have no context to pass this in. */
@@ -59,13 +60,14 @@ static int fake_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group
 	const uint64_t values[] = { 0, ENABLED, world.running, 0 };
 	assert_int_equal(pwrite(fd, values, sizeof(values), 0), sizeof(values));
 	if (pid == TARGET_PID)
-		VECTOR_PUSH(&world.opened, (struct opened){ *attr, cpu, fd, group_fd });
+		VECTOR_PUSH(&world.opened, (struct opened){ *attr, cpu, fd, group_fd, false });
 	return fd;
 }
 
 static int fake_ioctl(int fd, unsigned long request, uintptr_t argument)
 {
-	(void)fd;
+	VECTOR_FOR_EACH (opened, &world.opened)
+		opened->has_ring |= opened->fd == fd && request == PERF_EVENT_IOC_SET_OUTPUT;
 	if (request == PERF_EVENT_IOC_ID)
 		*(uint64_t *)argument = ++world.last_id;
 	return 0;
@@ -372,6 +374,24 @@ static void test_share_of_a_multiplexed_counter(void **state)
 	}
 }
 
+/* Turning a counter on would race with the forks of its task. */
+static void test_counters_of_running_tasks_start_by_their_ring(void **state)
+{
+	(void)state;
+	static const char *const cases[] = { "-e cpu-clock -p 1", "-e cpu-clock --delay 1" };
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_string_equal(run(cases[i]), "");
+		assert_int_equal(world.opened.count, 8);
+		VECTOR_FOR_EACH (opened, &world.opened) {
+			assert_false(opened->attr.disabled);
+			assert_int_equal(opened->has_ring, opened->attr.mmap);
+		}
+		assert_null(counters_start(&world.counters));
+		VECTOR_FOR_EACH (opened, &world.opened)
+			assert_true(opened->has_ring);
+	}
+}
+
 static void test_rings_of_many_cpus_stay_under_the_cap(void **state)
 {
 	(void)state;
@@ -477,6 +497,7 @@ int main(void)
 		TEST(test_refused_breakpoints),
 		TEST(test_branch_attrs),
 		TEST(test_share_of_a_multiplexed_counter),
+		TEST(test_counters_of_running_tasks_start_by_their_ring),
 		TEST(test_rings_of_many_cpus_stay_under_the_cap),
 		TEST(test_kernel_and_modules),
 		TEST(test_signals_before_the_exec_reach_the_command),
