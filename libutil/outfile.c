@@ -45,12 +45,16 @@ static bool place_enter(struct place *place, const char *name, int flags)
 /* Walks one name at a time, to see who owns each symlink. */
 static struct error *place_walk(struct place *place, const char *path, int *links_left)
 {
-	if (*path == '/' && !place_enter(place, "/", 0))
+	bool in_root = *path == '/';
+	if (in_root && !place_enter(place, "/", 0))
 		return error_from_errno(errno, "/");
-	for (path += strspn(path, "/");;) {
+	for (path += strspn(path, "/");; in_root = false) {
 		const size_t length = strcspn(path, "/");
+		/* qemu-user gives its sysroot for "/", so a top folder goes by its whole path. */
+		const size_t slash = in_root && path[length];
 		free(place->base_name);
-		place->base_name = length ? must_strndup(path, length) : must_strdup(".");
+		place->base_name =
+			length ? must_strndup(path - slash, slash + length) : must_strdup(".");
 		const char *name = place->base_name;
 		/* A link in /proc, as /dev/stdout leads to, names an open file and not a path. */
 		const int no_follow = is_on_proc(place->folder_fd) ? 0 : AT_SYMLINK_NOFOLLOW;
