@@ -156,7 +156,8 @@ static void write_functions(const struct summary *summary, const struct event_re
 	const size_t shown = MIN(summary->top, rows->list.count);
 	struct text_table table;
 	if (has_totals)
-		text_table_init(&table, 3, HEADINGS("self", "total", "samples", heading, "binary"));
+		text_table_init(&table, 3,
+				HEADINGS("self", "total", count_heading(event), heading, "binary"));
 	else
 		text_table_init(&table, 2, HEADINGS("share", "samples", heading, "binary"));
 	for (size_t i = 0; i < shown + (shown < rows->list.count); i++) {

@@ -393,7 +393,9 @@ static const char *why_no_samples(const struct report *report, const struct reco
 	if (recording->has_end && recording->end.time <= recording->host.start_time)
 		return "the run ended before --delay did";
 	if (!event_counts_time(event) && !event->attr.freq)
-		return "the event did not occur as often as its period; try -c 1";
+		return event->attr.sample_period == 1 ?
+			       "the event did not occur" :
+			       "the event did not occur as often as its period; try -c 1";
 	/* Given a frequency, the kernel samples the first of these that occurs. */
 	const uint32_t type = event->attr.type;
 	if (!event_counts_time(event) &&

@@ -393,6 +393,10 @@ class Doubts(Reports):
         self.save(stream)
         self.assertIn("no samples: the event hardly occurred", self.text())
 
+    def test_a_period_of_1_cannot_be_lowered(self):
+        self.save(sb.Stream([("page-faults", sb.PAGE_FAULTS)], period=1))
+        self.assertIn("no samples: the event did not occur.", self.text())
+
     def test_the_idle_part_of_the_kernel(self):
         stream = flat({"work": 6}, target_kind=3)
         idle, copy = stream.kernel("idle", "copy")
