@@ -192,30 +192,6 @@ struct error *counters_open(struct counters *counters, struct counter_target tar
 	return judge_misses(counters, &misses, from);
 }
 
-static void control(const struct counters *counters, const struct counter *counter,
-		    unsigned long request)
-{
-	if (counter->is_leader && counter->source->ring != RING_SIDEBAND)
-		counters->plan->machine->ioctl(counter->fd, request, 0);
-}
-
-struct error *counters_start(const struct counters *counters)
-{
-	VECTOR_FOR_EACH (counter, &counters->list) {
-		if (starts_by_ring(counters->plan, counter->source))
-			TRY(give_ring(counters->plan->machine, counter));
-		else
-			control(counters, counter, PERF_EVENT_IOC_ENABLE);
-	}
-	return NULL;
-}
-
-void counters_stop(const struct counters *counters)
-{
-	VECTOR_FOR_EACH (counter, &counters->list)
-		control(counters, counter, PERF_EVENT_IOC_DISABLE);
-}
-
 /* The value's `lost` is what has been lost since the last read. */
 static struct read_value read_counter(struct counter *counter)
 {
@@ -229,6 +205,38 @@ static struct read_value read_counter(struct counter *counter)
 	value.lost -= counter->lost;
 	counter->lost += value.lost;
 	return value;
+}
+
+static void control(const struct counters *counters, const struct counter *counter,
+		    unsigned long request)
+{
+	if (counter->is_leader && counter->source->ring != RING_SIDEBAND)
+		counters->plan->machine->ioctl(counter->fd, request, 0);
+}
+
+struct error *counters_start(struct counters *counters)
+{
+	VECTOR_FOR_EACH (counter, &counters->list) {
+		const struct read_value value = starts_by_ring(counters->plan, counter->source) ?
+							read_counter(counter) :
+							(struct read_value){ 0 };
+		counter->enabled_before = value.time_enabled;
+		counter->running_before = value.time_running;
+	}
+	counters->has_started = true;
+	VECTOR_FOR_EACH (counter, &counters->list) {
+		if (starts_by_ring(counters->plan, counter->source))
+			TRY(give_ring(counters->plan->machine, counter));
+		else
+			control(counters, counter, PERF_EVENT_IOC_ENABLE);
+	}
+	return NULL;
+}
+
+void counters_stop(const struct counters *counters)
+{
+	VECTOR_FOR_EACH (counter, &counters->list)
+		control(counters, counter, PERF_EVENT_IOC_DISABLE);
 }
 
 /* How far one event's times have been added up. */
@@ -273,12 +281,15 @@ void counters_read_totals(struct counters *counters)
 	VECTOR_FOR_EACH (event, &plan->events.list)
 		(*event)->totals.time_enabled = (*event)->totals.time_running = 0;
 	VECTOR_FOR_EACH (counter, &counters->list) {
-		if (counter->source->ring == RING_SIDEBAND)
+		if (counter->source->ring == RING_SIDEBAND ||
+		    (starts_by_ring(plan, counter->source) && !counters->has_started))
 			continue;
 		const uint32_t index = counter->source->event;
 		struct event_totals *totals = &plan->events.list.items[index]->totals;
-		const struct read_value value = read_counter(counter);
+		struct read_value value = read_counter(counter);
 		totals->lost += value.lost;
+		value.time_enabled -= MIN(value.time_enabled, counter->enabled_before);
+		value.time_running -= MIN(value.time_running, counter->running_before);
 		if (counter->source->ring == RING_SAMPLES)
 			add_times(totals, &tallies[index], counter, &value, per_thread);
 	}

@@ -13,13 +13,15 @@ struct counter {
 	const struct source *source;
 	uint32_t target_number;
 	bool is_leader;
-	uint64_t lost; /* As of the last read. */
+	uint64_t enabled_before, running_before; /* Its times as sampling started. */
+	uint64_t lost;				 /* As of the last read. */
 };
 
 struct counters {
 	struct plan *plan;
 	const struct rings *rings;
 	VECTOR(struct counter) list;
+	bool has_started;
 	struct table refused; /* Pairs of a source and a CPU that will not have it. */
 	uint32_t target_count;
 	size_t expected_targets; /* For saying how many descriptors we need. */
@@ -42,7 +44,7 @@ size_t counters_descriptors(const struct plan *plan, size_t targets);
 MUST_CHECK struct error *counters_open(struct counters *counters, struct counter_target target,
 				       unsigned set);
 
-MUST_CHECK struct error *counters_start(const struct counters *counters);
+MUST_CHECK struct error *counters_start(struct counters *counters);
 void counters_stop(const struct counters *counters);
 
 /* Brings the totals of the plan's events up to date. */

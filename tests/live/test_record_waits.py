@@ -144,6 +144,11 @@ class KeepLast(recorded.RecordCase):
             run = self.recording(flags, "--", puppet(), "spin=100")
             self.assertEqual(run.end.cpu > 0, is_whole, flags)
 
+    def test_counters_claim_no_time_from_before_the_delay(self):
+        self.recording("-e", "cpu-clock", "--delay=200ms", "--", puppet(), "spin=300")
+        report = self.report()
+        self.assertLessEqual(report["events"][0]["time_enabled"], report["wall_ns"] + 50e6)
+
     def test_a_window_does_not_claim_the_counters_time_before_it(self):
         self.recording("-e", "cpu-clock", "--keep-last=50ms", "--", puppet(), "spin=100")
         self.assertEqual(self.report()["events"][0]["time_enabled"], 0)
