@@ -9,6 +9,11 @@
 #include "libutil/records.h"
 
 #define OFF_CPU_NAME "offcpu-time"
+/*
+ * As an attr's sample_max_stack, it says that kprof-convert wrote the callchains. Their callers'
+ * addresses lie inside the calls already, and a chain that was cut ends with a marker.
+ */
+#define CONVERTED_CHAINS UINT16_MAX
 #define MAX_EVENTS 16384
 #define MAX_EVENT_IDS (4 * MIB)
 

@@ -74,7 +74,7 @@ struct perf_event_attr attrs_switches(const struct plan *plan)
 uint16_t attrs_max_stack(const struct machine *machine)
 {
 	const long limit = machine_setting(machine, "max_stack", PERF_MAX_STACK_DEPTH);
-	return (uint16_t)MIN(limit, UINT16_MAX);
+	return (uint16_t)MIN(limit, CONVERTED_CHAINS - 1);
 }
 
 static void set_call_graph(const struct plan *plan, struct perf_event_attr *attr,

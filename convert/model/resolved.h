@@ -22,6 +22,7 @@ enum cut {
 	CUT_FRAME_POINTER,
 	CUT_DEPTH_LIMIT,
 	CUT_NO_USER_PART, /* It was not recorded, or is of a CPU that we cannot unwind. */
+	CUT_EARLIER,	  /* By the conversion that wrote the input, which does not say why. */
 	CUT_NO_STACK,	  /* A wait whose stack was not caught; it has no frames at all. */
 	CUT_COUNT,
 };

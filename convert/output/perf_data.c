@@ -36,7 +36,8 @@ static struct perf_event describe_event(const struct perf_data *writer, const st
 	written.is_unwound = writer->can_unwind && (attr->sample_type & DUMP_FIELDS) == DUMP_FIELDS;
 	if (written.is_unwound || event->is_off_cpu) {
 		attr->sample_type = (attr->sample_type & ~DUMP_FIELDS) | PERF_SAMPLE_CALLCHAIN;
-		attr->sample_regs_user = attr->sample_stack_user = attr->sample_max_stack = 0;
+		attr->sample_regs_user = attr->sample_stack_user = 0;
+		attr->sample_max_stack = CONVERTED_CHAINS;
 		attr->exclude_callchain_user = 0;
 	}
 	/* As perf record --off-cpu describes it. */
@@ -208,9 +209,11 @@ void perf_data_record(struct perf_data *writer, const struct record *record)
 
 static void put_callchain(struct buffer *out, const struct stack *stack, size_t room)
 {
-	const size_t count = MIN(stack->addresses.count, room / WORD - MIN(room / WORD, 3));
+	const size_t count = MIN(stack->addresses.count, room / WORD - MIN(room / WORD, 4));
 	const size_t kernel_count = MIN(stack->kernel_count, count);
-	buffer_put_u64(out, count + (kernel_count > 0) + (count > kernel_count));
+	const bool is_cut =
+		(stack->cut && stack->cut != CUT_NO_STACK) || count < stack->addresses.count;
+	buffer_put_u64(out, count + (kernel_count > 0) + (count > kernel_count) + is_cut);
 	if (kernel_count) {
 		buffer_put_u64(out, PERF_CONTEXT_KERNEL);
 		buffer_put(out, stack->addresses.items, kernel_count * WORD);
@@ -220,6 +223,8 @@ static void put_callchain(struct buffer *out, const struct stack *stack, size_t 
 		buffer_put(out, stack->addresses.items + kernel_count,
 			   (count - kernel_count) * WORD);
 	}
+	if (is_cut)
+		buffer_put_u64(out, PERF_CONTEXT_USER);
 }
 
 static void put_unwound(struct buffer *out, const struct resolved *sample)

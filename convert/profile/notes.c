@@ -128,6 +128,8 @@ static const char *const cut_causes[CUT_COUNT][2] = {
 	[CUT_NO_USER_PART] = { "the user-space part is missing, or of a CPU that kprof cannot "
 			       "unwind",
 			       "record with frame pointers" },
+	[CUT_EARLIER] = { "the stack was already cut when this perf.data was written",
+			  "convert the recording itself to see why" },
 };
 
 static const char *cut_remedy(enum cut cut, const struct binary *blamed,

@@ -255,7 +255,7 @@ static size_t add_callchain(const struct walk *walk, const struct resolved *samp
 		add_frame(walk, location, address);
 		if (!is_user)
 			stack->kernel_count = stack->locations.count;
-		is_return = true;
+		is_return = sample->event->attr.sample_max_stack != CONVERTED_CHAINS;
 	}
 	return given;
 }
@@ -315,6 +315,15 @@ static enum cut judge_callchain(const struct walk *walk, const struct resolved *
 	return binary->kind == BINARY_FILE && !binary->image ? CUT_NO_BINARY : CUT_FRAME_POINTER;
 }
 
+static enum cut recall_cut(const struct resolved *sample)
+{
+	const struct span chain = sample->tail->callchain;
+	const size_t count = chain.size / sizeof(uint64_t);
+	if (event_is_waits(sample->event) && !sample->sample.ip)
+		return CUT_NO_STACK;
+	return count && callchain_is_marker(span_u64(chain, count - 1)) ? CUT_EARLIER : CUT_NONE;
+}
+
 /* Hardware that reports a precise address may give one that the chain does not start with. */
 static void lead_with_ip(const struct walk *walk, const struct resolved *sample)
 {
@@ -360,6 +369,8 @@ void unwinder_sample(struct unwinder *unwinder, const struct resolved *sample, s
 		/* With no dump, it is a kernel thread or all that is left of an exit. */
 		if (!stack->cut && at_limit)
 			stack->cut = CUT_DEPTH_LIMIT;
+	} else if (attr->sample_max_stack == CONVERTED_CHAINS) {
+		stack->cut = recall_cut(sample);
 	} else {
 		stack->cut = judge_callchain(&walk, sample);
 		if (at_limit && (stack->cut || stack->kernel_count == given))

@@ -239,6 +239,15 @@ class Cut(StackCase):
         self.assert_cut(stacks, f"(?:recurse;){{{limit - 1}}}leaf", "depth limit")
 
 
+class ConvertedAgain(StackCase):
+    def test_perf_data_gives_the_same_stacks(self):
+        for case in ("plain", "huge_frame", "on_signal_stack"):
+            self.stacks(workload("stacks.c"), case)
+            counted = self.report()["stacks"]
+            self.assertEqual(self.folded("perf.data"), self.folded())
+            self.assertEqual(self.report("perf.data")["stacks"], counted)
+
+
 class AgainstPerf(StackCase):
     def chains(self, path, fields):
         """Each sample's frames as perf prints them, leaf first, by the sample's time."""

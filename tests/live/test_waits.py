@@ -45,6 +45,10 @@ class Waits(Case):
         self.assertEqual(self.perf_counts(), counts_by_binary(report))
         self.assertIn("ready but preempted", self.convert(user=self.user).stdout)
 
+    def test_perf_data_gives_the_same_stacks(self):
+        stacks, _ = self.waits("many")
+        self.assertEqual(self.folded_time("perf.data"), stacks)
+
     def test_time_filter_clips_a_wait(self):
         self.waits("three")
         early, late = (self.folded_time("--time", span) for span in (",0.2", "0.2,"))
