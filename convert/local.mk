@@ -38,7 +38,9 @@ convert_libconvert_a_SOURCES = \
 	convert/pipeline.c convert/pipeline.h \
 	convert/profile/diff.c convert/profile/diff.h \
 	convert/profile/filter.c convert/profile/filter.h \
-	convert/profile/notes.c \
+	convert/profile/notes.c convert/profile/notes.h \
+	convert/profile/notes_cuts.c \
+	convert/profile/notes_names.c \
 	convert/profile/paths.c convert/profile/paths.h \
 	convert/profile/profile.c convert/profile/profile.h \
 	convert/profile/report.c convert/profile/report.h \

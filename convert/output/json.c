@@ -281,10 +281,10 @@ void write_json(const struct results *results, struct sink *sink)
 	VECTOR_FOR_EACH (event, &report->events)
 		put_event(&json, event);
 	end(&json, ']');
-	if (report->profile->whole_stacks || report->truncated_stacks) {
+	if (report->profile->whole_stacks || report->profile->truncated_stacks) {
 		begin(&json, "stacks", '{');
 		put_number(&json, "complete", report->profile->whole_stacks);
-		put_number(&json, "truncated", report->truncated_stacks);
+		put_number(&json, "truncated", report->profile->truncated_stacks);
 		end(&json, '}');
 	}
 	if (report->waits) {

@@ -1,32 +1,13 @@
-/* notes: the sentences that close a report, on all that makes it doubtful and what to do. */
+/* The notes on the input, on loss and on the amount of samples, and the order of all notes. */
+#include "convert/profile/notes.h"
+
 #include <inttypes.h>
 
-#include "convert/profile/report.h"
 #include "libutil/text.h"
 
 #define FEW_SAMPLES 100
 /* The kernel accounts for CPU time by the tick, so less than this is too rough. */
 #define LEAST_ACCOUNTED (50 * NS_PER_MS)
-#define BINARIES_EXPLAINED 5
-/* What is worth a note must not read as 0.0%. */
-#define LEAST_SHOWN 0.1
-#define NOTE(report, ...) VECTOR_PUSH(&(report)->notes, must_format(__VA_ARGS__))
-
-static double percent(uint64_t part, uint64_t whole)
-{
-	return whole ? 100.0 * (double)part / (double)whole : 0;
-}
-
-static double visible_percent(uint64_t part, uint64_t whole)
-{
-	return MAX(percent(part, whole), LEAST_SHOWN);
-}
-
-/* What a share is of. Events are not added up, as their periods have different units. */
-static const char *samples_of(const struct report *report, const struct event *event)
-{
-	return report->events.count > 1 ? event->name : "the samples";
-}
 
 static void note_input(struct report *report, const struct model *model)
 {
@@ -51,8 +32,7 @@ static const char *why_lost(const struct report *report, const struct event_repo
 	const struct event_totals *totals = &event->event->totals;
 	if (totals->shed_samples > totals->lost)
 		return "as the output was too slow; lower -F, or write to a faster place";
-	/* A full ring leaves a record once it has room again; a tick that was skipped leaves none.
-	 */
+	/* A full ring leaves a record once it has room again; a skipped tick leaves none. */
 	uint64_t by_full_rings = 0;
 	VECTOR_FOR_EACH (tally, &report->profile->events)
 		by_full_rings += tally->lost_records;
@@ -96,250 +76,6 @@ static void note_loss(struct report *report, const struct event_report *event, b
 		     "%s: %.1f%% of the blocked time has [no stack]: those waits were too short to "
 		     "catch, or their stacks were lost or could not be read.",
 		     name, stackless);
-}
-
-static const char *const cut_causes[CUT_COUNT][2] = {
-	[CUT_DUMP_FULL] = { "the stack dump was too small",
-			    "raise it with --call-graph dwarf,65528" },
-	[CUT_PAGE_ABSENT] = { "a stack page was not resident, as with a large untouched local "
-			      "array",
-			      "a larger dump does not help, but --call-graph fp can" },
-	[CUT_SHED] = { "the recorder shed the dump under load",
-		       "lower -F, or write to a faster place" },
-	[CUT_NO_MEMORY] = { "the process was in exec or exit, and had no stack",
-			    "nothing can be done" },
-	[CUT_OTHER_STACK] = { "the thread was on another stack, such as a signal stack",
-			      "--call-graph fp can cross stacks" },
-	[CUT_NO_TABLE] = { "there is no unwind table or frame pointer in",
-			   "build it with -fasynchronous-unwind-tables, or install its debug "
-			   "file" },
-	[CUT_NO_BINARY] = { "the binary that ran is missing:",
-			    "put it under --symfs, or record with --self-contained" },
-	[CUT_NO_MAPPING] = { "an address lay in no known mapping",
-			     "unless mapping records were lost, the code has wrong unwind tables" },
-	[CUT_REGISTER] = { "the walk needed a register that was not recorded",
-			   "for waits, record with CAP_PERFMON" },
-	[CUT_BAD_RULE] = { "an unwind table did not fit the stack",
-			   "check the CFI of any assembly" },
-	[CUT_FRAME_POINTER] = { "the frame-pointer chain breaks in",
-				"record with -g, which needs none" },
-	[CUT_DEPTH_LIMIT] = { "the kernel's depth limit was reached",
-			      "record with -g, or raise kernel.perf_event_max_stack" },
-	[CUT_NO_USER_PART] = { "the user-space part is missing, or of a CPU that kprof cannot "
-			       "unwind",
-			       "record with frame pointers" },
-	[CUT_EARLIER] = { "the stack was already cut when this perf.data was written",
-			  "convert the recording itself to see why" },
-};
-
-static const char *cut_remedy(enum cut cut, const struct binary *blamed,
-			      const struct event_table *events)
-{
-	if (cut == CUT_NO_TABLE && blamed && blamed->kind == BINARY_ANONYMOUS)
-		return "have the runtime keep frame pointers in the code that it generates";
-	bool can_grow = false, samples_switches = false;
-	VECTOR_FOR_EACH (event, &events->list) {
-		const uint32_t size = (*event)->attr.sample_stack_user;
-		can_grow |= size && size < STACK_DUMP_MAX;
-		samples_switches |=
-			(*event)->is_off_cpu && (*event)->attr.config != PERF_COUNT_SW_DUMMY;
-	}
-	if (cut == CUT_REGISTER && samples_switches)
-		return "those waits were already under way when the recorder first saw them";
-	if (cut == CUT_DUMP_FULL && !can_grow)
-		return "the kernel has no larger, but with frame pointers --call-graph fp needs "
-		       "none";
-	return cut_causes[cut][1];
-}
-
-static void note_cuts(struct report *report, const struct model *model)
-{
-	const struct table *cuts = &report->profile->cuts;
-	if (!cuts->count)
-		return;
-	uint32_t main = 0;
-	for (uint32_t i = 1; i < cuts->count; i++) {
-		if (*(const uint64_t *)table_value(cuts, i) >
-		    *(const uint64_t *)table_value(cuts, main))
-			main = i;
-	}
-	const struct key *key = table_key(cuts, main);
-	const struct binary *blamed = key->low ? model->binaries.list.items[key->low - 1] : NULL;
-	const uint64_t all = report->truncated_stacks + report->profile->whole_stacks;
-	NOTE(report,
-	     "%" PRIu64 " of %" PRIu64 " stacks (%.1f%%) are [truncated]. In %" PRIu64
-	     ", %s%s%s; %s.",
-	     report->truncated_stacks, all, visible_percent(report->truncated_stacks, all),
-	     *(const uint64_t *)table_value(cuts, main), cut_causes[key->high][0],
-	     blamed ? " " : "", blamed ? blamed->name : "",
-	     cut_remedy((enum cut)key->high, blamed, &model->recording->events));
-}
-
-/* The samples of one event that have no name in one binary. */
-struct nameless {
-	struct binary *binary;
-	const struct event *event;
-	struct weight weight;
-	double share;
-};
-
-static int largest_share_first(const void *left, const void *right)
-{
-	const struct nameless *a = left, *b = right;
-	if (a->share != b->share)
-		return COMPARE(b->share, a->share);
-	return a->binary != b->binary ? COMPARE(a->binary->index, b->binary->index) :
-					COMPARE(a->event->index, b->event->index);
-}
-
-/* Returns `*count` of them, the largest first. The caller frees them. */
-static struct nameless *find_nameless(const struct report *report, struct names *names,
-				      size_t *count)
-{
-	const struct model *model = names->model;
-	const struct event_table *events = &model->recording->events;
-	CLEANUP(freep) struct weight *wholes = must_calloc(events->list.count, sizeof(*wholes));
-	CLEANUP(table_deinit) struct table found;
-	table_init(&found, sizeof(struct nameless));
-	for (uint32_t i = 0; i < report->profile->buckets.count; i++) {
-		const struct bucket bucket = profile_bucket(report->profile, i);
-		const struct function *function =
-			names_function(names, names_function_of(names, bucket.leaf));
-		weight_add(&wholes[bucket.event], bucket.weight);
-		if (function->mangled || bucket.has_no_stack)
-			continue;
-		/* What keeps the kernel's names from us keeps its modules' too. */
-		const bool shares_cause =
-			function->binary->kind == BINARY_MODULE && model->kernel_names.problem;
-		struct binary *binary = shares_cause ? model->kernel : function->binary;
-		struct nameless *item = table_ensure(&found, key_pair(bucket.event, binary->index));
-		item->binary = binary;
-		item->event = events->list.items[bucket.event];
-		weight_add(&item->weight, bucket.weight);
-	}
-	struct nameless *list = must_calloc(found.count, sizeof(*list));
-	for (uint32_t i = 0; i < found.count; i++) {
-		list[i] = *(struct nameless *)table_value(&found, i);
-		list[i].share = weight_share(list[i].weight, wholes[list[i].event->index]);
-	}
-	sort_items(list, found.count, sizeof(*list), largest_share_first);
-	*count = found.count;
-	return list;
-}
-
-static bool is_new(struct table *set, struct key key)
-{
-	const uint32_t known = set->count;
-	return table_intern(set, key) == known;
-}
-
-/* A binary has one note, for the event where it matters most; under 1%, only if the cause is new.
- */
-static void note_missing_names(struct report *report, struct names *names)
-{
-	size_t count, explained = 0, others = 0;
-	CLEANUP(freep) struct nameless *list = find_nameless(report, names, &count);
-	CLEANUP(table_deinit) struct table told;
-	table_init(&told, 0);
-	double largest_other = 0;
-	for (const struct nameless *item = list; item < list + count; item++) {
-		if (!is_new(&told, key_number(item->binary->index)))
-			continue;
-		const char *cause = names_explain_missing(names, item->binary);
-		if ((is_new(&told, key_text(cause, 0)) || item->share >= 1) &&
-		    explained++ < BINARIES_EXPLAINED) {
-			NOTE(report, "No names for %.1f%% of %s, in %s: %s.",
-			     MAX(item->share, LEAST_SHOWN), samples_of(report, item->event),
-			     item->binary->name, cause);
-		} else {
-			others++;
-			largest_other = MAX(largest_other, item->share);
-		}
-	}
-	if (others)
-		NOTE(report, "No names for up to %.1f%% in %zu more binar%s.",
-		     MAX(largest_other, LEAST_SHOWN), others, others == 1 ? "y" : "ies");
-#ifndef HAVE_LIBIBERTY
-	if (names->has_mangled)
-		NOTE(report, "C++ and Rust names are left mangled: this kprof was built without "
-			     "libiberty.");
-#endif
-}
-
-static void note_unverified(struct report *report, const struct model *model)
-{
-	CLEANUP(buffer_deinit) struct buffer list = { 0 };
-	size_t count = 0;
-	VECTOR_FOR_EACH (item, &model->binaries.list) {
-		const struct binary *binary = *item;
-		const bool is_perf_map = binary->kind == BINARY_ANONYMOUS &&
-					 model->jits.symbols.count &&
-					 !model->recording->identifies_files;
-		const bool is_unverified =
-			binary->state == FILE_UNVERIFIED || is_perf_map ||
-			(binary == model->kernel && model->kernel_names.is_unverified);
-		if (binary->is_hit && is_unverified && count++ < BINARIES_EXPLAINED)
-			buffer_printf(&list, "%s%s", list.size ? ", " : "", binary->name);
-	}
-	if (count)
-		NOTE(report,
-		     "Names in %s%s are unverified: the input does not say which files ran, so "
-		     "those that are there now were used.",
-		     buffer_text(&list), count > BINARIES_EXPLAINED ? " and others" : "");
-}
-
-static uint64_t cut_in_generated_code(const struct report *report, const struct model *model)
-{
-	const struct table *cuts = &report->profile->cuts;
-	uint64_t count = 0;
-	for (uint32_t i = 0; i < cuts->count; i++) {
-		const uint64_t binary = table_key(cuts, i)->low;
-		if (binary && model->binaries.list.items[binary - 1]->kind == BINARY_ANONYMOUS)
-			count += *(const uint64_t *)table_value(cuts, i);
-	}
-	return count;
-}
-
-/* perf inject --jit makes a file of each generated function, and those need no map. */
-static bool has_injected_code(const struct model *model)
-{
-	VECTOR_FOR_EACH (binary, &model->binaries.list) {
-		if ((*binary)->kind == BINARY_FILE &&
-		    starts_with(basename((*binary)->path), "jitted-"))
-			return true;
-	}
-	return false;
-}
-
-static void note_runtimes(struct report *report, const struct model *model)
-{
-	if (has_injected_code(model))
-		return;
-	static const char *const advice[RUNTIME_COUNT] = {
-		[RUNTIME_NODE] = "To name JavaScript functions, run node with --perf-basic-prof "
-				 "--interpreted-frames-native-stack.",
-		[RUNTIME_JAVA] = "To name Java methods and their callers, run java with "
-				 "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
-				 "-XX:+DumpPerfMapAtExit.",
-		[RUNTIME_PYTHON] =
-			"To name Python functions, run Python 3.12 or later as python -X perf, "
-			"and record with -g.",
-	};
-	/* A map is not enough: Python's frames are only callers, and Java's need a second flag. */
-	const bool lacks_callers[RUNTIME_COUNT] = {
-		[RUNTIME_JAVA] =
-			percent(cut_in_generated_code(report, model), report->samples) >= 10,
-		[RUNTIME_PYTHON] = !report->profile->whole_stacks && !report->truncated_stacks,
-	};
-	uint64_t unnamed[RUNTIME_COUNT] = { 0 };
-	VECTOR_FOR_EACH (map, &model->jits.maps) {
-		if (!(*map)->has_lines || lacks_callers[(*map)->runtime])
-			unnamed[(*map)->runtime] += (*map)->samples;
-	}
-	for (size_t i = RUNTIME_NONE + 1; i < RUNTIME_COUNT; i++) {
-		if (percent(unnamed[i], report->samples) >= 1)
-			NOTE(report, "%s", advice[i]);
-	}
 }
 
 /* The kernel's account of the command's user time shows how much of it a clock never saw. */
@@ -466,26 +202,6 @@ static void note_amount(struct report *report, const struct model *model,
 		     percent(report->busy_time, report->wall_time));
 }
 
-/* No build flag gives lines to the kernel's code, or to generated code. */
-static void note_lines(struct report *report)
-{
-	VECTOR_FOR_EACH (event, &report->events) {
-		struct weight unplaced = { 0 };
-		VECTOR_FOR_EACH (row, &event->lines.list) {
-			if (!row->file && row->binary->kind == BINARY_FILE)
-				weight_add(&unplaced, row->self);
-		}
-		const double share = weight_share(unplaced, event->all.weight);
-		if (share < 1)
-			continue;
-		NOTE(report,
-		     "No source line for %.1f%% of %s; build with -g (for Rust, debug = "
-		     "\"line-tables-only\"), or install the debug symbols.",
-		     share, samples_of(report, event->event));
-		return;
-	}
-}
-
 static void note_split(struct report *report)
 {
 	const enum split by = report->profile->needs.by;
@@ -512,10 +228,8 @@ void report_add_notes(struct report *report, struct names *names, const struct f
 		     " wait%s, and the time in the gap is not counted.",
 		     report->waits->abandoned, text_plural(report->waits->abandoned));
 	note_cuts(report, model);
-	if (report->profile->needs.addresses) {
-		note_missing_names(report, names);
-		note_unverified(report, model);
-	}
+	if (report->profile->needs.addresses)
+		note_names(report, names);
 	note_split(report);
 	note_lines(report);
 	note_runtimes(report, model);

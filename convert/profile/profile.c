@@ -20,7 +20,7 @@ void profile_init(struct profile *profile, struct model *model, struct profile_n
 	table_init(&profile->buckets, sizeof(struct weight));
 	table_init(&profile->contexts, sizeof(struct context));
 	table_init(&profile->traces, sizeof(struct trace));
-	table_init(&profile->cuts, sizeof(uint64_t));
+	table_init(&profile->cuts, sizeof(struct cut_tally));
 }
 
 void profile_deinit(struct profile *profile)
@@ -76,6 +76,17 @@ static uint32_t intern_trace(struct profile *profile, const struct stack *stack)
 	return index | IS_TRACE;
 }
 
+static void count_cut(struct profile *profile, const struct stack *stack)
+{
+	const bool blames_binary = stack->cut == CUT_NO_TABLE || stack->cut == CUT_NO_BINARY ||
+				   stack->cut == CUT_FRAME_POINTER;
+	const struct binary *blamed = blames_binary ? stack->cut_in : NULL;
+	struct cut_tally *tally =
+		table_ensure(&profile->cuts, key_pair(stack->cut, blamed ? blamed->index + 1 : 0));
+	*tally = (struct cut_tally){ stack->cut, blamed, tally->samples + 1 };
+	profile->truncated_stacks++;
+}
+
 static void count_stack(struct profile *profile, const struct resolved *sample)
 {
 	const struct stack *stack = sample->stack;
@@ -84,12 +95,7 @@ static void count_stack(struct profile *profile, const struct resolved *sample)
 	if (stack->cut == CUT_NO_STACK) {
 		weight_add(&tally->no_stack, (struct weight){ 1, sample->sample.period });
 	} else if (stack->cut) {
-		const bool blames_binary = stack->cut_in && (stack->cut == CUT_NO_TABLE ||
-							     stack->cut == CUT_NO_BINARY ||
-							     stack->cut == CUT_FRAME_POINTER);
-		const struct key key =
-			key_pair(stack->cut, blames_binary ? stack->cut_in->index + 1 : 0);
-		++*(uint64_t *)table_ensure(&profile->cuts, key);
+		count_cut(profile, stack);
 	} else {
 		profile->whole_stacks++;
 	}

@@ -58,6 +58,13 @@ struct event_tally {
 	bool has_stacks;
 };
 
+/* The stacks that were cut for one reason. */
+struct cut_tally {
+	enum cut cause;
+	const struct binary *blamed; /* NULL unless the cause lies in a binary. */
+	uint64_t samples;
+};
+
 #define PROFILE_QUEUE_LENGTH 128
 
 /* Samples without stacks, which wait to be counted by address together. */
@@ -77,8 +84,9 @@ struct profile {
 	struct table traces;   /* Where in `frames` each distinct stack lies. */
 	VECTOR(uint32_t) frames;
 	VECTOR(struct event_tally) events;
-	struct table cuts; /* A count of samples, by cause and the index of a binary plus one. */
+	struct table cuts; /* struct cut_tally */
 	uint64_t whole_stacks;
+	uint64_t truncated_stacks;
 	uint64_t interval; /* Of a slot, with --by time. */
 	uint64_t latest;   /* From the recording's start. */
 };

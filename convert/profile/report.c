@@ -388,8 +388,6 @@ void report_build(struct report *report, struct profile *profile, struct names *
 			report->events.items[kept++] = *event;
 	}
 	report->events.count = kept;
-	for (uint32_t i = 0; i < profile->cuts.count; i++)
-		report->truncated_stacks += *(const uint64_t *)table_value(&profile->cuts, i);
 	find_times(report, filter);
 	table_deinit(&builder.row_indexes);
 	table_deinit(&builder.groups);

@@ -57,7 +57,6 @@ struct report {
 	struct report_options options;
 	VECTOR(struct event_report) events;
 	uint64_t samples;
-	uint64_t truncated_stacks;
 	uint64_t wall_time; /* These three are 0 if not known. */
 	uint64_t cpu_time;
 	uint64_t busy_time; /* How long the target ran, sampled or not; it may be too long. */

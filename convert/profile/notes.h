@@ -1,0 +1,32 @@
+/*
+ * notes: the sentences that close a report, on all that makes it doubtful and what to do.
+ * This is what the files behind report_add_notes() share. A note_*() adds nothing if all is well.
+ */
+#ifndef CONVERT_PROFILE_NOTES_H
+#define CONVERT_PROFILE_NOTES_H
+
+#include "convert/profile/report.h"
+
+/* What is worth a note must not read as 0.0%. */
+#define LEAST_SHOWN 0.1
+#define NOTE(report, ...) VECTOR_PUSH(&(report)->notes, must_format(__VA_ARGS__))
+
+static inline double percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+static inline double visible_percent(uint64_t part, uint64_t whole)
+{
+	return MAX(percent(part, whole), LEAST_SHOWN);
+}
+
+/* notes_cuts.c */
+void note_cuts(struct report *report, const struct model *model);
+
+/* notes_names.c */
+void note_names(struct report *report, struct names *names);
+void note_runtimes(struct report *report, const struct model *model);
+void note_lines(struct report *report);
+
+#endif
