@@ -47,6 +47,7 @@ convert_libconvert_a_SOURCES = \
 	convert/profile/waits.c convert/profile/waits.h \
 	convert/unwind/aarch64.c \
 	convert/unwind/arch.c convert/unwind/arch.h \
+	convert/unwind/chain_judge.c convert/unwind/chain_judge.h \
 	convert/unwind/expression.c convert/unwind/expression.h \
 	convert/unwind/frame_state.h \
 	convert/unwind/i386.c \

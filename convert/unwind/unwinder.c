@@ -20,12 +20,13 @@ void unwinder_init(struct unwinder *unwinder, struct model *model)
 {
 	memset(unwinder, 0, sizeof(*unwinder));
 	rules_init(&unwinder->rules, model);
+	chain_judge_init(&unwinder->judge, &unwinder->rules);
 }
 
 void unwinder_deinit(struct unwinder *unwinder)
 {
+	chain_judge_deinit(&unwinder->judge);
 	rules_deinit(&unwinder->rules);
-	VECTOR_FREE(&unwinder->links);
 }
 
 static const struct arch *arch_of(struct unwinder *unwinder, uint64_t abi)
@@ -260,61 +261,7 @@ static size_t add_callchain(const struct walk *walk, const struct resolved *samp
 	return given;
 }
 
-/* What a frame means to the kernel's walk by frame pointers. */
-enum link { LINK_UNSEEN, LINK_TO_CALLER, LINK_PAST_CALLER, LINK_ENTRY };
-
-static enum link find_link(struct rules *rules, uint32_t location)
-{
-	const struct location place = model_location(rules->model, location);
-	const struct elf_image *image = finder_image(&rules->model->finder, place.binary);
-	const struct arch *arch = image ? arch_of_image(image) : NULL;
-	const enum rule_kind kind = rules_kind(rules, place);
-	if (kind == RULE_ENTRY || (kind == RULE_NO_TABLE && untabled_is_entry(rules, place)))
-		return LINK_ENTRY;
-	if (kind == RULE_SIGNAL)
-		return LINK_PAST_CALLER;
-	const struct rule *rule = arch ? rules_get(rules, rules_seek(rules, arch, location)) : NULL;
-	if (!rule || rule->kind != RULE_OFFSETS || rule->cfa_register == arch->fp)
-		return LINK_TO_CALLER;
-	/* Go, and compilers for CPUs with a link register, describe a frame from the sp. */
-	const bool is_framed = image_is_go(image) ? rule->cfa_offset > arch->word_size :
-						    arch->link != NO_REGISTER && rule->saved[0];
-	return is_framed ? LINK_TO_CALLER : LINK_PAST_CALLER;
-}
-
-static enum link link_of(struct unwinder *unwinder, uint32_t location)
-{
-	while (unwinder->links.count <= location)
-		VECTOR_PUSH(&unwinder->links, LINK_UNSEEN);
-	if (unwinder->links.items[location] == LINK_UNSEEN)
-		unwinder->links.items[location] = (uint8_t)find_link(&unwinder->rules, location);
-	return unwinder->links.items[location];
-}
-
-static enum cut judge_callchain(const struct walk *walk, const struct resolved *sample)
-{
-	struct stack *stack = walk->stack;
-	if (stack->locations.count == stack->kernel_count) {
-		const bool is_kernel_thread = !walk->process->maps.root;
-		return is_kernel_thread || !sample->event->attr.exclude_callchain_user ?
-			       CUT_NONE :
-			       CUT_NO_USER_PART;
-	}
-	const uint32_t *blamed = &stack->locations.items[stack->locations.count - 1];
-	if (link_of(walk->unwinder, *blamed) == LINK_ENTRY) {
-		/* It is whole unless a function without a frame hid its caller from the kernel. */
-		const uint32_t *const entry = blamed;
-		blamed = &stack->locations.items[stack->kernel_count];
-		while (blamed < entry && link_of(walk->unwinder, *blamed) != LINK_PAST_CALLER)
-			blamed++;
-		if (blamed == entry)
-			return CUT_NONE;
-	}
-	const struct binary *binary = model_location(walk->unwinder->rules.model, *blamed).binary;
-	stack->cut_in = binary;
-	return binary->kind == BINARY_FILE && !binary->image ? CUT_NO_BINARY : CUT_FRAME_POINTER;
-}
-
+/* For a chain that kprof-convert wrote. */
 static enum cut recall_cut(const struct resolved *sample)
 {
 	const struct span chain = sample->tail->callchain;
@@ -372,7 +319,7 @@ void unwinder_sample(struct unwinder *unwinder, const struct resolved *sample, s
 	} else if (attr->sample_max_stack == CONVERTED_CHAINS) {
 		stack->cut = recall_cut(sample);
 	} else {
-		stack->cut = judge_callchain(&walk, sample);
+		stack->cut = chain_judge_stack(&unwinder->judge, sample, stack);
 		if (at_limit && (stack->cut || stack->kernel_count == given))
 			stack->cut = CUT_DEPTH_LIMIT;
 	}

@@ -5,7 +5,7 @@
 #ifndef CONVERT_UNWIND_UNWINDER_H
 #define CONVERT_UNWIND_UNWINDER_H
 
-#include "convert/unwind/rules.h"
+#include "convert/unwind/chain_judge.h"
 
 #define UNWINDER_RECENT_SITES 4096
 
@@ -18,12 +18,12 @@ struct site {
 };
 
 struct unwinder {
-	struct site
-		recent[UNWINDER_RECENT_SITES]; /* Callers recur, and this spares three lookups. */
+	/* Callers recur, and this spares three lookups. */
+	struct site recent[UNWINDER_RECENT_SITES];
 	struct rules rules;
+	struct chain_judge judge;
 	bool has_sought_machine;
 	const struct arch *by_abi[PERF_SAMPLE_REGS_ABI_64 + 1];
-	VECTOR(uint8_t) links; /* An enum link for each location of a frame-pointer chain. */
 };
 
 void unwinder_init(struct unwinder *unwinder, struct model *model);
