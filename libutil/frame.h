@@ -59,6 +59,13 @@ struct frame_header {
 	uint64_t body_checksum;
 };
 
+/* True if this version knows its type and all its flags. */
+static inline bool frame_is_known(const struct frame_header *header)
+{
+	return header->type >= FRAME_HOST && header->type <= FRAME_TRACING &&
+	       !(header->flags & ~(FRAME_REQUIRED | FRAME_ZSTD | FRAME_REPEATS));
+}
+
 /* A body as it is stored. */
 struct frame {
 	uint16_t type;

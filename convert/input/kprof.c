@@ -2,27 +2,23 @@
 #include <inttypes.h>
 
 #include "convert/input/input.h"
-#include "convert/input/kprof_decoder.h"
 #include "convert/input/kprof_facts.h"
+#include "convert/input/kprof_scanner.h"
 #include "convert/input/perf_reader.h"
 #include "convert/input/swap.h"
-#include "libutil/text.h"
-
-#define KNOWN_FLAGS (FRAME_REQUIRED | FRAME_ZSTD | FRAME_REPEATS)
-#define SEARCH_SIZE (64 * KIB)
 
 struct reader {
 	struct source *source;
 	struct feed *feed;
 	struct recording *recording;
 	struct stream_header stream;
+	struct frame_scanner scanner;
 	struct frame_decoder *decoder;
 	uint32_t next_sequence;
 	uint32_t sideband_count;
 	uint64_t complete_before;
-	uint64_t reported_until; /* The end of the last frame that was said to be damaged. */
-	bool in_gap;		 /* Mapping records were lost, and no round has passed since. */
-	bool lacks_frames;	 /* The same, of frames of any kind. */
+	bool in_gap;	   /* Mapping records were lost, and no round has passed since. */
+	bool lacks_frames; /* The same, of frames of any kind. */
 };
 
 static struct error *too_new(const struct reader *reader, unsigned version)
@@ -50,64 +46,6 @@ static struct error *read_stream_header(struct reader *reader)
 	if (reader->stream.damaged && head.size >= STREAM_HEADER_SIZE)
 		recording_damaged(reader->recording, "one copy of its header is damaged");
 	source_consume(reader->source, MIN(head.size, STREAM_HEADER_SIZE));
-	return NULL;
-}
-
-/* How far on the next frame may start, if `bytes` do not start with a sound header. */
-static size_t distance_to_sync(struct span bytes)
-{
-	const size_t sync_size = strlen(FRAME_SYNC);
-	const uint8_t *sync = memmem(bytes.data + 1, bytes.size - 1, FRAME_SYNC, sync_size);
-	return sync ? (size_t)(sync - bytes.data) : bytes.size - (sync_size - 1);
-}
-
-/* Steps to the next sound frame header, or to the end of the input. */
-static struct error *find_header(struct reader *reader, struct frame_header *header, bool *found)
-{
-	const uint64_t from = MAX(reader->source->offset, reader->reported_until);
-	for (;;) {
-		struct span bytes;
-		TRY(source_peek(reader->source, FRAME_HEADER_SIZE, &bytes));
-		*found = frame_header_parse(&reader->stream, bytes, header);
-		if (*found)
-			break;
-		if (bytes.size < FRAME_HEADER_SIZE) {
-			source_consume(reader->source, bytes.size);
-			break;
-		}
-		source_consume(reader->source, distance_to_sync(bytes));
-	}
-	if (reader->source->offset > from)
-		recording_damaged(reader->recording,
-				  "%s bytes from byte %" PRIu64
-				  " are no whole frame and were skipped",
-				  text_count(reader->source->offset - from).text, from);
-	return NULL;
-}
-
-static struct error *queue_frame(struct reader *reader, bool *more)
-{
-	struct frame_job job = { 0 };
-	TRY(find_header(reader, &job.header, more));
-	if (!*more)
-		return NULL;
-	const size_t size = FRAME_HEADER_SIZE + (size_t)job.header.stored_size;
-	struct span bytes;
-	TRY(source_peek(reader->source, size, &bytes));
-	job.offset = reader->source->offset;
-	job.stored = (struct span){ bytes.data + FRAME_HEADER_SIZE,
-				    MIN(size, bytes.size) - FRAME_HEADER_SIZE };
-	if (frame_body_is_sound(&reader->stream, &job.header, job.stored)) {
-		job.stored_in = chunk_share(reader->source->chunk);
-		source_consume(reader->source, FRAME_HEADER_SIZE + job.stored.size);
-		frame_decoder_add(reader->decoder, &job);
-		return NULL;
-	}
-	/* If bytes fell out of this frame, the next one starts inside it. */
-	source_consume(reader->source, FRAME_HEADER_SIZE);
-	reader->reported_until = job.offset + size;
-	recording_damaged(reader->recording, "the frame at byte %" PRIu64 " is %s and was skipped",
-			  job.offset, bytes.size < size ? "cut short" : "damaged");
 	return NULL;
 }
 
@@ -186,8 +124,7 @@ static struct error *read_records(struct reader *reader, struct chunk *chunk, st
 static struct error *read_frame(struct reader *reader, const struct frame_job *job)
 {
 	const struct frame_header *header = &job->header;
-	const bool is_known = header->type >= FRAME_HOST && header->type <= FRAME_TRACING &&
-			      !(header->flags & ~KNOWN_FLAGS);
+	const bool is_known = frame_is_known(header);
 	if (!is_known && (header->flags & FRAME_REQUIRED))
 		return too_new(reader, MAX(reader->stream.version, STREAM_VERSION + 1U));
 	if (is_known && !job->is_sound) {
@@ -229,34 +166,16 @@ static struct error *read_frame(struct reader *reader, const struct frame_job *j
 static struct error *read_frames(struct reader *reader)
 {
 	for (bool more = true;;) {
-		while (more && !frame_decoder_is_full(reader->decoder))
-			TRY(queue_frame(reader, &more));
 		struct frame_job job;
+		while (more && !frame_decoder_is_full(reader->decoder)) {
+			TRY(frame_scanner_next(&reader->scanner, &job, &more));
+			if (more)
+				frame_decoder_add(reader->decoder, &job);
+		}
 		if (!frame_decoder_take(reader->decoder, &job))
 			return NULL;
 		CLEANUP(chunk_releasep) struct chunk *contents = job.contents;
 		TRY(read_frame(reader, &job));
-	}
-}
-
-/* As find_header(), but from the job's offset on, and without moving the source. */
-static struct error *find_header_ahead(struct reader *reader, struct frame_job *job,
-				       struct buffer *scratch, bool *found)
-{
-	for (size_t size = FRAME_HEADER_SIZE;; size = SEARCH_SIZE) {
-		TRY(source_read_at(reader->source, job->offset, size, scratch));
-		struct cursor c = cursor_over(buffer_span(scratch), false);
-		while (cursor_left(&c) >= FRAME_HEADER_SIZE) {
-			const struct span bytes = { c.data + c.pos, cursor_left(&c) };
-			*found = frame_header_parse(&reader->stream, bytes, &job->header);
-			if (*found)
-				return NULL;
-			const size_t distance = distance_to_sync(bytes);
-			cursor_skip(&c, distance);
-			job->offset += distance;
-		}
-		if (!c.pos)
-			return NULL;
 	}
 }
 
@@ -266,27 +185,18 @@ static struct error *find_header_ahead(struct reader *reader, struct frame_job *
  */
 static struct error *fetch_files_ahead(struct reader *reader)
 {
-	struct source *source = reader->source;
-	struct frame_job job = { .offset = source->offset };
-	for (;; job.offset += FRAME_HEADER_SIZE + job.header.stored_size) {
-		CLEANUP(chunk_releasep) struct chunk *chunk = chunk_create();
-		bool found = false;
-		TRY(find_header_ahead(reader, &job, &chunk->bytes, &found));
+	for (uint64_t from = reader->source->offset;;) {
+		struct frame_job job;
+		bool found;
+		TRY(frame_scanner_look_ahead(&reader->scanner, FRAME_FILE, from, &job, &found));
 		if (!found)
 			return NULL;
-		if (job.header.type != FRAME_FILE || (job.header.flags & ~KNOWN_FLAGS))
-			continue;
-		TRY(source_read_at(source, job.offset + FRAME_HEADER_SIZE, job.header.stored_size,
-				   &chunk->bytes));
-		job.stored = buffer_span(&chunk->bytes);
-		if (!frame_body_is_sound(&reader->stream, &job.header, job.stored))
-			continue;
-		job.stored_in = TAKE(chunk);
+		from = job.offset + FRAME_HEADER_SIZE + job.header.stored_size;
 		frame_decoder_add(reader->decoder, &job);
 		frame_decoder_take(reader->decoder, &job);
-		chunk = job.contents;
+		CLEANUP(chunk_releasep) struct chunk *contents = job.contents;
 		struct cursor body =
-			cursor_over(buffer_span(&chunk->bytes), reader->stream.swapped);
+			cursor_over(buffer_span(&contents->bytes), reader->stream.swapped);
 		if (job.is_sound)
 			TRY(kprof_facts_read(reader->recording, FRAME_FILE, &body));
 	}
@@ -308,6 +218,7 @@ static struct error *read_stream(struct source *source, struct feed *feed)
 	struct reader reader = { .source = source, .feed = feed, .recording = feed->recording };
 	reader.recording->identifies_files = true;
 	TRY(read_stream_header(&reader));
+	reader.scanner = (struct frame_scanner){ source, &reader.stream, reader.recording, 0 };
 	reader.decoder = frame_decoder_create(&reader.stream);
 	struct error *err = source->is_seekable ? fetch_files_ahead(&reader) : NULL;
 	if (!err)

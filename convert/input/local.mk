@@ -6,6 +6,7 @@ convert_input_libinput_a_SOURCES = \
 	convert/input/kprof.c \
 	convert/input/kprof_decoder.c convert/input/kprof_decoder.h \
 	convert/input/kprof_facts.c convert/input/kprof_facts.h \
+	convert/input/kprof_scanner.c convert/input/kprof_scanner.h \
 	convert/input/operf.c \
 	convert/input/operf_plan.c convert/input/operf_plan.h \
 	convert/input/perf.c convert/input/perf_reader.h \
