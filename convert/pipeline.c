@@ -220,7 +220,7 @@ static inline struct error *take_sample(struct pipeline *pipeline, const struct 
 	const struct sample_id *where = &sample.sample.where;
 	if (!pipeline->start_time)
 		pipeline->start_time = where->time;
-	sample.cpumode = record_header(record->data).misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	sample.cpumode = record_cpumode(record->data);
 	sample.thread = tasks_thread(&model->tasks, where->pid, where->tid);
 	if (pipeline->supplied.images.count)
 		TRY(supply_mappings(pipeline, &sample));

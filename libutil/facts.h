@@ -18,8 +18,6 @@ struct event_fact {
 	struct span ids;
 };
 
-/* So that an entry fits a frame. */
-#define EVENT_FACT_MAX_IDS 65536
 void event_fact_put(struct buffer *body, const struct event *event, size_t first_id,
 		    size_t id_count);
 bool event_fact_parse(struct cursor *body, struct event_fact *out);

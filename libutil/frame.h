@@ -106,7 +106,6 @@ bool frame_body_is_sound(const struct stream_header *stream, const struct frame_
 bool frame_decode(const struct stream_header *stream, const struct frame_header *header,
 		  struct span stored, ZSTD_DCtx *zstd, struct buffer *scratch, struct buffer *out);
 
-#define FRAME_REPEAT_OVERHEAD 12
 /*
  * Appends one step of a FRAME_REPEATS body: `literal`, then `length` bytes that equal those
  * `distance` back in the expanded body. The distance is at least the length.

@@ -8,6 +8,8 @@
 #include <linux/perf_event.h>
 #include <stdint.h>
 
+/* The unit of records, on any CPU. */
+#define WORD sizeof(uint64_t)
 /* The most that perf 6.1 reads, and so the most that we write. */
 #define ATTR_SIZE_WRITTEN 128
 #define RECORD_MAX_SIZE 65535

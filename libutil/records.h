@@ -21,6 +21,17 @@ static inline struct perf_event_header record_header(const uint8_t *record)
 	return header;
 }
 
+/* PERF_RECORD_MISC_USER, _KERNEL, ... */
+static inline uint16_t record_cpumode(const uint8_t *record)
+{
+	return record_header(record).misc & PERF_RECORD_MISC_CPUMODE_MASK;
+}
+
+static inline bool cpumode_is_guest(uint16_t cpumode)
+{
+	return cpumode == PERF_RECORD_MISC_GUEST_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_USER;
+}
+
 /* Takes the next whole record off a run of them; false at the end, or if none is whole. */
 static inline bool record_next(struct cursor *run, struct span *record)
 {

@@ -2,8 +2,6 @@
 
 #include "libutil/records.h"
 
-#define WORD sizeof(uint64_t)
-
 #define HEAD_FIELDS                                                                     \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
 	 PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |  \

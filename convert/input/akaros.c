@@ -9,7 +9,6 @@
 #include "libutil/log.h"
 #include "libutil/text.h"
 
-#define WORD sizeof(uint64_t)
 #define MAX_FRAMING_SIZE 20 /* Two varints. */
 #define MAX_PAYLOAD_SIZE (32 * MIB)
 /* As many as fit a perf record. */

@@ -406,8 +406,7 @@ static void prepare_sample(struct operf_plan *plan, struct span record)
 	const uint32_t *thread = table_find(&plan->threads, key_number(sample.where.tid));
 	if (thread && plan->items.items[*thread].image->process == process)
 		advance_to(plan, *thread);
-	if ((record_header(record.data).misc & PERF_RECORD_MISC_CPUMODE_MASK) ==
-	    PERF_RECORD_MISC_USER)
+	if (record_cpumode(record.data) == PERF_RECORD_MISC_USER)
 		need_address(plan, process, sample.ip);
 	struct sample_tail tail;
 	if (event->layout.has_tail && sample_parse_tail(&event->layout, record, false, &tail))

@@ -44,9 +44,8 @@ static bool read_entry(struct recording *recording, uint16_t misc, struct cursor
 		cursor_skip(&body, sizeof(uint32_t));
 	const struct build_id id = read_id(&body, misc);
 	const struct span text = cursor_rest(&body);
-	const unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
-	if (!id.size || mode == PERF_RECORD_MISC_GUEST_KERNEL ||
-	    mode == PERF_RECORD_MISC_GUEST_USER)
+	const uint16_t mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	if (!id.size || cpumode_is_guest(mode))
 		return !body.overrun;
 	CLEANUP(freep) char *path = must_strndup((const char *)text.data, text.size);
 	list_id(recording, path, &id);

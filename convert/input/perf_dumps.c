@@ -6,7 +6,6 @@
 #include "convert/input/swap.h"
 #include "libutil/io.h"
 
-#define WORD sizeof(uint64_t)
 #define CHUNK_SIZE (256 * KIB)
 /* One read takes the end of a sample and the next one's fields up to its dump. */
 #define WINDOW_SIZE (2 * KIB)

@@ -5,7 +5,6 @@
  */
 #include "convert/input/perf_reader.h"
 
-#define WORD sizeof(uint64_t)
 #define MAX_HELD_BYTES (64 * MIB)
 #define FLUSH_SIZE (256 * KIB)
 #define ENTRY_COST 128

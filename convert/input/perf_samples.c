@@ -1,7 +1,6 @@
 /* Rewrites the samples of newer kernels and of other writers as perf 6.1 expects them. */
 #include "convert/input/perf_reader.h"
 
-#define WORD sizeof(uint64_t)
 /* perf record --off-cpu dates the waits that it writes last from here on. */
 #define AFTER_ALL_TIME (UINT64_MAX << 32)
 #define PACKED_WAIT_FIELDS                                                              \
@@ -53,7 +52,7 @@ static void put_callchain(struct buffer *out, const struct event *event, struct 
 			  struct span chain, struct span frames)
 {
 	const size_t room = RECORD_MAX_SIZE - record.size;
-	const unsigned mode = record_header(record.data).misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	const unsigned mode = record_cpumode(record.data);
 	if (perf_callchain_is_deferred(chain)) {
 		put_joined(out, chain, frames, room);
 		return;

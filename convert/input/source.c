@@ -14,7 +14,8 @@
 #define PROGRESS_STEP (100 * NS_PER_MS)
 #define PROGRESS_COLUMNS 30
 
-void source_init(struct source *source, int fd, const char *name)
+/* Takes over the descriptor. */
+static void source_init(struct source *source, int fd, const char *name)
 {
 	*source = (struct source){ .fd = fd,
 				   .name = must_strdup(name),

@@ -26,8 +26,6 @@ struct source {
 
 /* "-" is standard input. */
 MUST_CHECK struct error *source_open(struct source *source, const char *path);
-/* Takes over a descriptor. */
-void source_init(struct source *source, int fd, const char *name);
 void source_deinit(struct source *source);
 
 /*

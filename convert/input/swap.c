@@ -4,8 +4,6 @@
 
 #include "convert/input/feed.h"
 
-#define WORD sizeof(uint64_t)
-
 /* The width of each field after the header; '*' is words up to the trailer. Text stays as it is. */
 static const char *const record_fields[] = {
 	[PERF_RECORD_MMAP] = "44888",

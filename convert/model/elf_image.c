@@ -192,7 +192,7 @@ struct span elf_image_bytes_at(const struct elf_image *image, uint64_t address)
 	return (struct span){ 0 };
 }
 
-const char *elf_image_section_name(const struct elf_image *image, const GElf_Shdr *header)
+static const char *section_name(const struct elf_image *image, const GElf_Shdr *header)
 {
 	size_t names;
 	const char *name = elf_getshdrstrndx(image->elf, &names) == 0 ?
@@ -206,7 +206,7 @@ Elf_Scn *elf_image_section(const struct elf_image *image, const char *name, GElf
 	GElf_Shdr section;
 	for (Elf_Scn *scn = NULL; (scn = elf_nextscn(image->elf, scn));) {
 		if (gelf_getshdr(scn, &section) && section.sh_type != SHT_NOBITS &&
-		    strcmp(elf_image_section_name(image, &section), name) == 0) {
+		    strcmp(section_name(image, &section), name) == 0) {
 			if (header)
 				*header = section;
 			return scn;

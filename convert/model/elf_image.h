@@ -64,7 +64,6 @@ struct span elf_image_bytes_at(const struct elf_image *image, uint64_t address);
 Elf_Scn *elf_image_section(const struct elf_image *image, const char *name, GElf_Shdr *header);
 /* Its bytes as they are in the file; empty if there is none. */
 struct span elf_image_section_bytes(const struct elf_image *image, const char *name);
-const char *elf_image_section_name(const struct elf_image *image, const GElf_Shdr *header);
 /* True if integers in the file are in the other byte order. */
 bool elf_image_is_swapped(const struct elf_image *image);
 

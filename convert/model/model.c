@@ -102,18 +102,12 @@ static void map_kernel(struct model *model, const struct mmap_record *mmap, stru
 	range_map_insert(&model->kernel_maps, range);
 }
 
-static bool is_guest(uint16_t misc)
-{
-	const unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
-	return mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
-}
-
 struct binary *model_map(struct model *model, const struct mmap_record *mmap, uint64_t time)
 {
 	const bool in_kernel = mmap->cpumode == PERF_RECORD_MISC_KERNEL;
 	/* When an older perf runs out of time in /proc/PID/maps, it writes one that wraps. */
 	const bool wraps = mmap->start + mmap->length < mmap->start;
-	if (is_guest(mmap->cpumode) || (!in_kernel && (wraps || model->open_gaps)))
+	if (cpumode_is_guest(mmap->cpumode) || (!in_kernel && (wraps || model->open_gaps)))
 		return NULL;
 	struct binary *binary = binaries_mapped(&model->binaries, mmap, time);
 	if (in_kernel) {
@@ -202,7 +196,7 @@ static bool apply_jit_lines(struct model *model, const struct record *record)
 bool model_apply(struct model *model, const struct record *record)
 {
 	/* A guest's pids and addresses are not the host's. */
-	if (record->type < NOTE_FIRST && is_guest(record_header(record->data).misc))
+	if (record->type < NOTE_FIRST && cpumode_is_guest(record_cpumode(record->data)))
 		return true;
 	switch (record->type) {
 	case PERF_RECORD_COMM:

@@ -6,8 +6,6 @@
 #include "convert/model/demangle.h"
 #include "libutil/text.h"
 
-#define WORD sizeof(uint64_t)
-
 static void put_field(struct buffer *out, const char *name, const char *text)
 {
 	buffer_printf(out, " %s=", name);

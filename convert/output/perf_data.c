@@ -2,7 +2,6 @@
 
 #include "libutil/io.h"
 
-#define WORD sizeof(uint64_t)
 /* perf holds a round in memory. */
 #define ROUND_BYTES MIB
 /* As many as fit a record behind their attr. */
@@ -298,8 +297,7 @@ void perf_data_sample(struct perf_data *writer, const struct resolved *sample)
 		put_padded(out, record, 0);
 	else
 		return;
-	if (record &&
-	    (record_header(record->data).misc & PERF_RECORD_MISC_CPUMODE_MASK) != sample->cpumode)
+	if (record && record_cpumode(record->data) != sample->cpumode)
 		move_to_user_space(out->data + start, sample, sample->tail && !written->is_unwound);
 	struct perf_header *header = &writer->header;
 	if (!header->first_sample_time)

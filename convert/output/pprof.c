@@ -207,13 +207,6 @@ struct member {
 	uint32_t type;
 };
 
-static void put_zeros(struct buffer *out, size_t count)
-{
-	if (count)
-		memset(buffer_reserve(out, count), 0, count);
-	out->size += count;
-}
-
 static void put_values(struct pprof *pprof, struct buffer *sample, const struct member *members,
 		       size_t count)
 {
@@ -225,11 +218,11 @@ static void put_values(struct pprof *pprof, struct buffer *sample, const struct 
 		struct weight sum = { 0 };
 		for (; i < count && members[i].type == type; i++)
 			weight_add(&sum, profile_bucket(profile, members[i].bucket).weight);
-		put_zeros(&values, type - written);
+		buffer_put_zeros(&values, type - written);
 		put_varint(&values, output_weight(&pprof->results->options, sum));
 		written = type + 1;
 	}
-	put_zeros(&values, pprof->type_count - written);
+	buffer_put_zeros(&values, pprof->type_count - written);
 	put_nested(sample, SAMPLE_VALUES, &values);
 }
 

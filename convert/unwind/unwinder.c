@@ -299,8 +299,7 @@ void unwinder_sample(struct unwinder *unwinder, const struct resolved *sample, s
 	const struct walk walk = { unwinder, sample->thread->process, sample->sample.where.time,
 				   stack };
 	const struct perf_event_attr *attr = &sample->event->attr;
-	const bool is_guest = sample->cpumode == PERF_RECORD_MISC_GUEST_KERNEL ||
-			      sample->cpumode == PERF_RECORD_MISC_GUEST_USER;
+	const bool is_guest = cpumode_is_guest(sample->cpumode);
 	const bool unwinds = is_unwound(unwinder, sample->event);
 	const bool has_dump = unwinds && sample->tail->user_registers.abi;
 	stack_clear(stack);
