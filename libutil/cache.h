@@ -17,15 +17,14 @@ char *cache_default_folder(void);
 
 /* A binary to keep: `size` bytes of `fd`, from `offset`. */
 struct cache_item {
-	const char
-		*path; /* As it was mapped. Whatever it holds, nothing lands outside the cache. */
+	/* As it was mapped. Whatever it holds, nothing lands outside the cache. */
+	const char *path;
 	struct build_id id;
 	int fd;
 	uint64_t offset;
 	uint64_t size;
 	uint64_t mtime_ns;
-	/* `fd` is the original: fail if it no longer has this size and time, and mend a stale copy.
-	 */
+	/* `fd` is the original: fail if its size or time has changed, and mend a stale copy. */
 	bool is_original;
 };
 

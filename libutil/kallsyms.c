@@ -95,8 +95,7 @@ void kallsyms_parse(struct kallsyms *kallsyms)
 		     line < &lines.items[next]; line++) {
 			if (!is_function(line) || (has_function && is_section_mark(line->name)))
 				continue;
-			/* With nothing close behind it, a function is trusted to the end of its
-			 * page. */
+			/* With nothing close behind it, a function ends with its page. */
 			const uint64_t size =
 				room <= MAX_SYMBOL_SIZE ? room : 4 * KIB - start % (4 * KIB);
 			symtab_add(&kallsyms->symtab, (struct symbol){ .start = start,

@@ -18,8 +18,7 @@ struct carried_file {
 struct recording {
 	struct host host;
 	struct event_table events;
-	/* The recorder identified each file that it could, so one with no identity gets no names.
-	 */
+	/* The recorder identified each file that it could, so any other gets no names. */
 	bool identifies_files;
 	bool has_end;
 	struct end_fact end;
@@ -32,8 +31,8 @@ struct recording {
 	bool has_feature[FEATURE_COUNT];
 
 	struct table identities; /* struct identity_fact, by file key. */
-	struct table
-		listed_ids; /* struct build_id, by key_text(path, 0): perf's table for the host. */
+	/* struct build_id, by key_text(path, 0): perf's table for the host. */
+	struct table listed_ids;
 	struct table carried; /* struct carried_file, by file key. */
 	int spool_fd;
 	uint64_t spool_size;

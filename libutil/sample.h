@@ -65,8 +65,7 @@ struct sample_tail {
 	uint64_t stack_room; /* The size of the whole dump field. */
 	struct span aux;
 	uint64_t weight, data_src, transaction, phys_addr, cgroup, data_page_size, code_page_size;
-	/* Offsets in the record, for rewriting it. A field that is absent has a place of no size.
-	 */
+	/* Offsets in the record, for rewriting it. An absent field has a place of no size. */
 	size_t callchain_from, callchain_to, user_registers_from, stack_from, stack_to;
 };
 

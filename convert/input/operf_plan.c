@@ -187,8 +187,7 @@ static void learn_comm(struct operf_plan *plan, struct comm_record comm)
 	comm_record_put(&plan->bytes, &comm, layout_of(plan), &(struct sample_id){ 0 });
 }
 
-/* These records alone have a time, which tells a pid that is used again from a FORK that is late.
- */
+/* Only FORK and EXIT have a time. It tells a pid that is used again from a late FORK. */
 static uint64_t task_time(struct span record)
 {
 	struct cursor c = record_body(record);

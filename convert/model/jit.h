@@ -38,8 +38,7 @@ struct jits {
 void jits_deinit(struct jits *jits);
 /* `parent` may be NULL. */
 NEVER_NULL struct jit_map *jits_add_map(struct jits *jits, const struct jit_map *parent);
-/* Takes in lines that were written by the time `written_by`. Others than START SIZE NAME are
- * skipped. */
+/* The lines were written by the time `written_by`. Any but START SIZE NAME are skipped. */
 void jits_add_lines(struct jits *jits, struct jit_map *map, struct span lines, uint64_t written_by);
 
 /*

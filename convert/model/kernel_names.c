@@ -64,8 +64,7 @@ static void check_vmlinux(struct kernel_names *names, const struct build_id *id,
 	uint64_t linked_at = 0;
 	names->problem = why_not_vmlinux(names->vmlinux, id, anchor, &linked_at);
 	if (names->problem) {
-		/* Names may yet come from elsewhere, and then the summary has nothing to explain.
-		 */
+		/* Said now, as the summary will not explain it if names come from elsewhere. */
 		log_note("%s", names->problem);
 		elf_image_destroy(TAKE(names->vmlinux));
 		return;

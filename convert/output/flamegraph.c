@@ -38,7 +38,7 @@ struct graph {
 	struct buffer *out;
 	VECTOR(struct frame) frames;
 	size_t bytes;
-	uint64_t narrowest; /* Frames of this width or less are left out. */
+	uint64_t widest_pruned; /* The width of the widest frame that was left out, or 0. */
 	struct frame all;
 };
 
@@ -76,14 +76,14 @@ static void prune(struct graph *graph)
 	VECTOR_SORT(&graph->frames, widest_first);
 	for (; graph->bytes > BYTE_BUDGET; graph->frames.count--) {
 		const struct frame *last = &graph->frames.items[graph->frames.count - 1];
-		graph->narrowest = last->width;
+		graph->widest_pruned = last->width;
 		graph->bytes -= frame_bytes(graph, last);
 	}
 }
 
 static void keep_frame(struct graph *graph, const struct frame *frame)
 {
-	if (!frame->width || frame->width < graph->narrowest)
+	if (!frame->width || frame->width < graph->widest_pruned)
 		return;
 	VECTOR_PUSH(&graph->frames, *frame);
 	graph->bytes += frame_bytes(graph, frame);
@@ -312,9 +312,9 @@ static void put_header(const struct graph *graph)
 		buffer_put_text(out, "; before: ");
 		put_weight(graph, graph->all.base);
 	}
-	if (graph->narrowest)
+	if (graph->widest_pruned)
 		buffer_printf(out, "; frames under %.2g%% are left out",
-			      100 * (double)graph->narrowest / (double)graph->all.width);
+			      100 * (double)graph->widest_pruned / (double)graph->all.width);
 	if (!recording_is_whole(graph->results->now.profile->model->recording))
 		buffer_put_text(out, "; the input was cut or damaged");
 	buffer_printf(out,
@@ -356,7 +356,7 @@ void write_flamegraph(const struct results *results, struct sink *sink)
 	VECTOR_FOR_EACH (frame, &graph.frames)
 		depth = MAX(depth, frame->depth);
 	put_opening(graph.out, HEADER_HEIGHT + ((uint64_t)depth + 1) * ROW_HEIGHT + MARGIN);
-	buffer_printf(graph.out, "<g id=\"frames\" data-pruned=\"%d\">\n", graph.narrowest > 0);
+	buffer_printf(graph.out, "<g id=\"frames\" data-pruned=\"%d\">\n", graph.widest_pruned > 0);
 	if (graph.all.width)
 		put_frame(&graph, &graph.all);
 	VECTOR_FOR_EACH (frame, &graph.frames) {

@@ -227,8 +227,7 @@ uint64_t profile_lost(struct profile *profile, const struct event *event)
 {
 	if (event->has_totals)
 		return event->totals.lost + event->totals.shed_samples;
-	/* perf's closing LOST_SAMPLES records repeat what LOST records said, so only one kind
-	 * counts. */
+	/* perf's closing LOST_SAMPLES records repeat its LOST records, so only one kind counts. */
 	uint64_t by_records = 0, by_samples = 0;
 	VECTOR_FOR_EACH (tally, &profile->events) {
 		by_records += tally->lost_records;

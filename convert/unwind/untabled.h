@@ -12,7 +12,9 @@ struct untabled_step {
 	struct rules *rules;
 	struct process *process;
 	uint64_t time;
-	bool reached_entry; /* Results. */
+
+	/* What the step found. */
+	bool reached_entry;
 	bool is_planted; /* No call made the address, so it is not named by the byte before it. */
 };
 
