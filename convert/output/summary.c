@@ -281,10 +281,11 @@ static void write_event(const struct summary *summary, const struct event_report
 	const struct weight weight = event->all.weight;
 	const bool is_waits = event_is_waits(event->event);
 	buffer_put_u8(&summary->terminal.sink->bytes, '\n');
+	const char *unit = weight.period == 1 ? " event" : " events";
 	terminal_say(&summary->terminal, TONE_BOLD, "%s: %" PRIu64 " %s%s, %s%s",
 		     event->event->name, weight.samples, output_noun(event->event),
 		     text_plural(weight.samples), output_cost(event->event, weight.period).text,
-		     event_counts_time(event->event) ? "" : " events");
+		     event_counts_time(event->event) ? "" : unit);
 	if (!weight.samples)
 		return;
 	if (summary->report->options.symbols && is_waits) {

@@ -397,6 +397,10 @@ class Doubts(Reports):
         self.save(sb.Stream([("page-faults", sb.PAGE_FAULTS)], period=1))
         self.assertIn("no samples: the event did not occur.", self.text())
 
+    def test_one_event_is_singular(self):
+        self.save(flat({"work": 1}, period=1, events=[("page-faults", sb.PAGE_FAULTS)]))
+        self.assertIn("page-faults: 1 sample, 1 event\n", self.text())
+
     def test_the_idle_part_of_the_kernel(self):
         stream = flat({"work": 6}, target_kind=3)
         idle, copy = stream.kernel("idle", "copy")
