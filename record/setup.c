@@ -231,6 +231,7 @@ struct error *session_set_up(struct session *session)
 	TRY(describe_run(session));
 	TRY(create_drain(session));
 	TRY(open_counters(session));
+	session->drain->tracker.hears_all_since = monotonic_ns();
 	drain_read_processes(session->drain, monotonic_ns() + READING_TIME);
 	return start_run(session);
 }

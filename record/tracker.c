@@ -18,6 +18,7 @@
 struct image {
 	uint64_t born; /* 0 if that was before we looked. */
 	uint64_t ended;
+	uint64_t read_at; /* From /proc, if it was. */
 	struct stack_top stack_top;
 	bool is_complete; /* All its mappings are known. */
 	bool is_hidden;	  /* We may not read them. */
@@ -42,6 +43,7 @@ void tracker_init(struct tracker *tracker, const struct plan *plan, struct outbo
 	*tracker = (struct tracker){ .proc = plan->machine->proc,
 				     .layout = plan_layout(plan),
 				     .outbox = outbox,
+				     .hears_all_since = UINT64_MAX,
 				     .swept_at = monotonic_ns() };
 	tasks_init(&tracker->tasks, sizeof(struct image));
 	files_init(&tracker->files, plan->options, tracker->proc, outbox, descriptors);
@@ -92,18 +94,21 @@ static void put_mapping(struct tracker *tracker, struct mmap_record *mmap,
 }
 
 static void put_comm(struct tracker *tracker, const struct comm_record *comm,
-		     const struct sample_id *where, bool is_live)
+		     const struct sample_id *where)
 {
 	const struct image before = image_by_pid(tracker, comm->pid);
 	if (comm->is_exec)
 		jit_finish(&tracker->jit, comm->pid);
 	comm_record_put(outbox_sideband(tracker->outbox), comm, tracker->layout, where);
 	struct process *process = tasks_comm(&tracker->tasks, comm)->process;
-	if (comm->is_exec)
-		*image_of(process) =
-			(struct image){ .born = is_live ? where->time : before.born,
-					.stack_top.before_exec = before.stack_top.address,
-					.is_complete = true };
+	if (!comm->is_exec)
+		return;
+	*image_of(process) =
+		(struct image){ .born = where->time,
+				.stack_top.before_exec = before.stack_top.address,
+				.is_complete = where->time > tracker->hears_all_since };
+	if (!image_of(process)->is_complete)
+		tracker_add_unread(tracker, comm->pid);
 }
 
 static void put_fork(struct tracker *tracker, const struct task_record *task,
@@ -118,14 +123,16 @@ static void put_fork(struct tracker *tracker, const struct task_record *task,
 	struct process *process = tasks_fork(&tracker->tasks, task)->process;
 	if (!is_process)
 		return;
+	/* The fork may have waited in its ring while we read the parent. */
+	const bool is_complete = parent.is_complete && where->time > parent.read_at;
 	*image_of(process) = (struct image){ .born = where->time,
 					     .stack_top = parent.stack_top,
-					     .is_complete = parent.is_complete,
+					     .is_complete = is_complete,
 					     .is_hidden = parent.is_hidden,
 					     .has_jit = parent.has_jit };
 	if (parent.has_jit)
 		jit_follow(&tracker->jit, task->pid, task->tid, where->time + 1, where->time);
-	if (!parent.is_complete)
+	if (!is_complete)
 		tracker_add_unread(tracker, task->pid);
 }
 
@@ -156,7 +163,7 @@ void tracker_put(struct tracker *tracker, struct span record, const struct sampl
 		put_mapping(tracker, &mmap, where, true);
 	else if (type == PERF_RECORD_COMM && comm_record_parse(record, &comm) &&
 		 is_visible(comm.pid))
-		put_comm(tracker, &comm, where, true);
+		put_comm(tracker, &comm, where);
 	else if (type == PERF_RECORD_FORK && task_record_parse(record, &task) &&
 		 is_visible(task.pid))
 		put_fork(tracker, &task, where);
@@ -201,14 +208,23 @@ static bool read_mappings(struct tracker *tracker, const struct sample_id *where
 	return text.size > 0;
 }
 
+/* True if its main thread has exited, and another has taken that one's place by an unheard exec. */
+static bool has_new_leader(const struct tracker *tracker, uint32_t pid)
+{
+	const struct thread *leader = tasks_find_thread(&tracker->tasks, pid);
+	struct proc_stat stat;
+	return leader && leader->exit_number && proc_read_stat(tracker->proc, pid, &stat) &&
+	       !proc_has_exited(&stat);
+}
+
+/* To call this an exec without need would part the process from the threads that we know of. */
 static bool read_comm(struct tracker *tracker, const struct sample_id *where)
 {
 	char name[COMM_SIZE];
 	if (!proc_read_comm(tracker->proc, where->pid, where->tid, name))
 		return false;
-	put_comm(tracker,
-		 &(struct comm_record){ where->pid, where->tid, where->pid == where->tid, name },
-		 where, false);
+	const bool is_exec = where->pid == where->tid && has_new_leader(tracker, where->pid);
+	put_comm(tracker, &(struct comm_record){ where->pid, where->tid, is_exec, name }, where);
 	return true;
 }
 
@@ -254,6 +270,10 @@ void tracker_read_one(struct tracker *tracker)
 		return;
 	}
 	where.time++;
+	struct image *image = image_of(tasks_thread(&tracker->tasks, pid, pid)->process);
+	image->read_at = where.time;
+	image->is_complete = true;
+	image->is_sampled = image->is_hidden = false;
 	CLEANUP(id_list_deinit) struct id_list threads = { 0 };
 	proc_list(&threads, "%s/%u/task", tracker->proc, pid);
 	VECTOR_FOR_EACH (tid, &threads.ids) {

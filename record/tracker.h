@@ -19,6 +19,7 @@ struct tracker {
 	struct files files;
 	struct jit jit;
 	struct table unread; /* Pids whose mappings we have not seen made, for /proc to tell. */
+	uint64_t hears_all_since; /* Until then, some CPUs or threads may lack their counters. */
 	struct process *last_sampled;
 	uint64_t swept_at;
 	uint32_t swept_count;

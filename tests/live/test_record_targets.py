@@ -69,6 +69,8 @@ class Attach(recorded.RecordCase):
         for kind in (recorded.FORK, recorded.EXIT):
             tids = [record.tid for record in run.of(kind)]
             self.assertEqual(len(tids), len(set(tids)))
+        # An exec would leave the threads that were born before it without mappings.
+        self.assertFalse([comm for comm in run.of(recorded.COMM) if comm.misc & recorded.EXEC])
 
     def test_a_terminal_shows_progress(self):
         for target in (("-p", self.start_target("pause").pid), ("--", "sleep", "2")):
