@@ -12,12 +12,14 @@ struct cover {
 	uint64_t since;
 	/* It may have been halfway through a fork when we opened them. */
 	bool next_fork_is_unsure;
+	bool has_exited;
 };
 
 struct scan {
 	const struct attach *attach;
 	struct drain *drain;
 	struct table covered;
+	struct table children; /* Processes born meanwhile, which may lack some CPUs' counters. */
 	bool found_any;
 };
 
@@ -26,17 +28,26 @@ static bool is_over(const struct proc_stat *stat, const struct attached *target)
 	return proc_has_exited(stat) && (target->tid || stat->thread_count <= 1);
 }
 
+/* While another thread execs, one look may find the main thread that it is replacing. */
+static bool read_target(const char *proc, const struct attached *target, struct proc_stat *stat)
+{
+	const uint32_t id = target->tid ? target->tid : target->pid;
+	return (proc_read_stat(proc, id, stat) && !is_over(stat, target)) ||
+	       proc_read_stat(proc, id, stat);
+}
+
 static struct error *add_target(struct attach *attach, uint32_t id, bool is_thread)
 {
 	const char *proc = attach->machine->proc;
 	const char *kind = is_thread ? "thread" : "process";
 	struct proc_status status;
 	struct proc_stat stat;
-	if (!proc_read_status(proc, id, 0, &status) ||
-	    !proc_read_stat(proc, is_thread ? id : status.pid, &stat))
+	const bool is_there = proc_read_status(proc, id, 0, &status);
+	struct attached target = { is_there ? status.pid : 0, is_thread ? id : 0, 0 };
+	if (!is_there || !read_target(proc, &target, &stat))
 		return error_advise(error_new("there is no %s %u", kind, id),
 				    "ps -eL lists the processes and threads that we can see");
-	const struct attached target = { status.pid, is_thread ? id : 0, stat.start_ticks };
+	target.start_ticks = stat.start_ticks;
 	if (is_over(&stat, &target))
 		return error_new("%s %u has already exited", kind, id);
 	if (!is_thread && status.pid != id)
@@ -99,32 +110,61 @@ bool attach_samples(const struct attach *attach, uint32_t pid, uint32_t tid)
 	return false;
 }
 
-/* Without this, we would chase the threads of a process that never stops starting them. */
-static void note_fork(void *context, const struct task_record *fork, uint64_t time)
+static bool is_child(const struct scan *scan, uint32_t pid)
 {
-	struct scan *scan = context;
-	struct cover *parent = table_find(&scan->covered, key_number(fork->parent_tid));
-	if (!parent || time <= parent->since)
-		return;
-	const bool is_sure = !parent->next_fork_is_unsure;
-	parent->next_fork_is_unsure = false;
-	if (is_sure && scan->drain->plan->sources.items[0].attr.inherit)
-		table_intern(&scan->covered, key_number(fork->tid));
+	return table_find(&scan->children, key_number(pid));
 }
 
-static struct error *cover_thread(struct scan *scan, uint32_t pid, uint32_t tid)
+/* Without this, we would chase the threads of a process that never stops starting them. */
+static bool inherits_all(struct scan *scan, const struct task_record *fork, uint64_t time)
 {
-	struct counters *counters = scan->drain->counters;
-	const bool is_sampled = attach_samples(scan->attach, pid, tid);
+	struct cover *parent = table_find(&scan->covered, key_number(fork->parent_tid));
+	if (!parent || time <= parent->since)
+		return false;
+	const bool is_sure = !parent->next_fork_is_unsure;
+	parent->next_fork_is_unsure = false;
+	return is_sure && scan->drain->plan->sources.items[0].attr.inherit;
+}
+
+static void note_task(void *context, uint32_t type, const struct task_record *task, uint64_t time)
+{
+	struct scan *scan = context;
+	if (type == PERF_RECORD_EXIT) {
+		struct cover *cover = table_find(&scan->covered, key_number(task->tid));
+		if (cover && time > cover->since)
+			cover->has_exited = true;
+	} else if (inherits_all(scan, task, time)) {
+		table_intern(&scan->covered, key_number(task->tid));
+	} else if (task->pid != task->parent_pid && !scan->drain->plan->options->no_inherit &&
+		   (attach_samples(scan->attach, task->parent_pid, 0) ||
+		    is_child(scan, task->parent_pid))) {
+		table_intern(&scan->children, key_number(task->pid));
+	}
+}
+
+/* A thread that execs takes over the number of the main thread, which exits. */
+static bool needs_cover(const struct scan *scan, uint32_t pid, uint32_t tid)
+{
+	const struct cover *cover = table_find(&scan->covered, key_number(tid));
+	return !cover || (cover->has_exited && tid == pid);
+}
+
+/* Counts the thread in `*uncovered`, unless it is still gone. */
+static struct error *cover_thread(struct scan *scan, uint32_t pid, uint32_t tid, size_t *uncovered)
+{
+	const bool is_target = attach_samples(scan->attach, pid, tid);
 	CLEANUP(error_destroyp) struct error *err =
-		counters_open(counters, (struct counter_target){ .id = (int)tid },
-			      is_sampled ? COUNT_ALL : COUNT_SIDEBAND);
-	if (err && err->errnum != ESRCH)
+		counters_open(scan->drain->counters, (struct counter_target){ .id = (int)tid },
+			      is_target || is_child(scan, pid) ? COUNT_ALL : COUNT_SIDEBAND);
+	/* A child may have gone on to a program that we have no right to. */
+	if (err && err->errnum != ESRCH && !is_child(scan, pid))
 		return TAKE(err);
-	scan->found_any |= is_sampled && !err;
-	*(struct cover *)table_ensure(&scan->covered, key_number(tid)) =
-		(struct cover){ .since = err ? UINT64_MAX : monotonic_ns(),
-				.next_fork_is_unsure = true };
+	scan->found_any |= is_target && !err;
+	struct cover *cover = table_ensure(&scan->covered, key_number(tid));
+	*uncovered += !err || !cover->has_exited;
+	*cover = (struct cover){ .since = err ? UINT64_MAX : monotonic_ns(),
+				 .next_fork_is_unsure = true,
+				 .has_exited = err != NULL };
 	return NULL;
 }
 
@@ -135,14 +175,13 @@ static struct error *scan_process(struct scan *scan, uint32_t pid, size_t *uncov
 	proc_list(&threads, "%s/%u/task", scan->attach->machine->proc, pid);
 	struct counters *counters = scan->drain->counters;
 	counters->expected_targets = MAX(counters->expected_targets, threads.ids.count);
+	drain_step(scan->drain);
 	VECTOR_FOR_EACH (tid, &threads.ids) {
-		if (table_find(&scan->covered, key_number(*tid)))
+		if (!needs_cover(scan, pid, *tid))
 			continue;
 		drain_step(scan->drain);
-		if (table_find(&scan->covered, key_number(*tid)))
-			continue;
-		TRY(cover_thread(scan, pid, *tid));
-		++*uncovered;
+		if (needs_cover(scan, pid, *tid))
+			TRY(cover_thread(scan, pid, *tid, uncovered));
 	}
 	return NULL;
 }
@@ -154,6 +193,11 @@ static struct error *scan_until_covered(struct scan *scan)
 		uncovered = 0;
 		VECTOR_FOR_EACH (target, &scan->attach->targets)
 			TRY(scan_process(scan, target->pid, &uncovered));
+		const uint32_t count = scan->children.count;
+		for (uint32_t i = 0; i < count; i++)
+			TRY(scan_process(scan, (uint32_t)table_key(&scan->children, i)->low,
+					 &uncovered));
+		uncovered += scan->children.count - count;
 	}
 	log_detail("attached to %u threads; the others inherit their counters",
 		   scan->drain->counters->target_count);
@@ -166,12 +210,14 @@ struct error *attach_open(const struct attach *attach, struct drain *drain)
 {
 	struct scan scan = { .attach = attach, .drain = drain };
 	table_init(&scan.covered, sizeof(struct cover));
-	drain->on_fork = note_fork;
+	table_init(&scan.children, 0);
+	drain->on_task = note_task;
 	drain->context = &scan;
 	struct error *err = scan_until_covered(&scan);
-	drain->on_fork = NULL;
+	drain->on_task = NULL;
 	drain->context = NULL;
 	table_deinit(&scan.covered);
+	table_deinit(&scan.children);
 	VECTOR_FOR_EACH (target, &attach->targets)
 		tracker_add_unread(&drain->tracker, target->pid);
 	return err;
@@ -182,8 +228,7 @@ bool attach_has_ended(struct attach *attach)
 	for (; attach->ended_count < attach->targets.count; attach->ended_count++) {
 		const struct attached *target = &attach->targets.items[attach->ended_count];
 		struct proc_stat stat;
-		if (proc_read_stat(attach->machine->proc, target->tid ? target->tid : target->pid,
-				   &stat) &&
+		if (read_target(attach->machine->proc, target, &stat) &&
 		    stat.start_ticks == target->start_ticks && !is_over(&stat, target))
 			return false;
 	}

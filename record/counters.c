@@ -168,12 +168,11 @@ static struct error *judge_misses(struct counters *counters, struct misses *miss
 	return NULL;
 }
 
-struct error *counters_open(struct counters *counters, struct counter_target target, unsigned set)
+static struct error *open_set(struct counters *counters, struct counter_target target, unsigned set)
 {
 	const struct plan *plan = counters->plan;
 	const size_t from = counters->list.count;
 	CLEANUP(misses_deinit) struct misses misses = { 0 };
-	counters->target_count++;
 	VECTOR_FOR_EACH (cpu, &plan->machine->cpus) {
 		struct group group = { SIZE_MAX, -1 };
 		VECTOR_FOR_EACH (source, &plan->sources) {
@@ -190,6 +189,14 @@ struct error *counters_open(struct counters *counters, struct counter_target tar
 		}
 	}
 	return judge_misses(counters, &misses, from);
+}
+
+/* A task that is forked meanwhile inherits a part, which must not be samples without sideband. */
+struct error *counters_open(struct counters *counters, struct counter_target target, unsigned set)
+{
+	counters->target_count++;
+	TRY(open_set(counters, target, set & COUNT_SIDEBAND));
+	return open_set(counters, target, set & ~(unsigned)COUNT_SIDEBAND);
 }
 
 /* The value's `lost` is what has been lost since the last read. */

@@ -90,8 +90,8 @@ static void put_sideband(struct drain *drain, struct span record, const struct s
 	if ((type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT) &&
 	    task_record_parse(record, &task)) {
 		duplicates_forget_thread(&drain->duplicates, task.tid);
-		if (type == PERF_RECORD_FORK && drain->on_fork)
-			drain->on_fork(drain->context, &task, where->time);
+		if (drain->on_task)
+			drain->on_task(drain->context, type, &task, where->time);
 		/* It may be the last of the threads that we are attached to. */
 		if (type == PERF_RECORD_EXIT && drain->plan->options->target == TARGET_ATTACHED)
 			drain->patience = LEAST_PATIENCE;

@@ -22,8 +22,9 @@ struct drain {
 	struct samples samples;
 	struct waits waits;
 
-	/* Told of each new thread, if it is set. */
-	void (*on_fork)(void *context, const struct task_record *fork, uint64_t time);
+	/* Told of each fork and exit, if it is set. */
+	void (*on_task)(void *context, uint32_t type, const struct task_record *task,
+			uint64_t time);
 	void *context;
 
 	VECTOR(struct pollfd) fds; /* The caller's, then the rings', with the sideband's last. */

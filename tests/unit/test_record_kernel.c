@@ -179,10 +179,10 @@ static void test_sparse_cpus(void **state)
 {
 	(void)state;
 	assert_string_equal(run("-e page-faults"), "");
-	assert_opened("0:2 0:side 2:2 2:side 3:2 3:side 7:2 7:side");
+	assert_opened("0:side 2:side 3:side 7:side 0:2 2:2 3:2 7:2");
 	assert_int_equal(first_event()->ids.count, 8);
 	assert_string_equal(run("-C 1-2,7 -e {page-faults,cpu-clock}"), "");
-	assert_opened("0:side 2:2+2:0 2:side 3:side 7:2+7:0 7:side");
+	assert_opened("0:side 2:side 3:side 7:side 2:2+2:0 7:2+7:0");
 	assert_refused("-C 4-6", "CPU 4 is offline", "0,2-3,7");
 }
 
@@ -198,7 +198,7 @@ static void test_cpus_that_refuse(void **state)
 	add_pmu();
 	world.refuse = cpu_2_is_gone_and_3_is_odd;
 	assert_string_equal(run("-e {instructions,page-faults}"), "");
-	assert_opened("0:1+0:2 0:side 3:2 3:side 7:1+7:2 7:side");
+	assert_opened("0:side 3:side 7:side 0:1+0:2 3:2 7:1+7:2");
 	assert_refused("-C 3 -e instructions", "does not support instructions", "--list-events");
 }
 
@@ -211,7 +211,7 @@ static void test_hybrid_cpu_has_one_event(void **state)
 	put(PMUS "cpu_atom/cpus", "3-7\n");
 	assert_string_equal(run("-F 99"), "");
 	assert_opened(
-		"0:400000000 0:side 2:400000000 2:side 3:a00000000 3:side 7:a00000000 7:side");
+		"0:side 2:side 3:side 7:side 0:400000000 2:400000000 3:a00000000 7:a00000000");
 	assert_int_equal(world.plan.events.list.count, 1);
 	assert_string_equal(first_event()->name, "cycles");
 	assert_false(first_event()->attr.sample_type & PERF_SAMPLE_IDENTIFIER);
@@ -339,7 +339,7 @@ static void test_branch_attrs(void **state)
 	assert_refused("--branch-trace", "no branch trace store", "Intel");
 	put("proc/cpuinfo", "processor\t: 0\nflags\t\t: fpu pebs bts rep_good\n");
 	assert_string_equal(run("--branch-trace"), "");
-	const struct perf_event_attr *attr = &world.opened.items[0].attr;
+	const struct perf_event_attr *attr = &world.opened.items[world.opened.count - 1].attr;
 	assert_int_equal(attr->type, PERF_TYPE_HARDWARE);
 	assert_int_equal(attr->config, PERF_COUNT_HW_BRANCH_INSTRUCTIONS);
 	assert_true(!attr->freq && attr->sample_period == 1 && !attr->precise_ip);
