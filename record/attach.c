@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "libutil/io.h"
 #include "libutil/log.h"
 #include "record/proc.h"
 
@@ -168,10 +169,20 @@ static struct error *cover_thread(struct scan *scan, uint32_t pid, uint32_t tid,
 	return NULL;
 }
 
+/*
+ * A fork copies the counters, then the address space, and only then makes its record. Reading the
+ * process's memory waits for that long middle step.
+ */
+static void await_forks(const char *proc, uint32_t pid)
+{
+	free(io_read_value("%s/%u/cmdline", proc, pid));
+}
+
 /* Counts the threads that turned out to have no counters yet. */
 static struct error *scan_process(struct scan *scan, uint32_t pid, size_t *uncovered)
 {
 	CLEANUP(id_list_deinit) struct id_list threads = { 0 };
+	await_forks(scan->attach->machine->proc, pid);
 	proc_list(&threads, "%s/%u/task", scan->attach->machine->proc, pid);
 	struct counters *counters = scan->drain->counters;
 	counters->expected_targets = MAX(counters->expected_targets, threads.ids.count);
