@@ -132,7 +132,7 @@ static void note_task(void *context, uint32_t type, const struct task_record *ta
 	struct scan *scan = context;
 	if (type == PERF_RECORD_EXIT) {
 		struct cover *cover = table_find(&scan->covered, key_number(task->tid));
-		if (cover && time > cover->since)
+		if (cover)
 			cover->has_exited = true;
 	} else if (inherits_all(scan, task, time)) {
 		table_intern(&scan->covered, key_number(task->tid));

@@ -172,8 +172,7 @@ uint64_t machine_wall_time(uint64_t time)
 {
 	struct timespec now;
 	uint64_t before, after;
-	/* Preemption between the two clocks would make an untouched file seem newer than its use.
-	 */
+	/* Preemption between the clocks would make an untouched file seem newer than its use. */
 	int tries = 8;
 	do {
 		before = monotonic_ns();

@@ -2,7 +2,6 @@
 
 #include "record/stream.h"
 
-#define WORD sizeof(uint64_t)
 #define BLOCK ((size_t)64)
 /* zstd does better than a step on less than this. */
 #define MIN_REPEAT (4 * BLOCK)

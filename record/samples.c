@@ -77,8 +77,7 @@ static void put_sample(struct samples *samples, struct event *event, struct span
 	tracker_sampled(samples->tracker, sample->where.pid, sample->where.tid);
 	struct packer *packer = outbox_packer(outbox);
 	outbox->batch->sample_count += !event->is_off_cpu;
-	const unsigned cpumode = record_header(record.data).misc & PERF_RECORD_MISC_CPUMODE_MASK;
-	if (samples->names_kernel && cpumode == PERF_RECORD_MISC_KERNEL)
+	if (samples->names_kernel && record_cpumode(record.data) == PERF_RECORD_MISC_KERNEL)
 		note_kernel_hit(samples, sample->ip);
 
 	struct sample_tail tail;

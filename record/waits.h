@@ -20,8 +20,7 @@ struct waits {
 	size_t stack_size;    /* 0 if no stacks are to be read. */
 	struct table threads; /* The last switch of each that we have yet to act on. */
 	uint64_t last_switch;
-	/* Since the start or a loss, we have no word of a thread unless it switched; 0 if we have.
-	 */
+	/* The start or a loss, since when we know only of threads that switched; else 0. */
 	uint64_t unknown_since;
 	struct table switched; /* The tids of those that did. */
 	bool may_have_lost;    /* Its user resets it. */
