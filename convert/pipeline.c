@@ -293,7 +293,7 @@ static struct error *finish(struct stage *stage)
 		start(pipeline);
 	TRY(waits_finish(&pipeline->waits,
 			 recording->has_end ? recording->end.time : pipeline->newest_time));
-	profile_flush(&pipeline->profile);
+	profile_finish(&pipeline->profile);
 	return pipeline->perf_sink ? perf_data_finish(&pipeline->perf_data) : NULL;
 }
 

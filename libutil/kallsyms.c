@@ -54,6 +54,13 @@ static bool is_section_mark(const char *name)
 	       ends_with(name, "_text_end");
 }
 
+static bool has_function(const struct kallsyms_line *line, const struct kallsyms_line *end)
+{
+	while (line < end && (!is_function(line) || is_section_mark(line->name)))
+		line++;
+	return line < end;
+}
+
 static int compare_addresses(const void *left, const void *right)
 {
 	const struct kallsyms_line *a = left, *b = right;
@@ -85,15 +92,15 @@ void kallsyms_parse(struct kallsyms *kallsyms)
 
 	for (size_t first = 0, next = 0; first < lines.count; first = next) {
 		const uint64_t start = lines.items[first].address;
-		bool has_function = false;
-		for (; next < lines.count && lines.items[next].address == start; next++)
-			has_function |= is_function(&lines.items[next]) &&
-					!is_section_mark(lines.items[next].name);
+		while (next < lines.count && lines.items[next].address == start)
+			next++;
+		const bool drops_marks =
+			next - first > 1 && has_function(&lines.items[first], &lines.items[next]);
 		const uint64_t room =
 			next < lines.count ? lines.items[next].address - start : UINT64_MAX;
 		for (const struct kallsyms_line *line = &lines.items[first];
 		     line < &lines.items[next]; line++) {
-			if (!is_function(line) || (has_function && is_section_mark(line->name)))
+			if (!is_function(line) || (drops_marks && is_section_mark(line->name)))
 				continue;
 			/* With nothing close behind it, a function ends with its page. */
 			const uint64_t size =

@@ -1,6 +1,8 @@
 #include "libutil/symtab.h"
 
 #define MAX_OUTER_DISTANCE ((1U << 29) - 1)
+#define DIGIT_BITS 9
+#define DIGIT_MASK ((1U << DIGIT_BITS) - 1)
 
 void symtab_deinit(struct symtab *symtab)
 {
@@ -33,12 +35,10 @@ static int compare_names(const struct symbol *a, const struct symbol *b)
 	return order ? order : strcmp(a->name, b->name);
 }
 
-/* By address; at one address the longest first, and among aliases the best first. */
-static int compare_symbols(const void *left, const void *right)
+/* Of symbols at one address, the longest first, and then the best name. */
+static int compare_aliases(const void *left, const void *right)
 {
 	const struct symbol *a = left, *b = right;
-	if (a->start != b->start)
-		return COMPARE(a->start, b->start);
 	if (a->size_is_limit != b->size_is_limit)
 		return a->size_is_limit ? 1 : -1;
 	if (a->size != b->size && !a->size_is_limit)
@@ -63,10 +63,45 @@ static const struct symbol *enclosing(const struct symbol *symbol, uint64_t addr
 	return symbol;
 }
 
+/* A radix sort, as qsort() took half the time of loading a table. */
+static void sort_by_start(struct symbol *symbols, size_t count)
+{
+	uint64_t varying = 0;
+	for (size_t i = 1; i < count; i++)
+		varying |= symbols[i].start ^ symbols->start;
+	CLEANUP(freep) struct symbol *spare = must_realloc(NULL, count, sizeof(*spare));
+	for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
+		if (!(varying >> shift & DIGIT_MASK))
+			continue;
+		size_t places[DIGIT_MASK + 2] = { 0 };
+		for (size_t i = 0; i < count; i++)
+			places[(symbols[i].start >> shift & DIGIT_MASK) + 1]++;
+		for (size_t digit = 1; digit <= DIGIT_MASK; digit++)
+			places[digit] += places[digit - 1];
+		for (size_t i = 0; i < count; i++)
+			spare[places[symbols[i].start >> shift & DIGIT_MASK]++] = symbols[i];
+		memcpy(symbols, spare, count * sizeof(*spare));
+	}
+}
+
+static void sort_symbols(struct symbol *symbols, size_t count)
+{
+	size_t ordered = 1;
+	while (ordered < count && symbols[ordered - 1].start <= symbols[ordered].start)
+		ordered++;
+	if (ordered < count)
+		sort_by_start(symbols, count);
+	for (size_t first = 0, next = 0; first < count; first = next) {
+		while (next < count && symbols[next].start == symbols[first].start)
+			next++;
+		sort_items(symbols + first, next - first, sizeof(*symbols), compare_aliases);
+	}
+}
+
 void symtab_arrange(struct symtab *symtab)
 {
 	struct symbol *symbols = symtab->symbols.items;
-	VECTOR_SORT(&symtab->symbols, compare_symbols);
+	sort_symbols(symbols, symtab->symbols.count);
 	size_t kept = 0;
 	for (size_t i = 0; i < symtab->symbols.count; i++) {
 		struct symbol symbol = symbols[i];
@@ -95,13 +130,12 @@ const struct symbol *symtab_find(struct symtab *symtab, uint64_t address)
 {
 	if (symtab->sorted_count != symtab->symbols.count)
 		symtab_arrange(symtab);
-	size_t low = 0;
-	for (size_t high = symtab->symbols.count; low < high;) {
-		const size_t middle = low + (high - low) / 2;
-		if (symtab->symbols.items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? enclosing(&symtab->symbols.items[low - 1], address) : NULL;
+	const struct symbol *found = symtab->symbols.items;
+	size_t left = symtab->symbols.count;
+	if (!left || address < found->start)
+		return NULL;
+	/* Without a branch, as no CPU could predict it. */
+	for (; left > 1; left -= left / 2)
+		found += found[left / 2].start <= address ? left / 2 : 0;
+	return enclosing(found, address);
 }

@@ -30,6 +30,7 @@ void profile_deinit(struct profile *profile)
 	table_deinit(&profile->traces);
 	table_deinit(&profile->cuts);
 	VECTOR_FREE(&profile->frames);
+	VECTOR_FREE(&profile->plain);
 	VECTOR_FREE(&profile->events);
 }
 
@@ -101,17 +102,38 @@ static void count_stack(struct profile *profile, const struct resolved *sample)
 	}
 }
 
-void profile_flush(struct profile *profile)
+static void count_queued(struct profile *profile)
 {
 	struct profile_queue *queue = &profile->queue;
 	uint32_t indexes[PROFILE_QUEUE_LENGTH];
 	table_intern_all(&profile->model->locations, queue->locations, queue->count, indexes);
-	for (size_t i = 0; i < queue->count; i++)
-		queue->buckets[i].low |= indexes[i];
-	table_intern_all(&profile->buckets, queue->buckets, queue->count, indexes);
-	for (size_t i = 0; i < queue->count; i++)
+	while (profile->plain.count < profile->model->locations.count)
+		VECTOR_PUSH(&profile->plain, (struct weight){ 0 });
+	size_t others = 0;
+	for (size_t i = 0; i < queue->count; i++) {
+		const struct key key = queue->buckets[i];
+		if (!key.high && !key.low && !profile->needs.by) {
+			weight_add(&profile->plain.items[indexes[i]], queue->weights[i]);
+		} else {
+			queue->buckets[others] = key_pair(key.high, key.low | indexes[i]);
+			queue->weights[others++] = queue->weights[i];
+		}
+	}
+	table_intern_all(&profile->buckets, queue->buckets, others, indexes);
+	for (size_t i = 0; i < others; i++)
 		weight_add(table_value(&profile->buckets, indexes[i]), queue->weights[i]);
 	queue->count = 0;
+}
+
+void profile_finish(struct profile *profile)
+{
+	count_queued(profile);
+	for (uint32_t location = 0; location < profile->plain.count; location++) {
+		const struct weight weight = profile->plain.items[location];
+		if (weight.samples || weight.period)
+			weight_add(table_ensure(&profile->buckets, key_number(location)), weight);
+	}
+	VECTOR_FREE(&profile->plain);
 }
 
 static void enqueue(struct profile *profile, struct key bucket, struct location location,
@@ -122,13 +144,13 @@ static void enqueue(struct profile *profile, struct key bucket, struct location 
 	queue->buckets[queue->count] = bucket;
 	queue->weights[queue->count] = weight;
 	if (++queue->count == PROFILE_QUEUE_LENGTH)
-		profile_flush(profile);
+		count_queued(profile);
 }
 
 /* The length is not known beforehand, so intervals grow: 1, 5, 10, 50 ms and so on. */
 static void widen_intervals(struct profile *profile)
 {
-	profile_flush(profile);
+	count_queued(profile);
 	uint64_t leading = profile->interval;
 	while (leading >= 10)
 		leading /= 10;

@@ -79,6 +79,8 @@ struct profile {
 	struct model *model;
 	struct profile_needs needs;
 	struct profile_queue queue;
+	/* By location, the first event and context: mostly all there is, and it needs no hash. */
+	VECTOR(struct weight) plain;
 	struct table buckets;  /* struct weight */
 	struct table contexts; /* struct context */
 	struct table traces;   /* Where in `frames` each distinct stack lies. */
@@ -97,7 +99,7 @@ void profile_deinit(struct profile *profile);
 /* `elapsed` is the sample's time from the recording's start; of a wait, its last nanosecond. */
 void profile_add(struct profile *profile, const struct resolved *sample, uint64_t elapsed);
 /* Call it after the last sample, before the counts are read. */
-void profile_flush(struct profile *profile);
+void profile_finish(struct profile *profile);
 /* Takes in any other record, and counts those that tell of loss and throttling. */
 void profile_note(struct profile *profile, const struct record *record);
 
