@@ -109,10 +109,16 @@ def record_flat(recorder, path, seconds):
     )
 
 
+def record_samples(recorder, path, count):
+    """Some kernels skip ticks at this rate, so a short run first shows how long it takes."""
+    record_flat(recorder, path, 3)
+    record_flat(recorder, path, round(3 * count / samples_in(path), 1))
+
+
 @functools.cache
-def flat_recording(seconds=30):
-    record_flat((RECORD, "-q", "-e", "cpu-clock"), f"flat{seconds}.dat", seconds)
-    return f"flat{seconds}.dat"
+def flat_recording(count=3_000_000):
+    record_samples((RECORD, "-q", "-e", "cpu-clock"), f"flat{count}.dat", count)
+    return f"flat{count}.dat"
 
 
 def perf_report(path, keys):
@@ -188,7 +194,7 @@ def bench_flat():
     run(CONVERT, flat_recording(), "-o", "flat.data", "--no-buildid-cache", discard=True)
     bench_flat_input("ours", flat_recording(), "flat.data")
     os.unlink("flat.data")
-    record_flat(PERF_RECORD, "flat.data", 30)
+    record_samples(PERF_RECORD, "flat.data", 3_000_000)
     bench_flat_input("perf's", "flat.data", "flat.data")
     os.unlink("flat.data")
 
@@ -296,7 +302,7 @@ def bench_scale():
         return path
 
     kinds = {
-        "3 M samples": lambda n: flat_recording(3 * n),
+        "3 M samples": lambda n: flat_recording(300_000 * n),
         "10,000 short processes": lambda n: recorded("./loads", "fork", 1000 * n),
         "50,000 mappings": lambda n: recorded("./loads", "map", 5000 * n),
     }
