@@ -72,19 +72,24 @@ def bench_overhead():
     def took(*recorder, load):
         return lambda: int(run(*recorder, "./loads", *load).output) / 1e9
 
-    busy = ("busy", 2_000_000_000)
-    recorders = ((), (*ours, "--"), (*theirs, "--"))
-    alone, *both = interleaved(9, *(took(*recorder, load=busy) for recorder in recorders))
-    slowdowns = ([t / statistics.median(alone) for t in times] for times in both)
-    compare("CPU-bound target, time against no profiler", *slowdowns, unit="%", goal=1)
+    def slowdowns(count, load, *recorders):
+        alone, *both = interleaved(count, *(took(*r, load=load) for r in ((), *recorders)))
+        return ([t / statistics.median(alone) for t in times] for times in both)
+
+    # With kernel samples, kprof reads kallsyms while the target runs; perf does so outside the run.
+    for title, event in (
+        ("CPU-bound target, time against no profiler", "cpu-clock"),
+        ("the same, sampling user space only", "cpu-clock:u"),
+    ):
+        pair = ([event if w == "cpu-clock" else w for w in (*r, "--")] for r in (ours, theirs))
+        compare(title, *slowdowns(9, ("busy", 2_000_000_000), *pair), unit="%", goal=1)
 
     if os.geteuid() != 0:
         return show("ping-pong under --off-cpu", "skipped: needs root")
     switches = (*PERF_RECORD[:-1], "context-switches", "-c", "1", "--call-graph", "dwarf")
-    recorders = ((), (*ours, "--off-cpu", "--"), (*switches, "-o", "/dev/null", "--"))
-    alone, *both = interleaved(5, *(took(*r, load=("ping-pong", 20000)) for r in recorders))
-    slowdowns = ([t / statistics.median(alone) for t in times] for times in both)
-    compare("pipe ping-pong under --off-cpu, the same", *slowdowns, unit="%")
+    pair = ((*ours, "--off-cpu", "--"), (*switches, "-o", "/dev/null", "--"))
+    title = "pipe ping-pong under --off-cpu, the same"
+    compare(title, *slowdowns(5, ("ping-pong", 20000), *pair), unit="%")
 
 
 def record_flat(recorder, path, seconds):
@@ -110,9 +115,9 @@ def record_flat(recorder, path, seconds):
 
 
 def record_samples(recorder, path, count):
-    """Some kernels skip ticks at this rate, so a short run first shows how long it takes."""
+    """Some kernels skip ticks at this rate, so a short run shows how long it takes, up to a cap."""
     record_flat(recorder, path, 3)
-    record_flat(recorder, path, round(3 * count / samples_in(path), 1))
+    record_flat(recorder, path, round(min(3 * count / samples_in(path), count / 75_000), 1))
 
 
 @functools.cache
