@@ -125,6 +125,7 @@ static struct error *release(struct order *order, struct heap *heap, uint64_t la
 			struct run *run = heap->entries.items[0].run;
 			const struct record *record = &run->list.records.items[run->next++];
 			records[count++] = *record;
+			__builtin_prefetch(record->data);
 			used_up = run->next == run->list.records.count;
 			if (used_up)
 				break;

@@ -177,9 +177,11 @@ static uint32_t slot_of(struct profile *profile, const struct resolved *sample, 
 	return (uint32_t)(elapsed / profile->interval);
 }
 
+/* The weight comes in two parts, as gcc would pass a whole one through memory, which stalls. */
 static inline void add_to_slot(struct profile *profile, const struct resolved *sample,
-			       uint32_t slot, struct weight weight)
+			       uint32_t slot, uint64_t samples, uint64_t period)
 {
+	const struct weight weight = { samples, period };
 	struct key key = key_pair((uint64_t)sample->event->index << 32 | slot,
 				  (uint64_t)(sample->thread->tag - 1) << 32);
 	if (sample->stack && profile->needs.stacks && sample->stack->locations.count) {
@@ -201,7 +203,7 @@ static void spread_wait(struct profile *profile, const struct resolved *wait, ui
 	for (uint64_t from = end - wait->sample.period, to; from < end; from = to) {
 		const uint32_t slot = (uint32_t)(from / profile->interval);
 		to = slot == last ? end : (slot + 1) * profile->interval;
-		add_to_slot(profile, wait, slot, (struct weight){ slot == last, to - from });
+		add_to_slot(profile, wait, slot, slot == last, to - from);
 	}
 }
 
@@ -219,8 +221,7 @@ void profile_add(struct profile *profile, const struct resolved *sample, uint64_
 	if (!sample->record && profile->needs.by == SPLIT_TIME)
 		spread_wait(profile, sample, elapsed);
 	else
-		add_to_slot(profile, sample, slot_of(profile, sample, elapsed),
-			    (struct weight){ 1, period });
+		add_to_slot(profile, sample, slot_of(profile, sample, elapsed), 1, period);
 }
 
 void profile_note(struct profile *profile, const struct record *record)
