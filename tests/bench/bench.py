@@ -307,7 +307,7 @@ def bench_scale():
         return path
 
     kinds = {
-        "3 M samples": lambda n: flat_recording(300_000 * n),
+        "the flat recording": lambda n: flat_recording(300_000 * n),
         "10,000 short processes": lambda n: recorded("./loads", "fork", 1000 * n),
         "50,000 mappings": lambda n: recorded("./loads", "map", 5000 * n),
     }
