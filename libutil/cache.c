@@ -124,9 +124,8 @@ static struct error *copy_bytes(const struct cache_item *item, const struct outf
 		done += got;
 	}
 	struct stat status;
-	if (item->is_original &&
-	    (fstat(item->fd, &status) < 0 || (uint64_t)status.st_size != item->size ||
-	     timespec_ns(status.st_mtim) != item->mtime_ns))
+	if (item->is_original && (fstat(item->fd, &status) < 0 ||
+				  !has_size_and_time(&status, item->size, item->mtime_ns)))
 		return error_new("%s changed before it was copied", item->path);
 	const struct timespec time = { .tv_sec = (time_t)(item->mtime_ns / NS_PER_S),
 				       .tv_nsec = (long)(item->mtime_ns % NS_PER_S) };
@@ -167,8 +166,7 @@ static struct error *link_by_id(int top, const struct build_id *id, const char *
 static bool is_good_copy(const struct cache_item *item, const struct stat *copy)
 {
 	return !item->is_original ||
-	       (copy->st_nlink == 1 && (uint64_t)copy->st_size == item->size &&
-		timespec_ns(copy->st_mtim) == item->mtime_ns);
+	       (copy->st_nlink == 1 && has_size_and_time(copy, item->size, item->mtime_ns));
 }
 
 static struct error *store(int top, const struct cache_item *item)

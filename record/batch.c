@@ -40,8 +40,8 @@ size_t batch_weight(const struct batch *batch)
 bool file_is_unchanged(int fd, const struct identity_fact *identity)
 {
 	struct stat status;
-	return fstat(fd, &status) == 0 && (uint64_t)status.st_size == identity->size &&
-	       timespec_ns(status.st_mtim) == identity->mtime_ns;
+	return fstat(fd, &status) == 0 &&
+	       has_size_and_time(&status, identity->size, identity->mtime_ns);
 }
 
 bool file_copy_next(struct file_copy *copy, struct buffer *body)

@@ -134,7 +134,7 @@ static bool read_new_lines(struct jit *jit, struct jit_map *map, unsigned chunks
 {
 	struct stat status;
 	if (map->fd < 0 || fstat(map->fd, &status) < 0 ||
-	    ((uint64_t)status.st_size == map->size && timespec_ns(status.st_mtim) == map->mtime))
+	    has_size_and_time(&status, map->size, map->mtime))
 		return true;
 	if (!key_equal(read_seam(map), map->seam))
 		map->offset = 0;

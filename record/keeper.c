@@ -55,8 +55,7 @@ static uint64_t store(struct keeper *keeper, struct keep_job *job)
 	struct stat status;
 	CLEANUP(closep) const int old = io_open_regular(AT_FDCWD, entry, O_NOFOLLOW, &status);
 	const bool is_replaced = old >= 0 && item->is_original &&
-				 ((uint64_t)status.st_size != item->size ||
-				  timespec_ns(status.st_mtim) != item->mtime_ns);
+				 !has_size_and_time(&status, item->size, item->mtime_ns);
 	if (is_replaced && item->size <= keeper->limit)
 		set_aside(keeper, item, old, &status);
 	CLEANUP(error_destroyp) struct error *err =

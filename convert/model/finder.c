@@ -65,8 +65,9 @@ static bool is_the_file(const struct search *search, const struct elf_image *ima
 		is_copy || !binary->mark.inode || binary->mark.inode == image->status.st_ino;
 	if (!binary->has_identity)
 		return same_inode && !(is_copy && binary->shares_path);
-	return same_inode && (uint64_t)image->status.st_size == binary->identity.size &&
-	       timespec_ns(image->status.st_mtim) == binary->identity.mtime_ns &&
+	return same_inode &&
+	       has_size_and_time(&image->status, binary->identity.size,
+				 binary->identity.mtime_ns) &&
 	       (is_copy || !changed_since_mapped(search, &image->status));
 }
 
