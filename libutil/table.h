@@ -100,6 +100,13 @@ static inline uint32_t table_intern(struct table *table, struct key key)
 	return index == TABLE_NONE ? table_add(table, key) : index;
 }
 
+/* Adds the key if need be, and returns true if it is new. */
+static inline bool table_insert(struct table *table, struct key key)
+{
+	const uint32_t known = table->count;
+	return table_intern(table, key) == known;
+}
+
 /* The key's value; it is added if need be. */
 static inline void *table_ensure(struct table *table, struct key key)
 {

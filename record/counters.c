@@ -160,10 +160,8 @@ static struct error *judge_misses(struct counters *counters, struct misses *miss
 	}
 	VECTOR_FOR_EACH (miss, &misses->list) {
 		const struct key key = key_pair((uintptr_t)miss->source, (uint64_t)miss->cpu);
-		if (miss->source->spec && !table_find(&counters->refused, key)) {
-			table_add(&counters->refused, key);
+		if (miss->source->spec && table_insert(&counters->refused, key))
 			log_note("CPU %d is left out: %s", miss->cpu, miss->reason->message);
-		}
 	}
 	return NULL;
 }

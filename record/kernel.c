@@ -136,10 +136,8 @@ void kernel_names_deinit(struct kernel_names *names)
 static void put_symbol_at(struct kernel_names *names, uint64_t address, struct buffer *body)
 {
 	const struct symbol *symbol = symtab_find(&names->kallsyms.symtab, address);
-	if (!symbol || table_find(&names->sent, key_number(symbol->start)))
-		return;
-	table_add(&names->sent, key_number(symbol->start));
-	symbol_fact_put(body, symbol);
+	if (symbol && table_insert(&names->sent, key_number(symbol->start)))
+		symbol_fact_put(body, symbol);
 }
 
 bool kernel_names_take(struct kernel_names *names, struct buffer *body)

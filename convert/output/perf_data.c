@@ -269,9 +269,8 @@ static void move_to_user_space(uint8_t *record, const struct resolved *sample, b
 
 static void announce(struct perf_data *writer, struct binary *binary)
 {
-	if (table_find(&writer->announced, key_number(binary->index)))
+	if (!table_insert(&writer->announced, key_number(binary->index)))
 		return;
-	table_add(&writer->announced, key_number(binary->index));
 	/* perf takes these in at once, so they would outrank the ids of queued MMAP2 records. */
 	if (!binary->mark.build_id.size)
 		perf_header_put_build_id(writer->header.model, binary, RECORD_HEADER_BUILD_ID,

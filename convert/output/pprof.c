@@ -150,9 +150,8 @@ static uint64_t load_bias(const struct binary *binary)
 
 static uint64_t location_id(struct pprof *pprof, uint32_t id)
 {
-	if (table_find(&pprof->locations, key_number(id)))
+	if (!table_insert(&pprof->locations, key_number(id)))
 		return (uint64_t)id + 1;
-	table_add(&pprof->locations, key_number(id));
 	const struct location place = model_location(pprof->names->model, id);
 	const struct frame_names frames = names_frames_of(pprof->names, id);
 	struct mapping *mapping = table_ensure(&pprof->mappings, key_number(place.binary->index));
@@ -181,8 +180,7 @@ static uint64_t location_id(struct pprof *pprof, uint32_t id)
 static uint64_t mark_id(struct pprof *pprof, const char *name, uint32_t number)
 {
 	const uint64_t id = (uint64_t)pprof->names->model->locations.count + 1 + number;
-	if (!table_find(&pprof->locations, key_number(id - 1))) {
-		table_add(&pprof->locations, key_number(id - 1));
+	if (table_insert(&pprof->locations, key_number(id - 1))) {
 		struct buffer location = { 0 };
 		put_number(&location, LOCATION_ID, id);
 		put_line(&location, function_id(pprof, name, NULL, NULL), 0);

@@ -61,12 +61,6 @@ static struct nameless *find_nameless(const struct report *report, struct names 
 	return list;
 }
 
-static bool is_new(struct table *set, struct key key)
-{
-	const uint32_t known = set->count;
-	return table_intern(set, key) == known;
-}
-
 /* A binary has one note, for the event where it weighs most; under 1%, only for a new cause. */
 static void note_missing_names(struct report *report, struct names *names)
 {
@@ -76,10 +70,10 @@ static void note_missing_names(struct report *report, struct names *names)
 	table_init(&told, 0);
 	double largest_other = 0;
 	for (const struct nameless *item = list; item < list + count; item++) {
-		if (!is_new(&told, key_number(item->binary->index)))
+		if (!table_insert(&told, key_number(item->binary->index)))
 			continue;
 		const char *cause = names_explain_missing(names, item->binary);
-		if ((is_new(&told, key_text(cause, 0)) || item->share >= 1) &&
+		if ((table_insert(&told, key_text(cause, 0)) || item->share >= 1) &&
 		    explained++ < BINARIES_EXPLAINED) {
 			NOTE(report, "No names for %.1f%% of %s, in %s: %s.",
 			     MAX(item->share, LEAST_SHOWN), samples_of(report, item->event),
