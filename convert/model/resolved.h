@@ -50,6 +50,11 @@ static inline void stack_clear(struct stack *stack)
 	stack->cut_in = NULL;
 }
 
+static inline bool stack_is_truncated(const struct stack *stack)
+{
+	return stack->cut && stack->cut != CUT_NO_STACK;
+}
+
 static inline void stack_push(struct stack *stack, uint32_t location, uint64_t address)
 {
 	VECTOR_PUSH(&stack->locations, location);

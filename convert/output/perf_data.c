@@ -210,8 +210,7 @@ static void put_callchain(struct buffer *out, const struct stack *stack, size_t 
 {
 	const size_t count = MIN(stack->addresses.count, room / WORD - MIN(room / WORD, 4));
 	const size_t kernel_count = MIN(stack->kernel_count, count);
-	const bool is_cut =
-		(stack->cut && stack->cut != CUT_NO_STACK) || count < stack->addresses.count;
+	const bool is_cut = stack_is_truncated(stack) || count < stack->addresses.count;
 	buffer_put_u64(out, count + (kernel_count > 0) + (count > kernel_count) + is_cut);
 	if (kernel_count) {
 		buffer_put_u64(out, PERF_CONTEXT_KERNEL);

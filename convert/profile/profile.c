@@ -64,8 +64,7 @@ static uint32_t intern_context(struct profile *profile, const struct thread *thr
 static uint32_t intern_trace(struct profile *profile, const struct stack *stack)
 {
 	const struct trace made = { profile->frames.count, (uint32_t)stack->locations.count,
-				    stack->cut && stack->cut != CUT_NO_STACK,
-				    stack->cut == CUT_NO_STACK };
+				    stack_is_truncated(stack), stack->cut == CUT_NO_STACK };
 	const struct key key = key_bytes(stack->locations.items, made.count * sizeof(uint32_t),
 					 made.is_truncated + 2U * made.has_no_stack);
 	const uint32_t index = table_intern(&profile->traces, key);
