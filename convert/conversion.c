@@ -5,7 +5,7 @@
 
 #include "convert/interrupt.h"
 #include "convert/pipeline.h"
-#include "libutil/log.h"
+#include "libutil/os/log.h"
 #include "libutil/text.h"
 
 /* Only perf.data holds more than names and counts. */

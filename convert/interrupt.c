@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <stddef.h>
 
-#include "libutil/keypress.h"
+#include "libutil/os/keypress.h"
 
 static void let_first_pass(int number)
 {

@@ -1,7 +1,10 @@
 if BUILD_CONVERT
 include convert/input/local.mk
 
-noinst_LIBRARIES += convert/libconvert.a
+noinst_LIBRARIES += convert/core/libcore.a convert/libconvert.a
+convert_core_libcore_a_SOURCES = \
+	convert/core/recording.c convert/core/recording.h \
+	convert/core/stage.c convert/core/stage.h
 convert_libconvert_a_SOURCES = \
 	convert/conversion.c convert/conversion.h \
 	convert/interrupt.c convert/interrupt.h \
@@ -58,7 +61,7 @@ convert_libconvert_a_SOURCES = \
 	convert/unwind/x86_64.c \
 	convert/unwind/x86_decode.c convert/unwind/x86_decode.h \
 	convert/unwind/x86_trace.c
-CONVERT_LIBS = convert/libconvert.a convert/input/libinput.a $(UTIL_LIBS) $(DW_LIBS) $(POPT_LIBS) \
+CONVERT_LIBS = convert/libconvert.a convert/input/libinput.a convert/core/libcore.a $(UTIL_LIBS) $(DW_LIBS) \
 	$(ZLIB_LIBS) $(LZMA_LIBS) $(IBERTY_LIBS)
 
 bin_PROGRAMS += kprof-convert

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "convert/conversion.h"
-#include "libutil/log.h"
+#include "libutil/os/log.h"
 
 /* Chunks come and go by the megabyte; mapping each afresh costs more than decoding it. */
 static void keep_freed_memory(void)
@@ -46,12 +46,11 @@ int main(int argc, char **argv)
 	keep_freed_memory();
 
 	CLEANUP(options_deinit) struct options options;
-	CLEANUP(error_destroyp) struct error *err =
-		options_parse(&options, argc, (const char **)argv);
+	CLEANUP(error_destroyp) struct error *err = options_parse(&options, argc, argv);
 	bool is_whole = true;
-	if (!err && !options.is_done)
+	if (!err && !options.line.is_answered)
 		err = conversion_run(&options, &is_whole);
 	if (err && err->errnum != EPIPE)
-		return error_report(err);
+		return log_error(err);
 	return is_whole ? EXIT_SUCCESS : STATUS_DAMAGED;
 }

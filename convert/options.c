@@ -1,18 +1,13 @@
 #include "convert/options.h"
 
-#include <popt.h>
-#include <stdio.h>
-#include <strings.h>
-
-#include "libutil/cache.h"
-#include "libutil/log.h"
+#include "libutil/binary/cache.h"
 
 #define DEFAULT_TOP 20
 
 enum option_id {
-	OPTION_OUTPUT = 1,
-	OPTION_NO_PERF_DATA,
-	OPTION_SYMBOLS,
+	OPTION_OUTPUT = 'o',
+	OPTION_SYMBOLS = 'l',
+	OPTION_NO_PERF_DATA = OPTION_FIRST_LONG,
 	OPTION_LINES,
 	OPTION_BY,
 	OPTION_TOP,
@@ -39,74 +34,50 @@ enum option_id {
 	OPTION_BUILDID_DIR,
 	OPTION_NO_BUILDID_CACHE,
 	OPTION_INPUT_FORMAT,
-	OPTION_HELP,
-	OPTION_VERSION,
+	OPTION_END,
 };
 
-#define FLAG(name, letter, id, help)                              \
-	{                                                         \
-		name, letter, POPT_ARG_NONE, NULL, id, help, NULL \
-	}
-#define VALUE(name, letter, id, value, help)                         \
-	{                                                            \
-		name, letter, POPT_ARG_STRING, NULL, id, help, value \
-	}
-
 static const struct poptOption table[] = {
-	VALUE("output", 'o', OPTION_OUTPUT, "FILE", "write perf.data here; - for a pipe"),
-	FLAG("no-perf-data", 0, OPTION_NO_PERF_DATA, "write no perf.data"),
-	FLAG("symbols", 'l', OPTION_SYMBOLS, "rank functions too"),
-	FLAG("lines", 0, OPTION_LINES, "rank source lines too"),
-	VALUE("by", 0, OPTION_BY, "KEY", "split by comm, pid, tid, cpu or time"),
-	VALUE("top", 0, OPTION_TOP, "N", "rows in each table; 0 for all"),
-	FLAG("json", 0, OPTION_JSON, "print the summary as JSON"),
-	FLAG("dump", 0, OPTION_DUMP, "print each record, and no summary"),
-	VALUE("diff", 0, OPTION_DIFF, "BASE", "compare with an earlier recording"),
-	VALUE("folded", 0, OPTION_FOLDED, "FILE", "write folded stacks"),
-	VALUE("flamegraph", 0, OPTION_FLAMEGRAPH, "FILE", "write a flame graph as SVG"),
-	VALUE("title", 0, OPTION_TITLE, "TEXT", "the flame graph's title"),
-	VALUE("pprof", 0, OPTION_PPROF, "FILE", "write a pprof profile"),
-	VALUE("weight", 0, OPTION_WEIGHT, "KIND", "weigh stacks by period or samples"),
-	FLAG("no-inline", 0, OPTION_NO_INLINE, "leave inlined functions out of stacks"),
-	VALUE("event", 0, OPTION_EVENT, "LIST", "only these events"),
-	VALUE("comm", 0, OPTION_COMM, "LIST", "only threads with these names"),
-	VALUE("pid", 0, OPTION_PID, "LIST", "only these processes"),
-	VALUE("tid", 0, OPTION_TID, "LIST", "only these threads"),
-	VALUE("cpu", 0, OPTION_CPU, "LIST", "only these CPUs"),
-	VALUE("time", 0, OPTION_TIME, "FROM,TO", "only this span, from the recording's start"),
-	VALUE("elf", 0, OPTION_ELF, "FILE[@ADDR]", "supply mappings that the input lacks"),
-	VALUE("vmlinux", 0, OPTION_VMLINUX, "FILE", "kernel names from this image"),
-	VALUE("kallsyms", 0, OPTION_KALLSYMS, "FILE", "kernel names from this list"),
-	VALUE("symfs", 0, OPTION_SYMFS, "DIR", "look for binaries under this folder"),
-	FLAG("debuginfod", 0, OPTION_DEBUGINFOD, "fetch missing files from DEBUGINFOD_URLS"),
-	VALUE("buildid-dir", 0, OPTION_BUILDID_DIR, "DIR", "the build-id cache (default ~/.debug)"),
-	FLAG("no-buildid-cache", 0, OPTION_NO_BUILDID_CACHE, "use no build-id cache"),
-	VALUE("input-format", 0, OPTION_INPUT_FORMAT, "NAME", "kprof, perf, operf or akaros"),
-	FLAG("help", 'h', OPTION_HELP, "show this help"),
-	FLAG("version", 0, OPTION_VERSION, "show the version"),
+	OPTION_VALUE("output", OPTION_OUTPUT, "FILE", "write perf.data here; - for a pipe"),
+	OPTION_FLAG("no-perf-data", OPTION_NO_PERF_DATA, "write no perf.data"),
+	OPTION_FLAG("symbols", OPTION_SYMBOLS, "rank functions too"),
+	OPTION_FLAG("lines", OPTION_LINES, "rank source lines too"),
+	OPTION_VALUE("by", OPTION_BY, "KEY", "split by comm, pid, tid, cpu or time"),
+	OPTION_VALUE("top", OPTION_TOP, "N", "rows in each table; 0 for all"),
+	OPTION_FLAG("json", OPTION_JSON, "print the summary as JSON"),
+	OPTION_FLAG("dump", OPTION_DUMP, "print each record, and no summary"),
+	OPTION_VALUE("diff", OPTION_DIFF, "BASE", "compare with an earlier recording"),
+	OPTION_VALUE("folded", OPTION_FOLDED, "FILE", "write folded stacks"),
+	OPTION_VALUE("flamegraph", OPTION_FLAMEGRAPH, "FILE", "write a flame graph as SVG"),
+	OPTION_VALUE("title", OPTION_TITLE, "TEXT", "the flame graph's title"),
+	OPTION_VALUE("pprof", OPTION_PPROF, "FILE", "write a pprof profile"),
+	OPTION_VALUE("weight", OPTION_WEIGHT, "KIND", "weigh stacks by period or samples"),
+	OPTION_FLAG("no-inline", OPTION_NO_INLINE, "leave inlined functions out of stacks"),
+	OPTION_VALUE("event", OPTION_EVENT, "LIST", "only these events"),
+	OPTION_VALUE("comm", OPTION_COMM, "LIST", "only threads with these names"),
+	OPTION_VALUE("pid", OPTION_PID, "LIST", "only these processes"),
+	OPTION_VALUE("tid", OPTION_TID, "LIST", "only these threads"),
+	OPTION_VALUE("cpu", OPTION_CPU, "LIST", "only these CPUs"),
+	OPTION_VALUE("time", OPTION_TIME, "FROM,TO", "only this span, from the recording's start"),
+	OPTION_VALUE("elf", OPTION_ELF, "FILE[@ADDR]", "supply mappings that the input lacks"),
+	OPTION_VALUE("vmlinux", OPTION_VMLINUX, "FILE", "kernel names from this image"),
+	OPTION_VALUE("kallsyms", OPTION_KALLSYMS, "FILE", "kernel names from this list"),
+	OPTION_VALUE("symfs", OPTION_SYMFS, "DIR", "look for binaries under this folder"),
+	OPTION_FLAG("debuginfod", OPTION_DEBUGINFOD, "fetch missing files from DEBUGINFOD_URLS"),
+	OPTION_VALUE("buildid-dir", OPTION_BUILDID_DIR, "DIR",
+		     "the build-id cache (default ~/.debug)"),
+	OPTION_FLAG("no-buildid-cache", OPTION_NO_BUILDID_CACHE, "use no build-id cache"),
+	OPTION_VALUE("input-format", OPTION_INPUT_FORMAT, "NAME", "kprof, perf, operf or akaros"),
+	OPTION_HELP_AND_VERSION,
 	POPT_TABLEEND,
 };
 
 /* What is settled only once all options are read. */
 struct parser {
 	struct options *options;
-	poptContext popt;
 	bool no_perf_data;
 	bool no_cache;
 };
-
-/* Gives the index of `text` among `choices`, which are written as "a, b, c". */
-static struct error *choose(const char *text, const char *choices, int *index)
-{
-	CLEANUP(freep) char *wanted = must_strdup(text);
-	CLEANUP(freep) char *list = must_strdup(choices);
-	*index = 0;
-	for (char *rest = list; rest; ++*index) {
-		if (strcasecmp(parse_trim(strsep(&rest, ",")), parse_trim(wanted)) == 0)
-			return NULL;
-	}
-	return error_new("'%s' is not one of: %s", text, choices);
-}
 
 static struct error *parse_window(struct filter_options *filter, const char *text)
 {
@@ -126,9 +97,10 @@ static struct error *parse_window(struct filter_options *filter, const char *tex
 					   error_new("'%s' does not end after it starts", text);
 }
 
-static struct error *take_value(struct options *options, enum option_id id, const char *value)
+static struct error *take_value(void *context, int id, char *value)
 {
-	const char **const texts[OPTION_VERSION] = {
+	struct options *options = ((struct parser *)context)->options;
+	const char **const texts[OPTION_END] = {
 		[OPTION_OUTPUT] = &options->paths[OUTPUT_PERF_DATA],
 		[OPTION_FOLDED] = &options->paths[OUTPUT_FOLDED],
 		[OPTION_FLAMEGRAPH] = &options->paths[OUTPUT_FLAMEGRAPH],
@@ -146,11 +118,11 @@ static struct error *take_value(struct options *options, enum option_id id, cons
 		return error_new("the value is empty");
 	switch (id) {
 	case OPTION_BY:
-		TRY(choose(value, "comm, pid, tid, cpu, time", &choice));
+		TRY(command_line_choose(value, "comm, pid, tid, cpu, time", &choice));
 		options->by = (enum split)(SPLIT_COMM + choice);
 		return NULL;
 	case OPTION_WEIGHT:
-		TRY(choose(value, "period, samples", &choice));
+		TRY(command_line_choose(value, "period, samples", &choice));
 		options->output.weigh_samples = choice;
 		return NULL;
 	case OPTION_TOP:
@@ -181,8 +153,9 @@ static struct error *take_value(struct options *options, enum option_id id, cons
 	}
 }
 
-static void take_flag(struct parser *parser, enum option_id id)
+static void take_flag(void *context, int id)
 {
+	struct parser *parser = context;
 	struct options *options = parser->options;
 	bool *const flags[] = {
 		[OPTION_NO_PERF_DATA] = &parser->no_perf_data,
@@ -193,20 +166,8 @@ static void take_flag(struct parser *parser, enum option_id id)
 		[OPTION_DUMP] = &options->dump,
 		[OPTION_NO_INLINE] = &options->output.no_inline,
 		[OPTION_DEBUGINFOD] = &options->sources.use_debuginfod,
-		[OPTION_HELP] = &options->is_done,
-		[OPTION_VERSION] = &options->is_done,
 	};
 	*flags[id] = true;
-	if (id == OPTION_VERSION)
-		puts("kprof-convert " PACKAGE_VERSION);
-	if (id == OPTION_HELP)
-		poptPrintHelp(parser->popt, stdout, 0);
-}
-
-static const char *keep(struct options *options, char *text)
-{
-	VECTOR_PUSH(&options->strings, text);
-	return text;
 }
 
 static bool is_a_recording(const char *path)
@@ -251,28 +212,25 @@ static struct error *check_combination(const struct parser *parser)
 	return check_report_paths(options);
 }
 
-static struct error *parse(struct parser *parser)
+static const struct command_syntax syntax = {
+	.options = table,
+	.usage = "[OPTIONS] [INPUT]\nConverts a recording (default session.dat; - is standard "
+		 "input) to perf.data,\nand prints where the time went.\n",
+	.take_flag = take_flag,
+	.take_value = take_value,
+};
+
+static struct error *parse(struct parser *parser, int argc, char *const *argv)
 {
 	struct options *options = parser->options;
-	int id = -1;
-	while (!options->is_done && (id = poptGetNextOpt(parser->popt)) > 0) {
-		const struct poptOption *option = &table[id - OPTION_OUTPUT];
-		if (option->argInfo == POPT_ARG_NONE)
-			take_flag(parser, (enum option_id)id);
-		else
-			TRY(error_prefix(take_value(options, (enum option_id)id,
-						    keep(options, poptGetOptArg(parser->popt))),
-					 "--%s", option->longName));
-	}
-	if (options->is_done)
+	struct command_line *line = &options->line;
+	TRY(command_line_parse(line, &syntax, parser, argc, argv));
+	if (line->is_answered)
 		return NULL;
-	if (id < -1)
-		return error_new("%s: %s", poptBadOption(parser->popt, 0), poptStrerror(id));
-	const char *input = poptGetArg(parser->popt);
-	options->input = keep(options, must_strdup(input ? input : "session.dat"));
-	if (poptPeekArg(parser->popt))
-		return error_new("there is more than one input: '%s' and '%s'", input,
-				 poptPeekArg(parser->popt));
+	options->input = line->operands.count ? line->operands.items[0] : "session.dat";
+	if (line->operands.count > 1)
+		return error_new("there is more than one input: '%s' and '%s'", options->input,
+				 line->operands.items[1]);
 	options->report.symbols |= options->base != NULL;
 	options->names_perf_data = options->paths[OUTPUT_PERF_DATA];
 	if (!options->names_perf_data && !parser->no_perf_data)
@@ -280,22 +238,16 @@ static struct error *parse(struct parser *parser)
 	if (parser->no_cache)
 		options->sources.cache = NULL;
 	else if (!options->sources.cache)
-		options->sources.cache = keep(options, cache_default_folder());
+		options->sources.cache = options->default_cache = cache_default_folder();
 	return check_combination(parser);
 }
 
-struct error *options_parse(struct options *options, int argc, const char **argv)
+struct error *options_parse(struct options *options, int argc, char *const *argv)
 {
 	*options = (struct options){ .output = { .top = DEFAULT_TOP } };
-	struct parser parser = { .options = options,
-				 .popt = poptGetContext(NULL, argc, argv, table, 0) };
-	poptSetOtherOptionHelp(
-		parser.popt, "[OPTIONS] [INPUT]\nConverts a recording (default session.dat; - "
-			     "is standard input) to perf.data,\nand prints where the time went.\n");
-	struct error *err = parse(&parser);
-	poptFreeContext(parser.popt);
+	struct error *err = parse(&(struct parser){ .options = options }, argc, argv);
 	if (err && !err->advice)
-		err = error_advise(err, "see %s --help", log_program());
+		err = error_advise(err, "see %s --help", program_name());
 	return error_with_status(err, STATUS_USAGE);
 }
 
@@ -303,7 +255,6 @@ void options_deinit(struct options *options)
 {
 	filter_options_deinit(&options->filter);
 	VECTOR_FREE(&options->elf_files);
-	VECTOR_FOR_EACH (text, &options->strings)
-		free(*text);
-	VECTOR_FREE(&options->strings);
+	command_line_deinit(&options->line);
+	free(options->default_cache);
 }

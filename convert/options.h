@@ -6,6 +6,7 @@
 
 #include "convert/input/input.h"
 #include "convert/output/output.h"
+#include "libutil/command_line.h"
 
 #define STATUS_USAGE 2
 #define STATUS_DAMAGED 3
@@ -20,18 +21,18 @@ struct options {
 	bool names_perf_data;		   /* Its path was given, and is not just the default. */
 	bool json;
 	bool dump;
-	bool is_done; /* --help or --version was all there was to do. */
 	enum split by;
 	struct report_options report;
 	struct output_options output;
 	struct filter_options filter;
 	struct name_sources sources;
 	VECTOR(const char *) elf_files;
-	VECTOR(char *) strings; /* What the others point to. */
+	struct command_line line; /* These two own what the others point to. */
+	char *default_cache;
 };
 
 /* Call options_deinit() whatever the result. */
-MUST_CHECK struct error *options_parse(struct options *options, int argc, const char **argv);
+MUST_CHECK struct error *options_parse(struct options *options, int argc, char *const *argv);
 void options_deinit(struct options *options);
 
 #endif

@@ -234,7 +234,7 @@ static inline struct error *take_sample(struct pipeline *pipeline, const struct 
 				waits_next_stack(&pipeline->waits, where->tid, where->time));
 		return NULL;
 	}
-	/* A flight recorder keeps whole frames, so a few samples predate its window. */
+	/* A flight recorder keeps whole blocks, so a few samples predate its window. */
 	if (where->time < pipeline->start_time && pipeline->recording.identifies_files)
 		return NULL;
 	const uint64_t elapsed = elapsed_at(pipeline, where->time);

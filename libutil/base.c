@@ -1,15 +1,33 @@
 #include "libutil/base.h"
 
 #include <stdio.h>
+#include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "libutil/log.h"
+static const char *own_name = "kprof";
+static int failure_status = EXIT_FAILURE;
+
+void program_identify(const char *name, int status)
+{
+	own_name = name;
+	failure_status = status;
+}
+
+const char *program_name(void)
+{
+	return own_name;
+}
+
+int program_failure_status(void)
+{
+	return failure_status;
+}
 
 void out_of_memory(void)
 {
-	fprintf(stderr, "%s: out of memory\n", log_program());
-	_exit(log_failure_status());
+	fprintf(stderr, "%s: out of memory\n", program_name());
+	_exit(program_failure_status());
 }
 
 static void *checked(void *memory)
@@ -68,4 +86,10 @@ uint64_t monotonic_ns(void)
 	struct timespec now;
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+uint64_t random_u64(void)
+{
+	uint64_t value;
+	return getrandom(&value, sizeof(value), GRND_NONBLOCK) < 0 ? monotonic_ns() : value;
 }

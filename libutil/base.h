@@ -37,6 +37,11 @@ struct span {
 	size_t size;
 };
 
+/* The name that starts our messages, and the exit status of a failure. */
+void program_identify(const char *name, int status);
+const char *program_name(void);
+int program_failure_status(void);
+
 NEVER_NULL void *must_calloc(size_t count, size_t size);
 NEVER_NULL void *must_realloc(void *memory, size_t count, size_t size);
 NEVER_NULL char *must_strdup(const char *text);
@@ -133,5 +138,7 @@ static inline uint64_t saturating_add(uint64_t a, uint64_t b)
 }
 
 uint64_t monotonic_ns(void);
+/* For names that must differ between runs. It never waits for entropy. */
+uint64_t random_u64(void);
 
 #endif

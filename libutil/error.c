@@ -1,7 +1,5 @@
 #include "libutil/error.h"
 
-#include "libutil/log.h"
-
 struct error *(error_new)(const char *format, ...)
 {
 	struct error *err = must_calloc(1, sizeof(*err));
@@ -49,14 +47,6 @@ struct error *error_first(struct error *earlier, struct error *later)
 		return later;
 	error_destroy(later);
 	return earlier;
-}
-
-int error_report(const struct error *err)
-{
-	log_problem("%s", err->message);
-	if (err->advice)
-		log_problem("%s", err->advice);
-	return err->status ? err->status : log_failure_status();
 }
 
 void error_destroy(struct error *err)

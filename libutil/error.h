@@ -41,8 +41,6 @@ static inline struct error *error_known_to_exist(struct error *err)
 /* Keeps the earlier of two outcomes that failed, and destroys the other. */
 struct error *error_first(struct error *earlier, struct error *later);
 
-/* Prints the error and returns the exit status for it. */
-int error_report(const struct error *err);
 void error_destroy(struct error *err);
 
 static inline void error_destroyp(struct error **err)

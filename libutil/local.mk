@@ -1,34 +1,37 @@
 noinst_LIBRARIES += libutil/libutil.a
 libutil_libutil_a_SOURCES = \
-	libutil/attr_name.c libutil/attr_name.h \
-	libutil/background.c libutil/background.h \
 	libutil/base.c libutil/base.h \
 	libutil/buffer.c libutil/buffer.h \
-	libutil/build_id.c libutil/build_id.h \
-	libutil/cache.c libutil/cache.h \
+	libutil/command_line.c libutil/command_line.h \
 	libutil/cursor.h \
 	libutil/error.c libutil/error.h \
-	libutil/event_table.c libutil/event_table.h \
-	libutil/facts.c libutil/facts.h \
-	libutil/fingerprint.c libutil/fingerprint.h \
-	libutil/frame.c libutil/frame.h \
-	libutil/host.c libutil/host.h \
-	libutil/io.c libutil/io.h \
-	libutil/kallsyms.c libutil/kallsyms.h \
-	libutil/keypress.c libutil/keypress.h \
-	libutil/log.c libutil/log.h \
-	libutil/outfile.c libutil/outfile.h \
-	libutil/owner.c libutil/owner.h \
 	libutil/parse.c libutil/parse.h \
-	libutil/perf_abi.h \
 	libutil/range_map.c libutil/range_map.h \
-	libutil/recording.c libutil/recording.h \
-	libutil/records.c libutil/records.h \
-	libutil/sample.c libutil/sample.h \
-	libutil/stage.c libutil/stage.h \
-	libutil/symtab.c libutil/symtab.h \
+	libutil/spelling.c libutil/spelling.h \
 	libutil/table.c libutil/table.h \
-	libutil/tasks.c libutil/tasks.h \
-	libutil/text.c libutil/text.h
+	libutil/text.c libutil/text.h \
+	libutil/binary/build_id.c libutil/binary/build_id.h \
+	libutil/binary/cache.c libutil/binary/cache.h \
+	libutil/binary/fingerprint.c libutil/binary/fingerprint.h \
+	libutil/binary/kallsyms.c libutil/binary/kallsyms.h \
+	libutil/binary/perf_map.c libutil/binary/perf_map.h \
+	libutil/binary/symtab.c libutil/binary/symtab.h \
+	libutil/os/background.c libutil/os/background.h \
+	libutil/os/io.c libutil/os/io.h \
+	libutil/os/job_queue.c libutil/os/job_queue.h \
+	libutil/os/keypress.c libutil/os/keypress.h \
+	libutil/os/log.c libutil/os/log.h \
+	libutil/os/outfile.c libutil/os/outfile.h \
+	libutil/os/owner.c libutil/os/owner.h \
+	libutil/perf/abi.h \
+	libutil/perf/attr_name.c libutil/perf/attr_name.h \
+	libutil/perf/event_table.c libutil/perf/event_table.h \
+	libutil/perf/record_header.c libutil/perf/record_header.h \
+	libutil/perf/records.c libutil/perf/records.h \
+	libutil/perf/sample.c libutil/perf/sample.h \
+	libutil/perf/tasks.c libutil/perf/tasks.h \
+	libutil/stream/block.c libutil/stream/block.h \
+	libutil/stream/facts.c libutil/stream/facts.h \
+	libutil/stream/host.c libutil/stream/host.h
 
-UTIL_LIBS = libutil/libutil.a $(ELF_LIBS) $(ZSTD_LIBS) $(XXHASH_LIBS)
+UTIL_LIBS = libutil/libutil.a $(ELF_LIBS) $(ZSTD_LIBS) $(XXHASH_LIBS) $(POPT_LIBS)

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "libutil/io.h"
-#include "libutil/log.h"
+#include "libutil/os/io.h"
+#include "libutil/os/log.h"
 #include "record/proc.h"
 
 #define MAX_SCANS 100

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "libutil/log.h"
+#include "libutil/os/log.h"
 #include "record/registers.h"
 
 /* Just off round numbers, so as not to beat with a program's own timers. */
@@ -147,7 +147,7 @@ struct perf_event_attr attrs_sampling(const struct plan *plan, const struct even
 	const struct options *options = plan->options;
 	struct perf_event_attr attr = variant->attr;
 	set_common(plan, &attr, false);
-	set_call_graph(plan, &attr, STACK_DUMP_MAX);
+	set_call_graph(plan, &attr, STACK_COPY_MAX);
 	if (!spec->has_rate)
 		choose_rate(options, spec, &attr);
 	clamp_rate(plan, spec, &attr);

@@ -1,7 +1,7 @@
 #include "record/baseline.h"
 
+#include "libutil/binary/perf_map.h"
 #include "libutil/parse.h"
-#include "record/jit.h"
 
 #define FIRST_SWEEP 1024
 #define FIRST_COMPACTION MIB
@@ -20,7 +20,7 @@ struct jit_lines {
 void baseline_init(struct baseline *baseline)
 {
 	*baseline = (struct baseline){ .sweep_at = FIRST_SWEEP };
-	tasks_init(&baseline->tasks, 0);
+	tasks_init(&baseline->tasks, NULL, NULL);
 	table_init(&baseline->files, sizeof(struct mapped_file *));
 	table_init(&baseline->jit, sizeof(struct jit_lines));
 }
@@ -188,7 +188,7 @@ struct rebuild {
 
 static struct buffer *room_in(struct rebuild *out)
 {
-	stream_put_if_full(out->stream, FRAME_SIDEBAND, &out->body);
+	stream_put_if_full(out->stream, BLOCK_SIDEBAND, &out->body);
 	return &out->body;
 }
 
@@ -221,7 +221,7 @@ static void write_process(struct rebuild *out, const struct baseline *baseline,
 	struct note_record note = {
 		.time = out->time, .other_time = out->time, .pid = pid, .tid = pid
 	};
-	while (jit_take_lines(&text, &note.bytes))
+	while (perf_map_take_lines(&text, NOTE_MAX_BYTES, &note.bytes))
 		note_record_put(room_in(out), NOTE_JIT_LINES, &note);
 }
 
@@ -246,6 +246,6 @@ void baseline_write(const struct baseline *baseline, struct stream *stream,
 			write_comm(&out,
 				   &(struct comm_record){ pid, thread->tid, false, thread->comm });
 	}
-	stream_put(stream, FRAME_SIDEBAND, 0, &out.body);
+	stream_put(stream, BLOCK_SIDEBAND, 0, &out.body);
 	buffer_deinit(&out.body);
 }

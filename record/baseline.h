@@ -5,7 +5,7 @@
 #ifndef RECORD_BASELINE_H
 #define RECORD_BASELINE_H
 
-#include "libutil/tasks.h"
+#include "libutil/perf/tasks.h"
 #include "record/stream.h"
 
 struct baseline {
@@ -19,7 +19,7 @@ struct baseline {
 void baseline_init(struct baseline *baseline);
 void baseline_deinit(struct baseline *baseline);
 
-/* Takes in the body of a FRAME_SIDEBAND. */
+/* Takes in the body of a BLOCK_SIDEBAND. */
 void baseline_fold(struct baseline *baseline, struct span records);
 /* Writes records that rebuild it, at `time` and just before. */
 void baseline_write(const struct baseline *baseline, struct stream *stream,

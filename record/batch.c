@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "libutil/io.h"
+#include "libutil/os/io.h"
 
 void batch_clear(struct batch *batch)
 {

@@ -1,12 +1,12 @@
 /*
- * batch: what the draining thread hands to the writer in one go: the raw frames of one round.
+ * batch: what the draining thread hands to the writer in one go: the raw blocks of one round.
  * All zeros is an empty batch. Batches are used again, so that their pages fault in only once.
  */
 #ifndef RECORD_BATCH_H
 #define RECORD_BATCH_H
 
-#include "libutil/facts.h"
-#include "libutil/frame.h"
+#include "libutil/stream/block.h"
+#include "libutil/stream/facts.h"
 
 /* A binary to copy into the stream. The batch owns the descriptor. */
 struct file_copy {
@@ -22,7 +22,7 @@ struct batch {
 	struct buffer sideband;
 	struct buffer samples;
 	uint16_t sample_flags;
-	struct frame packed_samples; /* The writer fills it. */
+	struct block packed_samples; /* The writer fills it. */
 	uint64_t sample_count;
 	VECTOR(uint64_t) kernel_hits;
 	VECTOR(struct event_totals) totals; /* Of each event, since the start. */
@@ -38,7 +38,7 @@ size_t batch_weight(const struct batch *batch);
 
 /* True if the open file still has the size and time of its identity. */
 bool file_is_unchanged(int fd, const struct identity_fact *identity);
-/* Replaces `body` with the next FRAME_FILE; false at the end, or if the file has changed. */
+/* Replaces `body` with the next BLOCK_FILE; false at the end, or if the file has changed. */
 bool file_copy_next(struct file_copy *copy, struct buffer *body);
 
 #endif

@@ -8,7 +8,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "libutil/io.h"
+#include "libutil/os/io.h"
 #include "libutil/table.h"
 
 static char *find_mount(const struct machine *machine)

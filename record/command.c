@@ -12,8 +12,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "libutil/io.h"
-#include "libutil/log.h"
+#include "libutil/os/io.h"
+#include "libutil/os/log.h"
 
 #define STATUS_CANNOT_RUN 126
 #define STATUS_NOT_FOUND 127

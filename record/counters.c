@@ -4,7 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "libutil/log.h"
+#include "libutil/os/log.h"
 #include "record/refusal.h"
 
 /* For the output, /proc and a few binaries. */

@@ -1,6 +1,6 @@
 #include "record/drain.h"
 
-#include "libutil/log.h"
+#include "libutil/os/log.h"
 #include "record/kernel.h"
 #include "record/proc.h"
 

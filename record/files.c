@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "libutil/fingerprint.h"
-#include "libutil/io.h"
-#include "libutil/log.h"
+#include "libutil/binary/fingerprint.h"
+#include "libutil/os/io.h"
+#include "libutil/os/log.h"
 #include "libutil/text.h"
 #include "record/locate.h"
 

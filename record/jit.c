@@ -5,7 +5,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "libutil/io.h"
+#include "libutil/binary/perf_map.h"
+#include "libutil/os/io.h"
 #include "record/machine.h"
 #include "record/proc.h"
 
@@ -51,23 +52,6 @@ void jit_deinit(struct jit *jit)
 		close_map(table_value(&jit->maps, i));
 	table_deinit(&jit->maps);
 	buffer_deinit(&jit->text);
-}
-
-bool jit_take_lines(struct cursor *text, struct span *lines)
-{
-	while (cursor_left(text)) {
-		const uint8_t *start = text->data + text->pos;
-		const uint8_t *end = memrchr(start, '\n', MIN(cursor_left(text), NOTE_MAX_BYTES));
-		if (end) {
-			*lines = cursor_bytes(text, (size_t)(end + 1 - start));
-			return true;
-		}
-		end = memchr(start, '\n', cursor_left(text));
-		if (!end)
-			break;
-		cursor_skip(text, (size_t)(end + 1 - start));
-	}
-	return false;
 }
 
 static struct key read_seam(const struct jit_map *map)
@@ -123,7 +107,7 @@ static bool read_chunk(struct jit *jit, struct jit_map *map)
 				    .pid = map->pid,
 				    .tid = map->pid };
 	struct cursor text = cursor_over((struct span){ chunk, got }, false);
-	while (jit_take_lines(&text, &note.bytes))
+	while (perf_map_take_lines(&text, NOTE_MAX_BYTES, &note.bytes))
 		note_record_put(outbox_sideband(jit->outbox), NOTE_JIT_LINES, &note);
 	map->offset += text.pos || got < CHUNK_SIZE ? text.pos : got;
 	return got == CHUNK_SIZE;

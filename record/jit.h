@@ -26,7 +26,4 @@ void jit_poll(struct jit *jit);
 /* The oldest time that a note of a later poll may bear; UINT64_MAX if nothing is followed. */
 uint64_t jit_polled_until(const struct jit *jit);
 
-/* Takes as many whole lines as fit a note, and skips one that never could; false if none. */
-bool jit_take_lines(struct cursor *text, struct span *lines);
-
 #endif

@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 
-#include "libutil/background.h"
-#include "libutil/fingerprint.h"
-#include "libutil/io.h"
-#include "libutil/log.h"
+#include "libutil/binary/fingerprint.h"
+#include "libutil/os/background.h"
+#include "libutil/os/io.h"
+#include "libutil/os/log.h"
 
 /* Trimming reads the whole cache, so a long run does it only after storing this share of it. */
 #define TRIM_SHARE 16

@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "libutil/cache.h"
+#include "libutil/binary/cache.h"
 
 enum keep_state { KEEP_NOT_STORED, KEEP_PENDING, KEEP_STORED };
 

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "libutil/io.h"
+#include "libutil/os/io.h"
 #include "record/stream.h"
 
 #define MODULE_ADDRESS_FIELD 5

@@ -4,10 +4,10 @@
 #ifndef RECORD_KERNEL_H
 #define RECORD_KERNEL_H
 
-#include "libutil/kallsyms.h"
+#include "libutil/binary/kallsyms.h"
 #include "record/machine.h"
 
-#include "libutil/records.h"
+#include "libutil/perf/records.h"
 
 /* Appends a mapping record for each. Returns false if their addresses are hidden from us. */
 bool kernel_put_mappings(const struct machine *machine, const struct sample_layout *layout,
@@ -24,7 +24,7 @@ struct kernel_names {
 void kernel_names_init(struct kernel_names *names, const char *proc);
 void kernel_names_deinit(struct kernel_names *names);
 /*
- * Replaces `body` with a FRAME_KERNEL_SYMBOLS of those that are new; false if there are none.
+ * Replaces `body` with a BLOCK_KERNEL_SYMBOLS of those that are new; false if there are none.
  * The first call that has an address to name reads all of kallsyms, which is slow.
  */
 bool kernel_names_take(struct kernel_names *names, struct buffer *body);

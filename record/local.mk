@@ -42,7 +42,7 @@ record_librecord_a_SOURCES = \
 	record/window.c record/window.h \
 	record/writer.c record/writer.h
 
-RECORD_LIBS = record/librecord.a $(EVENTS_LIBS) $(UTIL_LIBS) $(POPT_LIBS)
+RECORD_LIBS = record/librecord.a $(EVENTS_LIBS) $(UTIL_LIBS)
 
 bin_PROGRAMS += kprof-record
 kprof_record_SOURCES = record/main.c

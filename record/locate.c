@@ -7,7 +7,7 @@
 #include <linux/capability.h>
 #include <unistd.h>
 
-#include "libutil/io.h"
+#include "libutil/os/io.h"
 #include "record/machine.h"
 #include "record/proc.h"
 

@@ -6,7 +6,7 @@
 
 #include <sys/stat.h>
 
-#include "libutil/records.h"
+#include "libutil/perf/records.h"
 
 struct located {
 	int fd;

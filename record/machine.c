@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "libutil/io.h"
+#include "libutil/os/io.h"
 #include "record/proc.h"
 
 static int real_perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd,

@@ -7,9 +7,9 @@
 
 #include <sys/types.h>
 
-#include "libutil/host.h"
 #include "libutil/parse.h"
-#include "libutil/perf_abi.h"
+#include "libutil/perf/abi.h"
+#include "libutil/stream/host.h"
 
 /* What perf_event_open() calls pid and flags. */
 struct counter_target {

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
-#include "libutil/io.h"
-#include "libutil/log.h"
+#include "libutil/os/io.h"
+#include "libutil/os/log.h"
 #include "record/session.h"
 
 /* Apart from the statuses that a command is likely to end with, as in env(1). */
@@ -27,5 +27,5 @@ int main(int argc, char **argv)
 		return session_run(&options, &machine);
 	if (!err && options.action == ACTION_LIST_EVENTS)
 		err = list_events(&machine);
-	return err ? error_report(err) : EXIT_SUCCESS;
+	return err ? log_error(err) : EXIT_SUCCESS;
 }

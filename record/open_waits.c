@@ -102,7 +102,7 @@ void open_waits_write(const struct open_waits *waits, struct stream *stream)
 		if (waiter->stack.time > MAX(waiter->woke_at, waits->unsure_until))
 			buffer_put_span(&body, buffer_span(&waiter->stack.bytes));
 		buffer_put_span(&body, buffer_span(&waiter->last_switch.bytes));
-		stream_put_if_full(stream, FRAME_SAMPLES, &body);
+		stream_put_if_full(stream, BLOCK_SAMPLES, &body);
 	}
-	stream_put(stream, FRAME_SAMPLES, 0, &body);
+	stream_put(stream, BLOCK_SAMPLES, 0, &body);
 }

@@ -5,7 +5,7 @@
 #ifndef RECORD_OPEN_WAITS_H
 #define RECORD_OPEN_WAITS_H
 
-#include "libutil/tasks.h"
+#include "libutil/perf/tasks.h"
 #include "record/stream.h"
 
 struct open_waits {
@@ -16,7 +16,7 @@ struct open_waits {
 void open_waits_init(struct open_waits *waits);
 void open_waits_deinit(struct open_waits *waits);
 
-/* Takes in the body of a FRAME_SAMPLES, and then forgets threads that `tasks` has as exited. */
+/* Takes in the body of a BLOCK_SAMPLES, and then forgets threads that `tasks` has as exited. */
 void open_waits_fold(struct open_waits *waits, const struct event_table *events,
 		     struct span records, const struct tasks *tasks);
 void open_waits_write(const struct open_waits *waits, struct stream *stream);

@@ -6,9 +6,9 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "libutil/cache.h"
-#include "libutil/log.h"
-#include "libutil/perf_abi.h"
+#include "libutil/binary/cache.h"
+#include "libutil/os/log.h"
+#include "libutil/perf/abi.h"
 #include "record/events/names.h"
 
 #define MAX_CPU 65535
@@ -111,8 +111,8 @@ static struct error *parse_call_graph(struct options *options, const char *text)
 	uint64_t size;
 	TRY(above_zero(parse_size(size_text, &size, NULL), &size));
 	if (size > 64 * KIB)
-		return error_new("the kernel dumps at most %d bytes of stack", STACK_DUMP_MAX);
-	options->dump_size = (uint32_t)MIN(ALIGN_UP(size, 8), STACK_DUMP_MAX);
+		return error_new("the kernel dumps at most %d bytes of stack", STACK_COPY_MAX);
+	options->dump_size = (uint32_t)MIN(ALIGN_UP(size, 8), STACK_COPY_MAX);
 	return NULL;
 }
 

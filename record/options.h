@@ -5,8 +5,8 @@
 #ifndef RECORD_OPTIONS_H
 #define RECORD_OPTIONS_H
 
-#include "libutil/host.h"
 #include "libutil/parse.h"
+#include "libutil/stream/host.h"
 
 #define DEFAULT_OUTPUT "session.dat"
 #define FREQUENCY_HIGHEST UINT64_MAX

@@ -1,5 +1,5 @@
 /*
- * outbox: the round that the draining thread is filling. It goes to the writer when a frame is
+ * outbox: the round that the draining thread is filling. It goes to the writer when a block is
  * full or on request; as its facts go out ahead of its samples, a flush is safe at any point.
  */
 #ifndef RECORD_OUTBOX_H

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "libutil/io.h"
+#include "libutil/os/io.h"
 
 /* Beside this program if it is there; otherwise a name to look for on PATH. */
 static char *find_converter(void)
@@ -103,7 +103,7 @@ struct error *output_open(struct output *output, const struct options *options)
 		return error_advise(
 			error_new("%s is a terminal, and a recording is binary data", output->name),
 			"pipe it into kprof-convert -, or name a file with -o");
-	/* If it is a pipe, one that holds a whole frame wakes both ends less often. */
+	/* If it is a pipe, one that holds a whole block wakes both ends less often. */
 	fcntl(output->fd, F_SETPIPE_SZ, (int)MIB);
 	return NULL;
 }

@@ -5,7 +5,7 @@
 #ifndef RECORD_OUTPUT_H
 #define RECORD_OUTPUT_H
 
-#include "libutil/outfile.h"
+#include "libutil/os/outfile.h"
 #include "record/options.h"
 
 #define OUTPUT_MODE 0600

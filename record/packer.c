@@ -2,9 +2,9 @@
 
 #include "record/stream.h"
 
-#define BLOCK ((size_t)64)
+#define STRIDE ((size_t)64)
 /* zstd does better than a step on less than this. */
-#define MIN_REPEAT (4 * BLOCK)
+#define MIN_REPEAT (4 * STRIDE)
 
 void packer_deinit(struct packer *packer)
 {
@@ -21,7 +21,7 @@ static size_t expanded_size(const struct packer *packer)
 
 static void put_step(struct packer *packer, size_t length, size_t distance)
 {
-	frame_put_repeat(&packer->steps, buffer_span(&packer->literal), (uint32_t)length,
+	block_put_repeat(&packer->steps, buffer_span(&packer->literal), (uint32_t)length,
 			 (uint32_t)distance);
 	packer->expanded += packer->literal.size + length;
 	packer->literal.size = 0;
@@ -30,8 +30,8 @@ static void put_step(struct packer *packer, size_t length, size_t distance)
 /* The first place from `at` where the two differ, to the word. */
 static size_t end_of_match(const uint8_t *a, const uint8_t *b, size_t at, size_t size)
 {
-	while (at + BLOCK <= size && memcmp(a + at, b + at, BLOCK) == 0)
-		at += BLOCK;
+	while (at + STRIDE <= size && memcmp(a + at, b + at, STRIDE) == 0)
+		at += STRIDE;
 	while (at + WORD <= size && memcmp(a + at, b + at, WORD) == 0)
 		at += WORD;
 	return at;
@@ -106,7 +106,7 @@ void packer_put_around(struct packer *packer, struct span record, const struct d
 bool packer_is_full(const struct packer *packer)
 {
 	return body_is_full(packer->steps.size + packer->literal.size) ||
-	       expanded_size(packer) > FRAME_MAX_EXPANDED - RECORD_MAX_SIZE;
+	       expanded_size(packer) > BLOCK_MAX_EXPANDED - RECORD_MAX_SIZE;
 }
 
 uint16_t packer_take(struct packer *packer, struct buffer *body)
@@ -121,5 +121,5 @@ uint16_t packer_take(struct packer *packer, struct buffer *body)
 	packer->expanded = 0;
 	for (size_t i = 0; i < PACKER_THREADS; i++)
 		packer->dumps[i].bytes.size = 0;
-	return has_steps ? FRAME_REPEATS : 0;
+	return has_steps ? BLOCK_REPEATS : 0;
 }

@@ -1,12 +1,12 @@
 /*
- * packer: builds the body of a FRAME_SAMPLES. A stack dump is trimmed, and the bytes that are
- * still as in the same thread's previous dump of this frame are left out. All zeros is empty.
+ * packer: builds the body of a BLOCK_SAMPLES. A stack dump is trimmed, and the bytes that are
+ * still as in the same thread's previous dump of this block are left out. All zeros is empty.
  */
 #ifndef RECORD_PACKER_H
 #define RECORD_PACKER_H
 
-#include "libutil/frame.h"
-#include "libutil/records.h"
+#include "libutil/perf/records.h"
+#include "libutil/stream/block.h"
 
 #define PACKER_THREADS 64
 
@@ -47,9 +47,9 @@ void packer_put_sample(struct packer *packer, struct span record, const struct d
 /* For a record that is to stay as it is, and has the dump's bytes in it. */
 void packer_put_around(struct packer *packer, struct span record, const struct dump *dump);
 
-/* True if one more record might not fit the frame. */
+/* True if one more record might not fit the block. */
 bool packer_is_full(const struct packer *packer);
-/* Swaps the body with the empty `body`, starts afresh, and returns the frame's flags. */
+/* Swaps the body with the empty `body`, starts afresh, and returns the block's flags. */
 uint16_t packer_take(struct packer *packer, struct buffer *body);
 
 #endif

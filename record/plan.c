@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "libutil/io.h"
-#include "libutil/log.h"
+#include "libutil/os/io.h"
+#include "libutil/os/log.h"
 #include "libutil/text.h"
 #include "record/attrs.h"
 #include "record/refusal.h"

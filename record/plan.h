@@ -5,7 +5,7 @@
 #ifndef RECORD_PLAN_H
 #define RECORD_PLAN_H
 
-#include "libutil/event_table.h"
+#include "libutil/perf/event_table.h"
 #include "record/events/spec.h"
 #include "record/machine.h"
 #include "record/options.h"

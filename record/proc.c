@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "libutil/io.h"
+#include "libutil/os/io.h"
 
 /* As proc_pid_stat(5) numbers them. */
 enum { STAT_STATE = 3, STAT_THREADS = 20, STAT_START = 22, STAT_STACK = 28, STAT_CPU = 39 };

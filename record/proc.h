@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 #include "libutil/parse.h"
-#include "libutil/records.h"
+#include "libutil/perf/records.h"
 
 /* All zeros is an empty list. */
 struct id_list {

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "libutil/io.h"
+#include "libutil/os/io.h"
 #include "record/proc.h"
 
 #define CAPABILITY_PERFMON 38

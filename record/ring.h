@@ -7,7 +7,7 @@
 
 #include <stdatomic.h>
 
-#include "libutil/records.h"
+#include "libutil/perf/records.h"
 
 struct ring {
 	int fd;

@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "libutil/log.h"
+#include "libutil/os/log.h"
 #include "libutil/text.h"
 #include "record/attrs.h"
 #include "record/refusal.h"

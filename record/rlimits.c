@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "libutil/io.h"
+#include "libutil/os/io.h"
 
 void rlimits_raise(struct rlimits *found)
 {

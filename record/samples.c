@@ -57,7 +57,7 @@ static void put_with_dump(struct samples *samples, struct event *event, struct s
 	sample_register(&tail->user_registers, event->attr.sample_regs_user, STACK_POINTER,
 			&dump.address);
 	if (is_shed)
-		event->totals.shed_stacks++;
+		event->totals.dropped_stacks++;
 	else
 		dump.bytes.size = tracker_cut_stack(
 			samples->tracker,
@@ -71,7 +71,7 @@ static void put_sample(struct samples *samples, struct event *event, struct span
 	struct outbox *outbox = samples->tracker->outbox;
 	const enum pressure pressure = outbox_pressure(outbox);
 	if (pressure >= PRESSURE_SHED_SAMPLES) {
-		event->totals.shed_samples++;
+		event->totals.dropped_samples++;
 		return;
 	}
 	tracker_sampled(samples->tracker, sample->where.pid, sample->where.tid);

@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "libutil/io.h"
-#include "libutil/log.h"
+#include "libutil/os/io.h"
+#include "libutil/os/log.h"
 #include "libutil/text.h"
 
 #define ATTACH_CHECK_INTERVAL (2 * NS_PER_MS)
@@ -65,7 +65,7 @@ static void show_progress(struct session *session, uint64_t now)
 	const uint64_t count = session->drain->outbox.sample_count;
 	uint64_t lost = 0;
 	VECTOR_FOR_EACH (event, &session->plan.events.list)
-		lost += (*event)->totals.lost + (*event)->totals.shed_samples;
+		lost += (*event)->totals.lost + (*event)->totals.dropped_samples;
 	/* What a flight recorder holds has no size until it is written. */
 	const bool has_size = !session->options->keep_last;
 	log_progress("%s, %s sample%s, %s lost%s%s", text_duration(now - start).text,
@@ -160,10 +160,10 @@ static void say_closing_line(const struct session *session, const struct summary
 		buffer_printf(&line, ", %s record%s of waits lost",
 			      text_count(summary->lost_wait_records).text,
 			      text_plural(summary->lost_wait_records));
-	if (totals->shed_samples || totals->shed_stacks)
+	if (totals->dropped_samples || totals->dropped_stacks)
 		buffer_printf(&line, ", %s samples and %s stacks shed as the output fell behind",
-			      text_count(totals->shed_samples).text,
-			      text_count(totals->shed_stacks).text);
+			      text_count(totals->dropped_samples).text,
+			      text_count(totals->dropped_stacks).text);
 	buffer_printf(&line, ", %s", text_size(summary->size).text);
 	put_next_command(&line, session);
 	log_note("%s", buffer_text(&line));
@@ -205,7 +205,7 @@ int session_run(const struct options *options, const struct machine *machine)
 	CLEANUP(session_deinit) struct session session = { .options = options, .machine = machine };
 	CLEANUP(error_destroyp) struct error *err = session_set_up(&session);
 	if (err)
-		return error_report(err);
+		return log_error(err);
 	if (!options->command && !options->duration)
 		log_note("recording %s; Ctrl-C stops", session.preamble.host.target);
 	if (options->command) {
@@ -214,7 +214,7 @@ int session_run(const struct options *options, const struct machine *machine)
 	}
 	const enum ending ending = record(&session, &err);
 	err = error_first(err, finish(&session, ending));
-	const int status = err ? error_report(err) : EXIT_SUCCESS;
+	const int status = err ? log_error(err) : EXIT_SUCCESS;
 	await_command(&session);
 	return !err && ending == COMMAND_ENDED ? command_exit_status(&session.command) : status;
 }

@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "libutil/keypress.h"
+#include "libutil/os/keypress.h"
 
 /* SIGPIPE and SIGXFSZ are caught and dropped, so that the write fails instead. */
 static const int caught[] = {

@@ -1,6 +1,6 @@
 #include "record/stream.h"
 
-#include "libutil/io.h"
+#include "libutil/os/io.h"
 
 #define WRITE_SIZE (256 * KIB)
 
@@ -13,29 +13,29 @@ void stream_flush(struct stream *stream)
 	stream->pending.size = 0;
 }
 
-void stream_put_packed(struct stream *stream, const struct frame *frame)
+void stream_put_packed(struct stream *stream, const struct block *block)
 {
-	if (frame->body.size)
-		stream_put_frame(&stream->sealer, frame, &stream->pending);
+	if (block->body.size)
+		stream_put_block(&stream->sealer, block, &stream->pending);
 	if (stream->pending.size >= WRITE_SIZE)
 		stream_flush(stream);
 }
 
-static void put_span(struct stream *stream, enum frame_type type, uint16_t flags, struct span body)
+static void put_span(struct stream *stream, enum block_type type, uint16_t flags, struct span body)
 {
 	if (!body.size || stream->failure)
 		return;
-	frame_fill(&stream->frame, stream->zstd, type, flags, body);
-	stream_put_packed(stream, &stream->frame);
+	block_fill(&stream->block, stream->zstd, type, flags, body);
+	stream_put_packed(stream, &stream->block);
 }
 
-void stream_put(struct stream *stream, enum frame_type type, uint16_t flags,
+void stream_put(struct stream *stream, enum block_type type, uint16_t flags,
 		const struct buffer *body)
 {
 	put_span(stream, type, flags, buffer_span(body));
 }
 
-void stream_put_if_full(struct stream *stream, enum frame_type type, struct buffer *body)
+void stream_put_if_full(struct stream *stream, enum block_type type, struct buffer *body)
 {
 	if (!body_is_full(body->size))
 		return;
@@ -52,10 +52,10 @@ void stream_put_events(struct stream *stream, const struct event_table *events)
 		const size_t count = (*event)->ids.count;
 		for (size_t first = 0; first == 0 || first < count; first += ids_at_once) {
 			event_fact_put(&body, *event, first, MIN(count - first, ids_at_once));
-			stream_put_if_full(stream, FRAME_EVENTS, &body);
+			stream_put_if_full(stream, BLOCK_EVENTS, &body);
 		}
 	}
-	stream_put(stream, FRAME_EVENTS, 0, &body);
+	stream_put(stream, BLOCK_EVENTS, 0, &body);
 }
 
 void stream_put_totals(struct stream *stream, const struct event_totals *totals, size_t count)
@@ -63,14 +63,14 @@ void stream_put_totals(struct stream *stream, const struct event_totals *totals,
 	CLEANUP(buffer_deinit) struct buffer body = { 0 };
 	for (size_t i = 0; i < count; i++)
 		totals_fact_put(&body, (uint32_t)i, &totals[i]);
-	stream_put(stream, FRAME_TOTALS, 0, &body);
+	stream_put(stream, BLOCK_TOTALS, 0, &body);
 }
 
 void stream_put_round(struct stream *stream, const struct round_fact *round)
 {
 	CLEANUP(buffer_deinit) struct buffer body = { 0 };
 	round_fact_put(&body, round);
-	stream_put(stream, FRAME_ROUND, 0, &body);
+	stream_put(stream, BLOCK_ROUND, 0, &body);
 }
 
 void stream_open(struct stream *stream, int fd, const char *name, ZSTD_CCtx *zstd,
@@ -83,24 +83,24 @@ void stream_open(struct stream *stream, int fd, const char *name, ZSTD_CCtx *zst
 	host.start_time = start_time;
 	CLEANUP(buffer_deinit) struct buffer body = { 0 };
 	host_put(&body, &host);
-	/* One damaged frame must not cost the whole recording. */
+	/* One damaged block must not cost the whole recording. */
 	for (int copy = 0; copy < 2; copy++) {
-		stream_put(stream, FRAME_HOST, 0, &body);
+		stream_put(stream, BLOCK_HOST, 0, &body);
 		stream_put_events(stream, preamble->events);
 	}
 	struct cursor tracing = cursor_over(buffer_span(&preamble->tracing), false);
 	while (cursor_left(&tracing))
-		put_span(stream, FRAME_TRACING, 0,
-			 cursor_bytes(&tracing, MIN(cursor_left(&tracing), FRAME_MAX_RAW)));
+		put_span(stream, BLOCK_TRACING, 0,
+			 cursor_bytes(&tracing, MIN(cursor_left(&tracing), BLOCK_MAX_RAW)));
 }
 
 struct error *stream_close(struct stream *stream, const struct end_fact *end)
 {
 	CLEANUP(buffer_deinit) struct buffer body = { 0 };
 	end_fact_put(&body, end);
-	stream_put(stream, FRAME_END, 0, &body);
+	stream_put(stream, BLOCK_END, 0, &body);
 	stream_flush(stream);
-	buffer_deinit(&stream->frame.body);
+	buffer_deinit(&stream->block.body);
 	buffer_deinit(&stream->pending);
 	return TAKE(stream->failure);
 }

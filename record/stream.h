@@ -1,13 +1,13 @@
 /*
- * stream: writes the frames of one recording to a descriptor.
+ * stream: writes the blocks of one recording to a descriptor.
  * The first failure sticks, and nothing is written after it.
  */
 #ifndef RECORD_STREAM_H
 #define RECORD_STREAM_H
 
-#include "libutil/facts.h"
-#include "libutil/frame.h"
-#include "libutil/host.h"
+#include "libutil/stream/block.h"
+#include "libutil/stream/facts.h"
+#include "libutil/stream/host.h"
 
 /* What every recording of a run starts with. It does not change once writing has begun. */
 struct preamble {
@@ -21,7 +21,7 @@ struct stream {
 	const char *name;
 	ZSTD_CCtx *zstd;
 	struct stream_writer sealer;
-	struct frame frame;
+	struct block block;
 	struct buffer pending;
 	uint64_t size; /* Written so far. */
 	struct error *failure;
@@ -30,23 +30,23 @@ struct stream {
 /* Starts a recording whose samples begin at `start_time`. */
 void stream_open(struct stream *stream, int fd, const char *name, ZSTD_CCtx *zstd,
 		 const struct preamble *preamble, uint64_t start_time);
-/* Writes the end frame and all that is pending; frees the stream, but keeps its size. */
+/* Writes the end block and all that is pending; frees the stream, but keeps its size. */
 MUST_CHECK struct error *stream_close(struct stream *stream, const struct end_fact *end);
 
 /* These two skip an empty body. */
-void stream_put(struct stream *stream, enum frame_type type, uint16_t flags,
+void stream_put(struct stream *stream, enum block_type type, uint16_t flags,
 		const struct buffer *body);
-void stream_put_packed(struct stream *stream, const struct frame *frame);
+void stream_put_packed(struct stream *stream, const struct block *block);
 void stream_put_events(struct stream *stream, const struct event_table *events);
 void stream_put_totals(struct stream *stream, const struct event_totals *totals, size_t count);
 void stream_put_round(struct stream *stream, const struct round_fact *round);
-/* Writes `body` as a frame and empties it, once it is too full for one more record or fact. */
-void stream_put_if_full(struct stream *stream, enum frame_type type, struct buffer *body);
+/* Writes `body` as a block and empties it, once it is too full for one more record or fact. */
+void stream_put_if_full(struct stream *stream, enum block_type type, struct buffer *body);
 void stream_flush(struct stream *stream);
 
 static inline bool body_is_full(size_t size)
 {
-	return size > FRAME_MAX_RAW - 2 * (size_t)RECORD_MAX_SIZE;
+	return size > BLOCK_MAX_RAW - 2 * (size_t)RECORD_MAX_SIZE;
 }
 
 #endif

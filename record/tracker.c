@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "libutil/io.h"
-#include "libutil/log.h"
+#include "libutil/os/io.h"
+#include "libutil/os/log.h"
 #include "record/proc.h"
 
 #define SWEEP_INTERVAL (2 * NS_PER_S)
@@ -45,7 +45,8 @@ void tracker_init(struct tracker *tracker, const struct plan *plan, struct outbo
 				     .outbox = outbox,
 				     .hears_all_since = UINT64_MAX,
 				     .swept_at = monotonic_ns() };
-	tasks_init(&tracker->tasks, sizeof(struct image));
+	tasks_init(&tracker->tasks, &(struct task_hooks){ .data_size = sizeof(struct image) },
+		   NULL);
 	files_init(&tracker->files, plan->options, tracker->proc, outbox, descriptors);
 	jit_init(&tracker->jit, tracker->proc, outbox);
 	table_init(&tracker->unread, 0);

@@ -5,7 +5,7 @@
 #ifndef RECORD_TRACKER_H
 #define RECORD_TRACKER_H
 
-#include "libutil/tasks.h"
+#include "libutil/perf/tasks.h"
 #include "record/files.h"
 #include "record/jit.h"
 #include "record/plan.h"

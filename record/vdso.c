@@ -4,7 +4,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "libutil/io.h"
+#include "libutil/os/io.h"
 
 #define MAX_SIZE MIB
 

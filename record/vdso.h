@@ -5,7 +5,7 @@
 #ifndef RECORD_VDSO_H
 #define RECORD_VDSO_H
 
-#include "libutil/records.h"
+#include "libutil/perf/records.h"
 
 struct vdso {
 	struct buffer image;

@@ -5,8 +5,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "libutil/io.h"
-#include "libutil/log.h"
+#include "libutil/os/io.h"
+#include "libutil/os/log.h"
 #include "record/proc.h"
 
 /* Less than this, and the thread is likely to wake before we have read its stack. */
@@ -39,7 +39,7 @@ void waits_init(struct waits *waits, const struct plan *plan, struct rings *ring
 		return;
 	waits->event = plan->events.list.items[plan->events.list.count - 1];
 	if (options->call_graph != CALL_GRAPH_NONE)
-		waits->stack_size = MIN(options->dump_size ? options->dump_size : STACK_DUMP_MAX,
+		waits->stack_size = MIN(options->dump_size ? options->dump_size : STACK_COPY_MAX,
 					NOTE_MAX_BYTES);
 	waits->reads_every_wait = waits->stack_size && !plan_find(plan, RING_WAIT_STACKS);
 }
@@ -128,7 +128,7 @@ static void read_stack(struct waits *waits, uint32_t pid, uint32_t tid)
 {
 	struct tracker *tracker = waits->tracker;
 	if (outbox_pressure(tracker->outbox) != PRESSURE_NONE) {
-		waits->event->totals.shed_stacks++;
+		waits->event->totals.dropped_stacks++;
 		return;
 	}
 	struct note_record note = { .other_time = monotonic_ns(), .pid = pid, .tid = tid };

@@ -1,18 +1,18 @@
 #include "record/window.h"
 
-#include "libutil/log.h"
+#include "libutil/os/log.h"
 #include "libutil/text.h"
 #include "record/open_waits.h"
 
-struct frames {
-	VECTOR(struct frame) list;
+struct blocks {
+	VECTOR(struct block) list;
 };
 
 /* One round. */
 struct slice {
 	struct slice *next;
-	struct frame sideband;
-	struct frame samples;
+	struct block sideband;
+	struct block samples;
 	uint64_t sample_count;
 	struct round_fact round;
 	VECTOR(struct key) forgotten;
@@ -21,7 +21,7 @@ struct slice {
 
 struct known_file {
 	struct identity_fact identity;
-	struct frames pieces;
+	struct blocks pieces;
 	const struct slice *forgotten_in; /* It goes when that slice does. */
 };
 
@@ -37,8 +37,8 @@ struct window {
 	struct baseline baseline;
 	struct open_waits waits;
 	struct table files;
-	struct frames symbols;
-	struct frame scratch;
+	struct blocks symbols;
+	struct block scratch;
 	ZSTD_DCtx *unzstd;
 	struct buffer unpacked;
 	struct buffer steps;
@@ -76,11 +76,11 @@ struct window *window_create(uint64_t length, size_t max_bytes, const struct pre
 	return window;
 }
 
-static void frames_deinit(struct frames *frames)
+static void blocks_deinit(struct blocks *blocks)
 {
-	VECTOR_FOR_EACH (frame, &frames->list)
-		buffer_deinit(&frame->body);
-	VECTOR_FREE(&frames->list);
+	VECTOR_FOR_EACH (block, &blocks->list)
+		buffer_deinit(&block->body);
+	VECTOR_FREE(&blocks->list);
 }
 
 static void slice_empty(struct slice *slice)
@@ -100,9 +100,9 @@ void window_destroy(struct window *window)
 		free(slice);
 	}
 	for (uint32_t i = 0; i < window->files.count; i++)
-		frames_deinit(&((struct known_file *)table_value(&window->files, i))->pieces);
+		blocks_deinit(&((struct known_file *)table_value(&window->files, i))->pieces);
 	table_deinit(&window->files);
-	frames_deinit(&window->symbols);
+	blocks_deinit(&window->symbols);
 	baseline_deinit(&window->baseline);
 	open_waits_deinit(&window->waits);
 	buffer_deinit(&window->scratch.body);
@@ -113,31 +113,31 @@ void window_destroy(struct window *window)
 }
 
 /* A copy that takes no more memory than it needs. */
-static struct frame tight_copy(const struct frame *frame)
+static struct block tight_copy(const struct block *block)
 {
-	const size_t size = frame->body.size;
+	const size_t size = block->body.size;
 	if (!size)
-		return (struct frame){ 0 };
-	struct frame copy = *frame;
+		return (struct block){ 0 };
+	struct block copy = *block;
 	copy.body.capacity = size;
-	copy.body.data = memcpy(must_realloc(NULL, size, 1), frame->body.data, size);
+	copy.body.data = memcpy(must_realloc(NULL, size, 1), block->body.data, size);
 	return copy;
 }
 
-static struct frame pack(struct window *window, enum frame_type type, const struct buffer *body)
+static struct block pack(struct window *window, enum block_type type, const struct buffer *body)
 {
-	frame_fill(&window->scratch, window->zstd, type, 0, buffer_span(body));
+	block_fill(&window->scratch, window->zstd, type, 0, buffer_span(body));
 	return tight_copy(&window->scratch);
 }
 
 /* Valid until the next call. */
-static struct span unpack(struct window *window, const struct frame *frame)
+static struct span unpack(struct window *window, const struct block *block)
 {
-	if (!frame->body.size)
+	if (!block->body.size)
 		return (struct span){ 0 };
-	const struct frame_header header = { .flags = frame->flags, .raw_size = frame->raw_size };
+	const struct block_header header = { .flags = block->flags, .raw_size = block->raw_size };
 	/* We packed these bytes ourselves, so only memory can be lacking. */
-	if (!frame_decode(&(struct stream_header){ 0 }, &header, buffer_span(&frame->body),
+	if (!block_decode(&(struct stream_header){ 0 }, &header, buffer_span(&block->body),
 			  window->unzstd, &window->steps, &window->unpacked))
 		out_of_memory();
 	return buffer_span(&window->unpacked);
@@ -154,7 +154,7 @@ static void age_out_first(struct window *window)
 	VECTOR_FOR_EACH (key, &slice->forgotten) {
 		struct known_file *file = table_find(&window->files, *key);
 		if (file && file->forgotten_in == slice) {
-			frames_deinit(&file->pieces);
+			blocks_deinit(&file->pieces);
 			table_remove(&window->files, *key);
 		}
 	}
@@ -198,16 +198,16 @@ static void add_files(struct window *window, struct batch *batch, struct slice *
 	CLEANUP(buffer_deinit) struct buffer body = { 0 };
 	VECTOR_FOR_EACH (copy, &batch->files) {
 		struct known_file *file = table_ensure(&window->files, copy->identity.file);
-		frames_deinit(&file->pieces);
+		blocks_deinit(&file->pieces);
 		while (file_copy_next(copy, &body))
-			VECTOR_PUSH(&file->pieces.list, pack(window, FRAME_FILE, &body));
+			VECTOR_PUSH(&file->pieces.list, pack(window, BLOCK_FILE, &body));
 	}
 }
 
 void window_add(struct window *window, struct batch *batch)
 {
 	struct slice *slice = must_calloc(1, slice_size(window));
-	slice->sideband = pack(window, FRAME_SIDEBAND, &batch->sideband);
+	slice->sideband = pack(window, BLOCK_SIDEBAND, &batch->sideband);
 	slice->samples = tight_copy(&batch->packed_samples);
 	slice->sample_count = batch->sample_count;
 	slice->round = batch->round;
@@ -221,13 +221,13 @@ void window_add(struct window *window, struct batch *batch)
 
 void window_add_symbols(struct window *window, const struct buffer *body)
 {
-	VECTOR_PUSH(&window->symbols.list, pack(window, FRAME_KERNEL_SYMBOLS, body));
+	VECTOR_PUSH(&window->symbols.list, pack(window, BLOCK_KERNEL_SYMBOLS, body));
 }
 
-static void write_frames(struct stream *stream, const struct frames *frames)
+static void write_blocks(struct stream *stream, const struct blocks *blocks)
 {
-	VECTOR_FOR_EACH (frame, &frames->list)
-		stream_put_packed(stream, frame);
+	VECTOR_FOR_EACH (block, &blocks->list)
+		stream_put_packed(stream, block);
 }
 
 static void write_files(const struct window *window, struct stream *stream)
@@ -236,11 +236,11 @@ static void write_files(const struct window *window, struct stream *stream)
 	for (uint32_t i = 0; i < window->files.count; i++) {
 		const struct known_file *file = table_value(&window->files, i);
 		identity_fact_put(&body, &file->identity);
-		stream_put_if_full(stream, FRAME_IDENTITIES, &body);
+		stream_put_if_full(stream, BLOCK_IDENTITIES, &body);
 	}
-	stream_put(stream, FRAME_IDENTITIES, 0, &body);
+	stream_put(stream, BLOCK_IDENTITIES, 0, &body);
 	for (uint32_t i = 0; i < window->files.count; i++)
-		write_frames(stream,
+		write_blocks(stream,
 			     &((const struct known_file *)table_value(&window->files, i))->pieces);
 }
 
@@ -259,8 +259,8 @@ static void write_totals(const struct window *window, bool is_whole_run, struct 
 		const struct event_totals *to = &window->last->totals[i];
 		totals[i] = (struct event_totals){
 			.lost = growth(from->lost, to->lost),
-			.shed_samples = growth(from->shed_samples, to->shed_samples),
-			.shed_stacks = growth(from->shed_stacks, to->shed_stacks),
+			.dropped_samples = growth(from->dropped_samples, to->dropped_samples),
+			.dropped_stacks = growth(from->dropped_stacks, to->dropped_stacks),
 			.time_enabled = growth(from->time_enabled, to->time_enabled),
 			.time_running = growth(from->time_running, to->time_running),
 		};
@@ -282,7 +282,7 @@ struct error *window_write(struct window *window, int fd, const char *name,
 	struct stream stream;
 	stream_open(&stream, fd, name, window->zstd, preamble, start);
 	write_files(window, &stream);
-	write_frames(&stream, &window->symbols);
+	write_blocks(&stream, &window->symbols);
 	if (before->now) {
 		/* Before every record that is left, those of open waits included. */
 		baseline_write(&window->baseline, &stream, &preamble->events->list.items[0]->layout,
@@ -315,7 +315,7 @@ void summary_add_totals(struct summary *summary, const struct event_totals *tota
 			summary->lost_wait_records += totals[i].lost;
 		else
 			summary->totals.lost += totals[i].lost;
-		summary->totals.shed_samples += totals[i].shed_samples;
-		summary->totals.shed_stacks += totals[i].shed_stacks;
+		summary->totals.dropped_samples += totals[i].dropped_samples;
+		summary->totals.dropped_stacks += totals[i].dropped_stacks;
 	}
 }

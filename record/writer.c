@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
-#include "libutil/background.h"
-#include "libutil/log.h"
+#include "libutil/os/background.h"
+#include "libutil/os/log.h"
 #include "libutil/text.h"
 #include "record/kernel.h"
 #include "record/output.h"
@@ -107,7 +107,7 @@ static void write_kernel_names(struct writer *writer, const struct batch *batch)
 		if (writer->window)
 			window_add_symbols(writer->window, &writer->body);
 		else
-			stream_put(&writer->stream, FRAME_KERNEL_SYMBOLS, 0, &writer->body);
+			stream_put(&writer->stream, BLOCK_KERNEL_SYMBOLS, 0, &writer->body);
 	}
 }
 
@@ -127,12 +127,12 @@ static void write_batch(struct writer *writer, struct batch *batch)
 		stream_put_events(stream, writer->preamble->events);
 		writer->events_time = batch->round.now;
 	}
-	stream_put(stream, FRAME_IDENTITIES, 0, &batch->identities);
+	stream_put(stream, BLOCK_IDENTITIES, 0, &batch->identities);
 	VECTOR_FOR_EACH (copy, &batch->files) {
 		while (!stream->failure && file_copy_next(copy, &writer->body))
-			stream_put(stream, FRAME_FILE, 0, &writer->body);
+			stream_put(stream, BLOCK_FILE, 0, &writer->body);
 	}
-	stream_put(stream, FRAME_SIDEBAND, 0, &batch->sideband);
+	stream_put(stream, BLOCK_SIDEBAND, 0, &batch->sideband);
 	stream_put_packed(stream, &batch->packed_samples);
 	write_kernel_names(writer, batch);
 	write_totals(writer, batch);
@@ -168,7 +168,7 @@ static void hold_batch(struct writer *writer, struct batch *batch)
 	/* The next one may succeed, so the run goes on. */
 	CLEANUP(error_destroyp) struct error *err = write_snapshot(writer, batch->round.now);
 	if (err) {
-		error_report(err);
+		log_error(err);
 		writer->failed_snapshots++;
 	}
 }
@@ -230,7 +230,7 @@ static void *run_thread(void *context)
 	ZSTD_CCtx *zstd = new_compressor();
 	uint64_t turn = 0;
 	for (struct batch *batch; (batch = await_batch(writer, &turn)); recycle(writer, batch)) {
-		frame_fill(&batch->packed_samples, zstd, FRAME_SAMPLES, batch->sample_flags,
+		block_fill(&batch->packed_samples, zstd, BLOCK_SAMPLES, batch->sample_flags,
 			   buffer_span(&batch->samples));
 		await_turn(writer, turn);
 		if (writer->window)

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 #include "convert/input/input.h"
-#include "libutil/log.h"
+#include "libutil/os/log.h"
 #include "libutil/text.h"
 
 #define MAX_FRAMING_SIZE 20 /* Two varints. */

@@ -1,6 +1,6 @@
 #include "convert/input/feed.h"
 
-#include "libutil/attr_name.h"
+#include "libutil/perf/attr_name.h"
 
 #define BATCH_RECORDS 1024
 #define LOOK_AHEAD 8

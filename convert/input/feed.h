@@ -6,8 +6,8 @@
 #ifndef CONVERT_INPUT_FEED_H
 #define CONVERT_INPUT_FEED_H
 
-#include "libutil/recording.h"
-#include "libutil/stage.h"
+#include "convert/core/recording.h"
+#include "convert/core/stage.h"
 
 struct feed {
 	struct recording *recording;

@@ -3,27 +3,28 @@ convert_input_libinput_a_SOURCES = \
 	convert/input/akaros.c \
 	convert/input/feed.c convert/input/feed.h \
 	convert/input/input.c convert/input/input.h \
-	convert/input/kprof.c \
-	convert/input/kprof_decoder.c convert/input/kprof_decoder.h \
-	convert/input/kprof_facts.c convert/input/kprof_facts.h \
-	convert/input/kprof_scanner.c convert/input/kprof_scanner.h \
-	convert/input/operf.c \
-	convert/input/operf_plan.c convert/input/operf_plan.h \
-	convert/input/perf.c convert/input/perf_reader.h \
-	convert/input/perf_build_ids.c \
-	convert/input/perf_dumps.c \
-	convert/input/perf_events.c \
-	convert/input/perf_features.c \
-	convert/input/perf_records.c \
-	convert/input/perf_repair.c \
-	convert/input/perf_samples.c \
-	convert/input/perf_tracing.c \
 	convert/input/record_stream.c convert/input/record_stream.h \
 	convert/input/source.c convert/input/source.h \
-	convert/input/swap.c convert/input/swap.h
+	convert/input/swap.c convert/input/swap.h \
+	convert/input/kprof/decoder.c convert/input/kprof/decoder.h \
+	convert/input/kprof/facts.c convert/input/kprof/facts.h \
+	convert/input/kprof/kprof.c \
+	convert/input/kprof/scanner.c convert/input/kprof/scanner.h \
+	convert/input/operf/operf.c \
+	convert/input/operf/plan.c convert/input/operf/plan.h \
+	convert/input/perf/build_ids.c \
+	convert/input/perf/events.c \
+	convert/input/perf/features.c \
+	convert/input/perf/perf.c \
+	convert/input/perf/reader.h \
+	convert/input/perf/records.c \
+	convert/input/perf/repair.c \
+	convert/input/perf/samples.c \
+	convert/input/perf/stack_copies.c \
+	convert/input/perf/tracing.c
 
 unit_tests += tests/unit/test_input_swap
-tests_unit_test_input_swap_LDADD = convert/input/libinput.a $(UTIL_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_input_swap_LDADD = convert/input/libinput.a convert/core/libcore.a $(UTIL_LIBS) $(CMOCKA_LIBS)
 script_tests += \
 	tests/cli/test_foreign_corpus.py \
 	tests/cli/test_foreign_operf.py \

@@ -5,8 +5,8 @@
 #ifndef CONVERT_INPUT_RECORD_STREAM_H
 #define CONVERT_INPUT_RECORD_STREAM_H
 
+#include "convert/core/recording.h"
 #include "convert/input/source.h"
-#include "libutil/recording.h"
 
 #define STREAM_OPEN_ENDED UINT64_MAX
 #define SECTION_SIZE 16

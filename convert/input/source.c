@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "libutil/io.h"
-#include "libutil/log.h"
+#include "libutil/os/io.h"
+#include "libutil/os/log.h"
 
 /* Small enough to be still in the CPU's cache when its records are parsed. */
 #define CHUNK_SIZE (256 * KIB)

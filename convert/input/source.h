@@ -7,7 +7,7 @@
 
 #include <sys/stat.h>
 
-#include "libutil/stage.h"
+#include "convert/core/stage.h"
 
 struct source {
 	int fd;

@@ -4,7 +4,7 @@
 #ifndef CONVERT_INPUT_SWAP_H
 #define CONVERT_INPUT_SWAP_H
 
-#include "libutil/event_table.h"
+#include "libutil/perf/event_table.h"
 
 /* Reads an attr of any size, in either order. What it lacks is zero; what we lack is dropped. */
 void swap_read_attr(struct span bytes, bool swapped, struct perf_event_attr *attr);

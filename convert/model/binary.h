@@ -5,8 +5,8 @@
 #ifndef CONVERT_MODEL_BINARY_H
 #define CONVERT_MODEL_BINARY_H
 
+#include "convert/core/recording.h"
 #include "convert/model/elf_image.h"
-#include "libutil/recording.h"
 
 #define UNKNOWN_NAME "[unknown]"
 

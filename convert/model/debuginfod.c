@@ -5,7 +5,7 @@
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 
-#include "libutil/io.h"
+#include "libutil/os/io.h"
 
 #define LIBRARY "libdebuginfod.so.1"
 

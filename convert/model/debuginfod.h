@@ -6,7 +6,7 @@
 #ifndef CONVERT_MODEL_DEBUGINFOD_H
 #define CONVERT_MODEL_DEBUGINFOD_H
 
-#include "libutil/build_id.h"
+#include "libutil/binary/build_id.h"
 #include "libutil/error.h"
 
 struct debuginfod;

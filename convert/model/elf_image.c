@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "libutil/io.h"
+#include "libutil/os/io.h"
 
 #define MAX_SEGMENTS 1024
 

@@ -8,10 +8,10 @@
 #include <gelf.h>
 #include <sys/stat.h>
 
+#include "libutil/binary/build_id.h"
+#include "libutil/binary/fingerprint.h"
 #include "libutil/buffer.h"
-#include "libutil/build_id.h"
 #include "libutil/error.h"
-#include "libutil/fingerprint.h"
 
 struct segment {
 	uint64_t address;

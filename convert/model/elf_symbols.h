@@ -6,7 +6,7 @@
 #define CONVERT_MODEL_ELF_SYMBOLS_H
 
 #include "convert/model/elf_image.h"
-#include "libutil/symtab.h"
+#include "libutil/binary/symtab.h"
 
 /* All zeros is empty. Names point into the images, which must outlive it. */
 struct elf_symbols {

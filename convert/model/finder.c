@@ -5,9 +5,9 @@
 #include <sys/utsname.h>
 
 #include "convert/model/debuginfod.h"
-#include "libutil/cache.h"
-#include "libutil/io.h"
-#include "libutil/log.h"
+#include "libutil/binary/cache.h"
+#include "libutil/os/io.h"
+#include "libutil/os/log.h"
 
 /* The wall clock may be slewed against the records' clock. */
 #define CLOCK_SLACK (20 * NS_PER_MS)
@@ -92,12 +92,12 @@ static struct elf_image *try_path(const struct search *search, char *path, bool 
 	return NULL;
 }
 
-static const struct carried_file *carried_file(const struct finder *finder,
-					       const struct binary *binary)
+static const struct embedded_file *embedded_file(const struct finder *finder,
+						 const struct binary *binary)
 {
 	VECTOR_FOR_EACH (key, &binary->file_keys) {
-		const struct carried_file *file =
-			recording_carried(finder->binaries->recording, *key);
+		const struct embedded_file *file =
+			recording_embedded(finder->binaries->recording, *key);
 		if (file)
 			return file;
 	}
@@ -106,7 +106,7 @@ static const struct carried_file *carried_file(const struct finder *finder,
 
 static struct elf_image *try_carried(const struct search *search)
 {
-	const struct carried_file *file = carried_file(search->finder, search->binary);
+	const struct embedded_file *file = embedded_file(search->finder, search->binary);
 	if (!file)
 		return NULL;
 	CLEANUP(elf_image_destroyp) struct elf_image *image = elf_image_map(
@@ -277,7 +277,7 @@ void finder_cache_carried(struct finder *finder)
 	bool stored = false;
 	VECTOR_FOR_EACH (item, &finder->binaries->list) {
 		struct binary *binary = *item;
-		const struct carried_file *file = carried_file(finder, binary);
+		const struct embedded_file *file = embedded_file(finder, binary);
 		if (!binary->is_hit || !file || !binary->mark.build_id.size ||
 		    !finder_image(finder, binary) || !binary->is_carried)
 			continue;

@@ -3,7 +3,7 @@
 
 #include "convert/model/debuginfod.h"
 #include "convert/model/finder.h"
-#include "libutil/cache.h"
+#include "libutil/binary/cache.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 

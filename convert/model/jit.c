@@ -2,8 +2,7 @@
 
 #include <ctype.h>
 
-#include "libutil/buffer.h"
-#include "libutil/parse.h"
+#include "libutil/binary/perf_map.h"
 
 #define TAG_DEFERRED UINT32_C(0x80000000)
 
@@ -47,29 +46,30 @@ static bool replaces_known_code(const struct jits *jits, const struct jit_map *m
 	return false;
 }
 
+struct addition {
+	struct jits *jits;
+	struct jit_map *map;
+	uint64_t written_by;
+};
+
+static void add_line(void *context, const struct perf_map_line *line)
+{
+	const struct addition *to = context;
+	struct jit_symbol symbol = { .start = line->start,
+				     .size = line->size,
+				     .name = must_strdup(line->name),
+				     .written_by = to->written_by };
+	symbol.replaces = replaces_known_code(to->jits, to->map, &symbol);
+	range_map_insert(&to->map->code,
+			 (struct range){ symbol.start, range_end(symbol.start, symbol.size), NULL,
+					 to->jits->symbols.count });
+	VECTOR_PUSH(&to->jits->symbols, symbol);
+	to->map->has_lines = true;
+}
+
 void jits_add_lines(struct jits *jits, struct jit_map *map, struct span lines, uint64_t written_by)
 {
-	CLEANUP(buffer_deinit) struct buffer text = { 0 };
-	buffer_put_span(&text, lines);
-	/* A last line with no end may be half written, and half a name is a wrong one. */
-	while (text.size && text.data[text.size - 1] != '\n')
-		text.size--;
-	for (size_t i = 0; i < text.size; i++)
-		text.data[i] = text.data[i] ? text.data[i] : ' ';
-	char *rest = buffer_text(&text);
-	for (char *line; (line = parse_line(&rest));) {
-		struct jit_symbol symbol = { .written_by = written_by };
-		if (!parse_hex_field(&line, &symbol.start) ||
-		    !parse_hex_field(&line, &symbol.size) || !*parse_trim(line))
-			continue;
-		symbol.name = must_strdup(parse_trim(line));
-		symbol.replaces = replaces_known_code(jits, map, &symbol);
-		range_map_insert(&map->code,
-				 (struct range){ symbol.start, range_end(symbol.start, symbol.size),
-						 NULL, jits->symbols.count });
-		VECTOR_PUSH(&jits->symbols, symbol);
-		map->has_lines = true;
-	}
+	perf_map_parse(lines, add_line, &(struct addition){ jits, map, written_by });
 }
 
 uint32_t jits_tag(const struct jits *jits, struct jit_map *map, uint64_t address, uint64_t time)

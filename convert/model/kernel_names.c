@@ -1,9 +1,9 @@
 #include "convert/model/kernel_names.h"
 
-#include "libutil/background.h"
-#include "libutil/cache.h"
-#include "libutil/io.h"
-#include "libutil/log.h"
+#include "libutil/binary/cache.h"
+#include "libutil/os/background.h"
+#include "libutil/os/io.h"
+#include "libutil/os/log.h"
 
 struct error *kernel_names_init(struct kernel_names *names, const struct name_sources *sources)
 {

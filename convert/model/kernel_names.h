@@ -9,7 +9,7 @@
 
 #include "convert/model/elf_symbols.h"
 #include "convert/model/finder.h"
-#include "libutil/kallsyms.h"
+#include "libutil/binary/kallsyms.h"
 
 /* The symbol whose run-time address the kernel's mapping gives, which undoes KASLR. */
 struct kernel_anchor {

@@ -5,11 +5,27 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "libutil/io.h"
+#include "libutil/os/io.h"
 
 /* A recording has one, perhaps repeated, and each costs a pass over the modules. */
 #define MAX_KERNEL_MAPPINGS 16
 #define MAX_PERF_MAP_SIZE (1024 * MIB)
+
+static void on_fork(void *context, struct process *child, struct process *parent, uint64_t time)
+{
+	(void)time;
+	struct model *model = context;
+	if (!parent)
+		return;
+	const struct process_state *from = process_state(parent);
+	process_state(child)->layout = from->layout;
+	process_state(child)->runtime = from->runtime;
+	if (from->jit && from->jit->has_lines && model->recording->identifies_files)
+		process_state(child)->jit = jits_add_map(&model->jits, from->jit);
+}
+
+static const struct task_hooks hooks = { .data_size = sizeof(struct process_state),
+					 .forked = on_fork };
 
 struct error *model_init(struct model *model, const struct recording *recording,
 			 const struct name_sources *sources)
@@ -17,7 +33,7 @@ struct error *model_init(struct model *model, const struct recording *recording,
 	memset(model, 0, sizeof(*model));
 	model->recording = recording;
 	binaries_init(&model->binaries, recording);
-	tasks_init(&model->tasks, sizeof(struct process_state));
+	tasks_init(&model->tasks, &hooks, model);
 	table_init(&model->locations, 0);
 	model->unknown = binaries_named(&model->binaries, BINARY_UNKNOWN, UNKNOWN_NAME);
 	model->kernel = binaries_named(&model->binaries, BINARY_KERNEL, KERNEL_NAME);
@@ -107,19 +123,17 @@ struct binary *model_map(struct model *model, const struct mmap_record *mmap, ui
 	const bool in_kernel = mmap->cpumode == PERF_RECORD_MISC_KERNEL;
 	/* When an older perf runs out of time in /proc/PID/maps, it writes one that wraps. */
 	const bool wraps = mmap->start + mmap->length < mmap->start;
-	if (cpumode_is_guest(mmap->cpumode) || (!in_kernel && (wraps || model->open_gaps)))
+	if (cpumode_is_guest(mmap->cpumode) || (!in_kernel && (wraps || model->tasks.open_gaps)))
 		return NULL;
 	struct binary *binary = binaries_mapped(&model->binaries, mmap, time);
 	if (in_kernel) {
 		map_kernel(model, mmap, binary);
 		return binary;
 	}
-	struct process *process = tasks_thread(&model->tasks, mmap->pid, mmap->tid)->process;
 	/* The vdso's offset is noise in some kernels. */
 	const uint64_t offset = strcmp(mmap->path, VDSO_NAME) == 0 ? 0 : mmap->offset;
-	range_map_insert(&process->maps,
-			 (struct range){ mmap->start, range_end(mmap->start, mmap->length), binary,
-					 binary->kind == BINARY_FILE ? offset - mmap->start : 0 });
+	struct process *process = tasks_map(&model->tasks, mmap, binary,
+					    binary->kind == BINARY_FILE ? offset - mmap->start : 0);
 	process_state(process)->layout = ++model->layout_count;
 	if (binary->kind == BINARY_FILE && !process_state(process)->runtime)
 		process_state(process)->runtime = runtime_of_path(binary->path);
@@ -145,42 +159,6 @@ static bool apply_kernel_symbol(struct model *model, const struct record *record
 	return true;
 }
 
-static void apply_fork(struct model *model, const struct task_record *fork)
-{
-	struct process *parent = tasks_find_process(&model->tasks, fork->parent_pid);
-	const struct process_state from =
-		parent ? *process_state(parent) : (struct process_state){ 0 };
-	struct process *child = tasks_fork(&model->tasks, fork)->process;
-	if (fork->pid == fork->parent_pid || fork->pid != fork->tid || fork->is_synthetic)
-		return;
-	process_state(child)->layout = from.layout;
-	process_state(child)->runtime = from.runtime;
-	if (from.jit && from.jit->has_lines && model->recording->identifies_files)
-		process_state(child)->jit = jits_add_map(&model->jits, from.jit);
-}
-
-static bool apply_task(struct model *model, const struct record *record)
-{
-	struct task_record task;
-	if (!task_record_parse(record_span(record), &task))
-		return false;
-	if (record->type == PERF_RECORD_FORK)
-		apply_fork(model, &task);
-	else
-		tasks_exit(&model->tasks, &task);
-	return true;
-}
-
-static bool apply_comm(struct model *model, const struct record *record)
-{
-	struct comm_record comm;
-	if (!comm_record_parse(record_span(record), &comm))
-		return false;
-	if (!model->open_gaps)
-		tasks_comm(&model->tasks, &comm);
-	return true;
-}
-
 static bool apply_jit_lines(struct model *model, const struct record *record)
 {
 	struct note_record note;
@@ -199,26 +177,12 @@ bool model_apply(struct model *model, const struct record *record)
 	if (record->type < NOTE_FIRST && cpumode_is_guest(record_cpumode(record->data)))
 		return true;
 	switch (record->type) {
-	case PERF_RECORD_COMM:
-		return apply_comm(model, record);
-	case PERF_RECORD_FORK:
-	case PERF_RECORD_EXIT:
-		return apply_task(model, record);
 	case PERF_RECORD_KSYMBOL:
 		return apply_kernel_symbol(model, record);
 	case NOTE_JIT_LINES:
 		return apply_jit_lines(model, record);
-	case NOTE_GAP_BEGIN:
-		model->open_gaps++;
-		model->gap_count++;
-		tasks_clear(&model->tasks);
-		return true;
-	case NOTE_GAP_END:
-		model->open_gaps -= model->open_gaps > 0;
-		tasks_clear(&model->tasks);
-		return true;
 	default:
-		return true;
+		return tasks_apply(&model->tasks, record_span(record), record->time);
 	}
 }
 

@@ -6,11 +6,11 @@
 #ifndef CONVERT_MODEL_MODEL_H
 #define CONVERT_MODEL_MODEL_H
 
+#include "convert/core/stage.h"
 #include "convert/model/finder.h"
 #include "convert/model/jit.h"
 #include "convert/model/kernel_names.h"
-#include "libutil/stage.h"
-#include "libutil/tasks.h"
+#include "libutil/perf/tasks.h"
 
 struct location {
 	struct binary *binary;
@@ -41,8 +41,6 @@ struct model {
 	struct binary *unknown;
 	struct table locations;
 	uint64_t layout_count;
-	uint32_t open_gaps; /* While there is one, no mapping is trusted. */
-	uint64_t gap_count;
 };
 
 MUST_CHECK struct error *model_init(struct model *model, const struct recording *recording,

@@ -234,8 +234,8 @@ const char *names_explain_missing(struct names *names, struct binary *binary)
 		return "it is generated code that no perf map names; have the runtime "
 		       "write /tmp/perf-PID.map";
 	case BINARY_UNKNOWN:
-		return model->gap_count ? "mapping records were lost" :
-					  "no recorded mapping holds these addresses";
+		return model->tasks.gap_count ? "mapping records were lost" :
+						"no recorded mapping holds these addresses";
 	default:
 		return "it has no symbols that can be read from here";
 	}

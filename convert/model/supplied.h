@@ -5,7 +5,7 @@
 #define CONVERT_MODEL_SUPPLIED_H
 
 #include "convert/model/elf_image.h"
-#include "libutil/tasks.h"
+#include "libutil/perf/tasks.h"
 
 /* All zeros is "none". */
 struct supplied {

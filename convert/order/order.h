@@ -6,7 +6,7 @@
 #ifndef CONVERT_ORDER_ORDER_H
 #define CONVERT_ORDER_ORDER_H
 
-#include "libutil/stage.h"
+#include "convert/core/stage.h"
 
 #define ORDER_MEMORY_LIMIT (24 * MIB)
 

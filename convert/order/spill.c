@@ -1,7 +1,7 @@
 /* A block is its size, then for each record its time, its event and its bytes. */
 #include "convert/order/spill.h"
 
-#include "libutil/io.h"
+#include "libutil/os/io.h"
 
 #define BLOCK_SIZE (48 * KIB)
 #define NAME "a temporary file"

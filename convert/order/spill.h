@@ -4,7 +4,7 @@
 #ifndef CONVERT_ORDER_SPILL_H
 #define CONVERT_ORDER_SPILL_H
 
-#include "libutil/stage.h"
+#include "convert/core/stage.h"
 
 struct spill {
 	struct stage stage; /* Its finish() writes the last block, and may be followed by more. */

@@ -187,8 +187,8 @@ static void put_event(struct json *json, const struct event_report *event)
 	put_number(json, "throttled", event->tally.throttled);
 	put_text(json, "unit", event_counts_time(event->event) ? "nanoseconds" : "count");
 	put_number(json, "idle_period", event->tally.idle_period);
-	put_number(json, "shed_samples", totals->shed_samples);
-	put_number(json, "shed_stacks", totals->shed_stacks);
+	put_number(json, "shed_samples", totals->dropped_samples);
+	put_number(json, "shed_stacks", totals->dropped_stacks);
 	put_number(json, "time_enabled", totals->time_enabled);
 	put_number(json, "time_running", totals->time_running);
 	put_ranking(json, &event->all);

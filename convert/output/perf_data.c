@@ -1,6 +1,6 @@
 #include "convert/output/perf_data.h"
 
-#include "libutil/io.h"
+#include "libutil/os/io.h"
 
 /* perf holds a round in memory. */
 #define ROUND_BYTES MIB
@@ -234,7 +234,7 @@ static void put_unwound(struct buffer *out, const struct resolved *sample)
 			    (tail->user_registers_from - tail->callchain_to) +
 			    (record->size - tail->stack_to);
 	buffer_put(out, record->data, tail->callchain_from);
-	put_callchain(out, sample->stack, STACK_DUMP_MAX - MIN(kept, STACK_DUMP_MAX));
+	put_callchain(out, sample->stack, STACK_COPY_MAX - MIN(kept, STACK_COPY_MAX));
 	buffer_put(out, record->data + tail->callchain_to,
 		   tail->user_registers_from - tail->callchain_to);
 	buffer_put(out, record->data + tail->stack_to, record->size - tail->stack_to);
@@ -247,7 +247,7 @@ static void put_wait(struct buffer *out, const struct perf_event *written,
 	struct sample head = sample->sample;
 	head.where.id = first_id(sample->event);
 	const size_t start = sample_put_head(out, &written->layout, sample->cpumode, &head);
-	put_callchain(out, sample->stack, STACK_DUMP_MAX - written->layout.head_size);
+	put_callchain(out, sample->stack, STACK_COPY_MAX - written->layout.head_size);
 	record_finish(out, start);
 }
 
@@ -309,10 +309,10 @@ static void put_lost_totals(struct perf_data *writer)
 	struct buffer *out = &writer->sink->bytes;
 	VECTOR_FOR_EACH (written, &writer->header.events) {
 		const struct event_totals *totals = &written->event->totals;
-		if (!totals->lost && !totals->shed_samples)
+		if (!totals->lost && !totals->dropped_samples)
 			continue;
 		const size_t start = record_begin(out, PERF_RECORD_LOST_SAMPLES, 0);
-		buffer_put_u64(out, totals->lost + totals->shed_samples);
+		buffer_put_u64(out, totals->lost + totals->dropped_samples);
 		sample_id_put(out, &written->layout,
 			      &(struct sample_id){ .id = first_id(written->event) });
 		record_finish(out, start);

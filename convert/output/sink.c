@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "libutil/io.h"
+#include "libutil/os/io.h"
 
 struct error *sink_open(struct sink *sink, const char *path, mode_t mode)
 {

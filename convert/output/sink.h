@@ -6,7 +6,7 @@
 #define CONVERT_OUTPUT_SINK_H
 
 #include "libutil/buffer.h"
-#include "libutil/outfile.h"
+#include "libutil/os/outfile.h"
 
 #define SINK_BLOCK (256 * KIB)
 

@@ -14,11 +14,11 @@ static void note_input(struct report *report, const struct model *model)
 	const struct recording *recording = model->recording;
 	if (!recording_is_whole(recording))
 		NOTE(report, "The input is cut or damaged; this is all that could be saved.");
-	if (model->gap_count)
+	if (model->tasks.gap_count)
 		NOTE(report,
 		     "Mapping records were lost %" PRIu64 " time%s; samples that they may have "
 		     "explained are " UNKNOWN_NAME ".",
-		     model->gap_count, text_plural(model->gap_count));
+		     model->tasks.gap_count, text_plural(model->tasks.gap_count));
 	if (recording->unknown_records || recording->unknown_features)
 		NOTE(report,
 		     "Skipped %" PRIu64 " unknown record%s and %" PRIu64
@@ -30,7 +30,7 @@ static void note_input(struct report *report, const struct model *model)
 static const char *why_lost(const struct report *report, const struct event_report *event)
 {
 	const struct event_totals *totals = &event->event->totals;
-	if (totals->shed_samples > totals->lost)
+	if (totals->dropped_samples > totals->lost)
 		return "as the output was too slow; lower -F, or write to a faster place";
 	/* A full ring leaves a record once it has room again; a skipped tick leaves none. */
 	uint64_t by_full_rings = 0;
@@ -56,9 +56,9 @@ static void note_loss(struct report *report, const struct event_report *event, b
 	if (event->lost)
 		NOTE(report, "%s: %" PRIu64 " sample%s lost %s, %s.", name, event->lost,
 		     event->lost == 1 ? " was" : "s were", share, why_lost(report, event));
-	if (totals->shed_stacks)
+	if (totals->dropped_stacks)
 		NOTE(report, "%s: %" PRIu64 " sample%s kept no stack, as the output was too slow.",
-		     name, totals->shed_stacks, text_plural(totals->shed_stacks));
+		     name, totals->dropped_stacks, text_plural(totals->dropped_stacks));
 	if (event->tally.throttled)
 		NOTE(report,
 		     "%s: the kernel throttled sampling %" PRIu64 " time%s, so busy spells are "

@@ -48,7 +48,7 @@ static const char *cut_remedy(enum cut cut, const struct binary *blamed,
 	bool can_grow = false, samples_switches = false;
 	VECTOR_FOR_EACH (event, &events->list) {
 		const uint32_t size = (*event)->attr.sample_stack_user;
-		can_grow |= size && size < STACK_DUMP_MAX;
+		can_grow |= size && size < STACK_COPY_MAX;
 		samples_switches |=
 			(*event)->is_off_cpu && (*event)->attr.config != PERF_COUNT_SW_DUMMY;
 	}

@@ -248,7 +248,7 @@ void profile_note(struct profile *profile, const struct record *record)
 uint64_t profile_lost(struct profile *profile, const struct event *event)
 {
 	if (event->has_totals)
-		return event->totals.lost + event->totals.shed_samples;
+		return event->totals.lost + event->totals.dropped_samples;
 	/* perf's closing LOST_SAMPLES records repeat its LOST records, so only one kind counts. */
 	uint64_t by_records = 0, by_samples = 0;
 	VECTOR_FOR_EACH (tally, &profile->events) {

@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "libutil/perf_abi.h"
+#include "libutil/perf/abi.h"
 
 static const struct {
 	const char *machine;

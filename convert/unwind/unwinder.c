@@ -174,7 +174,7 @@ static enum cut why_dump_ends(const struct resolved *sample, uint64_t sp)
 
 static enum cut walk_dump(const struct walk *walk, const struct resolved *sample)
 {
-	const struct register_dump *dump = &sample->tail->user_registers;
+	const struct register_copy *dump = &sample->tail->user_registers;
 	struct frame_state state = { .arch = arch_of(walk->unwinder, dump->abi),
 				     .dump = sample->tail->stack };
 	if (!state.arch)
@@ -206,7 +206,8 @@ static enum cut walk_dump(const struct walk *walk, const struct resolved *sample
 		return CUT_OTHER_STACK;
 	/* Inside exec, the registers are still those of the program that is gone. */
 	const bool has_no_frame = walk->stack->locations.count == kernel_count + 1 && kernel_count;
-	return cut == CUT_NO_MAPPING && has_no_frame && !walk->unwinder->rules.model->gap_count ?
+	return cut == CUT_NO_MAPPING && has_no_frame &&
+			       !walk->unwinder->rules.model->tasks.gap_count ?
 		       CUT_NO_MEMORY :
 		       cut;
 }

@@ -4,8 +4,8 @@
 #include <strings.h>
 #include <sys/utsname.h>
 
-#include "libutil/attr_name.h"
 #include "libutil/parse.h"
+#include "libutil/perf/attr_name.h"
 
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 

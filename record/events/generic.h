@@ -5,7 +5,7 @@
 #ifndef RECORD_EVENTS_GENERIC_H
 #define RECORD_EVENTS_GENERIC_H
 
-#include "libutil/perf_abi.h"
+#include "libutil/perf/abi.h"
 #include "record/events/names.h"
 
 /* Sets the type and config of a name or of rNNN; false if it is neither. */

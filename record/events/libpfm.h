@@ -5,7 +5,7 @@
 #ifndef RECORD_EVENTS_LIBPFM_H
 #define RECORD_EVENTS_LIBPFM_H
 
-#include "libutil/perf_abi.h"
+#include "libutil/perf/abi.h"
 #include "record/events/names.h"
 
 /* Fills `attr` and sets `*found`. An error means a known event with a wrong unit mask or flag. */

@@ -1,5 +1,5 @@
 /* The text of --list-events. */
-#include "libutil/log.h"
+#include "libutil/os/log.h"
 #include "record/events/generic.h"
 #include "record/events/libpfm.h"
 #include "record/events/pmu.h"

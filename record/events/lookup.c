@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "libutil/event_table.h"
+#include "libutil/perf/event_table.h"
 #include "record/events/generic.h"
 #include "record/events/libpfm.h"
 #include "record/events/pmu.h"

@@ -3,7 +3,7 @@
 #include <dirent.h>
 #include <strings.h>
 
-#include "libutil/io.h"
+#include "libutil/os/io.h"
 #include "record/events/generic.h"
 
 #define PMU_TYPE_SHIFT 32

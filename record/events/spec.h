@@ -7,7 +7,7 @@
 
 #include "libutil/buffer.h"
 #include "libutil/parse.h"
-#include "libutil/perf_abi.h"
+#include "libutil/perf/abi.h"
 
 /* The event on one PMU. A hybrid CPU has one for each kind of core, others just one. */
 struct event_variant {

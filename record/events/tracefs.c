@@ -5,7 +5,7 @@
 #include <glob.h>
 #include <unistd.h>
 
-#include "libutil/io.h"
+#include "libutil/os/io.h"
 #include "record/events/spec.h"
 
 #define FILE_LIMIT (16 * MIB)

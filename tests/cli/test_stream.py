@@ -299,7 +299,7 @@ class Damage(Case):
         at = self.starts[lost_exec] + 50
         (self.dir / "session.dat").write_bytes(self.data[:at] + b"\xff" + self.data[at + 1 :])
         result = self.convert("--flamegraph", "graph.svg", status=3)
-        self.assertIn(f"the frame at byte {self.starts[lost_exec]} is damaged", result.stderr)
+        self.assertIn(f"the block at byte {self.starts[lost_exec]} is damaged", result.stderr)
         self.assertIn("The input is cut or damaged", result.stdout)
         self.assertIn("cut or damaged", (self.dir / "graph.svg").read_text())
         self.assertFalse(self.report(status=3)["complete"])

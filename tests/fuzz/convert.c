@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "convert/conversion.h"
-#include "libutil/frame.h"
-#include "libutil/io.h"
+#include "libutil/os/io.h"
+#include "libutil/stream/block.h"
 #include "tests/fuzz/targets.h"
 
 #define MAX_ARGUMENTS 24
@@ -32,7 +32,7 @@ static bool convert(const char *format, struct span recording, size_t choice)
 	for (char *rest = line; rest && count < MAX_ARGUMENTS;)
 		words[count++] = strsep(&rest, " ");
 	CLEANUP(options_deinit) struct options options;
-	REQUIRE(succeeded(options_parse(&options, count, words)));
+	REQUIRE(succeeded(options_parse(&options, count, (char *const *)words)));
 	bool is_whole;
 	return succeeded(conversion_run(&options, &is_whole));
 }
@@ -57,11 +57,11 @@ static void supply_key(uint16_t type, struct buffer *body, struct key *latest)
 {
 	struct cursor run = cursor_over(buffer_span(body), false);
 	struct mmap_record mmap;
-	for (struct span record; type == FRAME_SIDEBAND && record_next(&run, &record);) {
+	for (struct span record; type == BLOCK_SIDEBAND && record_next(&run, &record);) {
 		if (mmap_record_parse(record, &mmap))
 			*latest = mmap_record_file_key(&mmap);
 	}
-	if ((type == FRAME_IDENTITIES || type == FRAME_FILE) && body->size >= sizeof(*latest) &&
+	if ((type == BLOCK_IDENTITIES || type == BLOCK_FILE) && body->size >= sizeof(*latest) &&
 	    !span_u64(buffer_span(body), 0))
 		memcpy(body->data, latest, sizeof(*latest));
 }
@@ -71,7 +71,7 @@ void fuzz_seal(struct span input, struct buffer *stream)
 	CLEANUP(buffer_deinit) struct buffer body = { 0 };
 	struct stream_writer writer;
 	struct key latest = { 0 };
-	struct frame frame = { 0 };
+	struct block block = { 0 };
 	ZSTD_CCtx *zstd = ZSTD_createCCtx();
 	stream_begin(&writer, stream);
 	for (struct cursor c = cursor_over(input, false); cursor_left(&c);) {
@@ -87,12 +87,12 @@ void fuzz_seal(struct span input, struct buffer *stream)
 		supply_key(type, &body, &latest);
 		writer.sequence += lost;
 		writer.sideband_count += lost % 2;
-		frame_fill(&frame, zstd, type, flags & (FRAME_REQUIRED | FRAME_REPEATS),
+		block_fill(&block, zstd, type, flags & (BLOCK_REQUIRED | BLOCK_REPEATS),
 			   buffer_span(&body));
-		stream_put_frame(&writer, &frame, stream);
+		stream_put_block(&writer, &block, stream);
 	}
 	ZSTD_freeCCtx(zstd);
-	buffer_deinit(&frame.body);
+	buffer_deinit(&block.body);
 }
 
 bool fuzz_kprof(struct span input)

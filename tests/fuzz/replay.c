@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "libutil/io.h"
+#include "libutil/os/io.h"
+#include "libutil/os/log.h"
 #include "tests/fuzz/targets.h"
 
 static bool seal(struct span input)
@@ -22,7 +23,7 @@ int main(int argc, char **argv)
 		CLEANUP(buffer_deinit) struct buffer input = { 0 };
 		CLEANUP(error_destroyp) struct error *err = io_read_file(argv[i], 64 * MIB, &input);
 		if (err)
-			return error_report(err);
+			return log_error(err);
 		/* With no room to spare, a sanitizer sees a read past the end. */
 		CLEANUP(freep) uint8_t *exact = must_calloc(MAX(input.size, 1), 1);
 		if (input.size)

@@ -2,8 +2,8 @@
 #include "tests/fuzz/targets.h"
 
 #include "convert/model/jit.h"
-#include "libutil/kallsyms.h"
-#include "libutil/log.h"
+#include "libutil/binary/kallsyms.h"
+#include "libutil/os/log.h"
 #include "record/events/spec.h"
 
 static bool fuzz_events(struct span input)

@@ -3,7 +3,7 @@
 
 #include "convert/model/names.h"
 #include "convert/unwind/unwinder.h"
-#include "libutil/io.h"
+#include "libutil/os/io.h"
 #include "tests/fuzz/targets.h"
 
 #define PID 7
@@ -92,7 +92,7 @@ bool fuzz_unwind(struct span input)
 	struct cursor c = cursor_over(input, false);
 	const struct cpu *cpu = &cpus[cursor_u8(&c) % ARRAY_SIZE(cpus)];
 	const struct span registers = cursor_array(&c, REGISTER_COUNT, sizeof(uint64_t));
-	const struct span dump = cursor_bytes(&c, MIN(cursor_left(&c), STACK_DUMP_MAX));
+	const struct span dump = cursor_bytes(&c, MIN(cursor_left(&c), STACK_COPY_MAX));
 	if (c.overrun)
 		return false;
 	CLEANUP(machine_deinit) struct machine machine;

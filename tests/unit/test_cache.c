@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "libutil/cache.h"
-#include "libutil/io.h"
+#include "libutil/binary/cache.h"
+#include "libutil/os/io.h"
 #include "tests/unit/fake_tree.h"
 
 #define CONTENTS "0123456789"

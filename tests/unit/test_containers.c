@@ -1,5 +1,5 @@
 /* The hash map, the range map and the task table, each against a naive model. */
-#include "libutil/tasks.h"
+#include "libutil/perf/tasks.h"
 #include "tests/unit/seeded.h"
 
 #define SPACE 512
@@ -81,7 +81,7 @@ static void test_tasks_follow_fork_exec_and_pid_reuse(void **state)
 {
 	(void)state;
 	CLEANUP(tasks_deinit) struct tasks tasks;
-	tasks_init(&tasks, 0);
+	tasks_init(&tasks, NULL, NULL);
 	struct thread *shell = tasks_comm(&tasks, &(struct comm_record){ 10, 10, true, "sh" });
 	range_map_insert(&shell->process->maps, (struct range){ 0x1000, 0x2000, NULL, 0 });
 
@@ -106,7 +106,7 @@ static void test_exited_tasks_do_not_pile_up(void **state)
 {
 	(void)state;
 	CLEANUP(tasks_deinit) struct tasks tasks;
-	tasks_init(&tasks, 0);
+	tasks_init(&tasks, NULL, NULL);
 	for (uint32_t pid = 2; pid < 3 * TASKS_EXITED_KEPT; pid++) {
 		const struct task_record task = { pid, 1, pid, 1, false };
 		tasks_fork(&tasks, &task);

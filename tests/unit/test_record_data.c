@@ -9,8 +9,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "libutil/io.h"
-#include "libutil/log.h"
+#include "libutil/os/io.h"
+#include "libutil/os/log.h"
 #include "record/duplicates.h"
 #include "record/packer.h"
 #include "record/proc.h"
@@ -56,8 +56,8 @@ static void test_records_survive_the_wrap(void **state)
 	}
 }
 
-/* Appends the bodies of a stream's frames of one type. */
-static void read_frames(struct span bytes, enum frame_type type, struct buffer *out)
+/* Appends the bodies of a stream's blocks of one type. */
+static void read_blocks(struct span bytes, enum block_type type, struct buffer *out)
 {
 	struct cursor c = cursor_over(bytes, false);
 	struct stream_header stream;
@@ -66,10 +66,10 @@ static void read_frames(struct span bytes, enum frame_type type, struct buffer *
 	CLEANUP(buffer_deinit) struct buffer scratch = { 0 };
 	CLEANUP(buffer_deinit) struct buffer body = { 0 };
 	while (cursor_left(&c)) {
-		struct frame_header header;
+		struct block_header header;
 		assert_true(
-			frame_header_parse(&stream, cursor_bytes(&c, FRAME_HEADER_SIZE), &header));
-		assert_true(frame_decode(&stream, &header, cursor_bytes(&c, header.stored_size),
+			block_header_parse(&stream, cursor_bytes(&c, BLOCK_HEADER_SIZE), &header));
+		assert_true(block_decode(&stream, &header, cursor_bytes(&c, header.stored_size),
 					 zstd, &scratch, &body));
 		if (header.type == type)
 			buffer_put_span(out, buffer_span(&body));
@@ -133,21 +133,21 @@ static void test_packed_dumps_expand_to_the_trimmed_ones(void **state)
 	CLEANUP(buffer_deinit) struct buffer expected = { 0 };
 	CLEANUP(buffer_deinit) struct buffer bytes = { 0 };
 	struct stream_writer stream;
-	struct frame frame = { 0 };
+	struct block block = { 0 };
 	ZSTD_CCtx *zstd = ZSTD_createCCtx();
 	stream_begin(&stream, &bytes);
-	for (int frames = 0; frames < 4; frames++) {
+	for (int blocks = 0; blocks < 4; blocks++) {
 		while (!packer_is_full(&packer))
 			pack_random_sample(&packer, &expected);
 		CLEANUP(buffer_deinit) struct buffer body = { 0 };
-		assert_int_equal(packer_take(&packer, &body), FRAME_REPEATS);
-		frame_fill(&frame, zstd, FRAME_SAMPLES, FRAME_REPEATS, buffer_span(&body));
-		stream_put_frame(&stream, &frame, &bytes);
+		assert_int_equal(packer_take(&packer, &body), BLOCK_REPEATS);
+		block_fill(&block, zstd, BLOCK_SAMPLES, BLOCK_REPEATS, buffer_span(&body));
+		stream_put_block(&stream, &block, &bytes);
 	}
 	ZSTD_freeCCtx(zstd);
-	buffer_deinit(&frame.body);
+	buffer_deinit(&block.body);
 	CLEANUP(buffer_deinit) struct buffer got = { 0 };
-	read_frames(buffer_span(&bytes), FRAME_SAMPLES, &got);
+	read_blocks(buffer_span(&bytes), BLOCK_SAMPLES, &got);
 	assert_same_bytes(&got, &expected);
 }
 
@@ -265,7 +265,7 @@ static void fill_round(struct batch *batch, uint32_t number)
 	note_record_put(out, NOTE_JIT_LINES, &note);
 
 	batch->packed_samples =
-		(struct frame){ FRAME_SAMPLES, 0, SAMPLE_BYTES, batch->packed_samples.body };
+		(struct block){ BLOCK_SAMPLES, 0, SAMPLE_BYTES, batch->packed_samples.body };
 	batch->packed_samples.body.size = 0;
 	buffer_put_zeros(&batch->packed_samples.body, SAMPLE_BYTES);
 	batch->sample_count = 1;
@@ -281,12 +281,12 @@ static void list_one_event(struct event_table *events)
 	event_set_name(event, "event");
 }
 
-static void read_frames_of_file(int fd, enum frame_type type, struct buffer *out)
+static void read_blocks_of_file(int fd, enum block_type type, struct buffer *out)
 {
 	CLEANUP(buffer_deinit) struct buffer bytes = { 0 };
 	assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
 	assert_true(succeeded(io_read_all(fd, "the stream", 64 * MIB, &bytes)));
-	read_frames(buffer_span(&bytes), type, out);
+	read_blocks(buffer_span(&bytes), type, out);
 }
 
 static void test_many_writer_threads_keep_the_order(void **state)
@@ -315,7 +315,7 @@ static void test_many_writer_threads_keep_the_order(void **state)
 	assert_int_equal(writer_backlog(writer), 0);
 	writer_destroy(writer);
 	CLEANUP(buffer_deinit) struct buffer got = { 0 };
-	read_frames_of_file(fd, FRAME_SAMPLES, &got);
+	read_blocks_of_file(fd, BLOCK_SAMPLES, &got);
 	assert_same_bytes(&got, &expected);
 }
 
@@ -345,7 +345,7 @@ static void test_a_window_keeps_to_its_cap_and_to_what_is_alive(void **state)
 	assert_int_equal(summary.totals.lost, 2 * summary.samples);
 
 	CLEANUP(buffer_deinit) struct buffer sideband = { 0 };
-	read_frames_of_file(fd, FRAME_SIDEBAND, &sideband);
+	read_blocks_of_file(fd, BLOCK_SIDEBAND, &sideband);
 	assert_in_range(sideband.size, 1, 3 * MIB / 2);
 	assert_non_null(memmem(sideband.data, sideband.size, "100 10 ", strlen("100 10 ")));
 	size_t children = 0, services = 0;

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "libutil/log.h"
+#include "libutil/os/log.h"
 #include "record/command.h"
 #include "record/counters.h"
 #include "record/kernel.h"

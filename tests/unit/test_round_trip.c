@@ -1,31 +1,31 @@
-/* What is written reads back the same: frames, samples and other records. */
-#include "libutil/frame.h"
-#include "libutil/records.h"
+/* What is written reads back the same: blocks, samples and other records. */
+#include "libutil/perf/records.h"
+#include "libutil/stream/block.h"
 #include "tests/unit/seeded.h"
 
-static void assert_frame_holds(struct span raw, uint16_t flags, struct span expected)
+static void assert_block_holds(struct span raw, uint16_t flags, struct span expected)
 {
 	CLEANUP(buffer_deinit) struct buffer stream = { 0 }, scratch = { 0 }, contents = { 0 };
 	struct stream_writer writer;
-	struct frame frame = { 0 };
+	struct block block = { 0 };
 	ZSTD_CCtx *compressor = ZSTD_createCCtx();
 	stream_begin(&writer, &stream);
-	frame_fill(&frame, compressor, FRAME_SAMPLES, flags, raw);
-	stream_put_frame(&writer, &frame, &stream);
+	block_fill(&block, compressor, BLOCK_SAMPLES, flags, raw);
+	stream_put_block(&writer, &block, &stream);
 	ZSTD_freeCCtx(compressor);
-	buffer_deinit(&frame.body);
+	buffer_deinit(&block.body);
 
 	struct stream_header header;
-	struct frame_header frame_header;
+	struct block_header block_header;
 	struct cursor c = cursor_over(buffer_span(&stream), false);
 	assert_true(stream_header_parse(cursor_bytes(&c, STREAM_HEADER_SIZE), &header));
 	assert_true(
-		frame_header_parse(&header, cursor_bytes(&c, FRAME_HEADER_SIZE), &frame_header));
+		block_header_parse(&header, cursor_bytes(&c, BLOCK_HEADER_SIZE), &block_header));
 	const struct span stored = cursor_rest(&c);
-	assert_true(frame_body_is_sound(&header, &frame_header, stored));
+	assert_true(block_body_is_sound(&header, &block_header, stored));
 	ZSTD_DCtx *decompressor = ZSTD_createDCtx();
 	const bool decoded =
-		frame_decode(&header, &frame_header, stored, decompressor, &scratch, &contents);
+		block_decode(&header, &block_header, stored, decompressor, &scratch, &contents);
 	ZSTD_freeDCtx(decompressor);
 	assert_int_equal(decoded, expected.data != NULL);
 	if (decoded) {
@@ -34,13 +34,13 @@ static void assert_frame_holds(struct span raw, uint16_t flags, struct span expe
 	}
 }
 
-static void test_frames(void **state)
+static void test_blocks(void **state)
 {
 	(void)state;
 	uint64_t seed = 3;
 	for (int round = 0; round < 50; round++) {
 		CLEANUP(buffer_deinit) struct buffer whole = { 0 }, packed = { 0 };
-		buffer_reserve(&whole, FRAME_MAX_RAW);
+		buffer_reserve(&whole, BLOCK_MAX_RAW);
 		for (uint64_t steps = 1 + seeded_below(&seed, 30); steps--;) {
 			const size_t start = whole.size;
 			for (uint64_t count = 1 + seeded_below(&seed, 300); count--;)
@@ -49,13 +49,13 @@ static void test_frames(void **state)
 			const uint32_t distance =
 				(uint32_t)seeded_below(&seed, MIN(whole.size, 5000) + 1);
 			const uint32_t length = (uint32_t)seeded_below(&seed, distance + 1);
-			frame_put_repeat(&packed,
+			block_put_repeat(&packed,
 					 (struct span){ whole.data + start, whole.size - start },
 					 length, distance);
 			buffer_put(&whole, whole.data + whole.size - distance, length);
 		}
-		assert_frame_holds(buffer_span(&whole), 0, buffer_span(&whole));
-		assert_frame_holds(buffer_span(&packed), FRAME_REPEATS, buffer_span(&whole));
+		assert_block_holds(buffer_span(&whole), 0, buffer_span(&whole));
+		assert_block_holds(buffer_span(&packed), BLOCK_REPEATS, buffer_span(&whole));
 	}
 }
 
@@ -63,10 +63,10 @@ static void test_repeats_cannot_expand_past_the_limit(void **state)
 {
 	(void)state;
 	CLEANUP(buffer_deinit) struct buffer packed = { 0 };
-	frame_put_repeat(&packed, (struct span){ (const uint8_t *)"x", 1 }, 0, 0);
-	for (uint32_t size = 1; size <= FRAME_MAX_EXPANDED; size *= 2)
-		frame_put_repeat(&packed, (struct span){ 0 }, size, size);
-	assert_frame_holds(buffer_span(&packed), FRAME_REPEATS, (struct span){ 0 });
+	block_put_repeat(&packed, (struct span){ (const uint8_t *)"x", 1 }, 0, 0);
+	for (uint32_t size = 1; size <= BLOCK_MAX_EXPANDED; size *= 2)
+		block_put_repeat(&packed, (struct span){ 0 }, size, size);
+	assert_block_holds(buffer_span(&packed), BLOCK_REPEATS, (struct span){ 0 });
 }
 
 static struct sample_layout any_layout(uint64_t *seed)
@@ -133,7 +133,7 @@ static void test_records(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_frames),
+		cmocka_unit_test(test_blocks),
 		cmocka_unit_test(test_repeats_cannot_expand_past_the_limit),
 		cmocka_unit_test(test_records),
 	};

@@ -1,7 +1,7 @@
 /* Which symbol holds an address: in tables made by hand, at random, and from kallsyms. */
 #include "tests/unit/seeded.h"
 
-#include "libutil/kallsyms.h"
+#include "libutil/binary/kallsyms.h"
 
 static const char *name_at(struct symtab *symtab, uint64_t address)
 {

@@ -7,7 +7,7 @@ static void test_a_stack_after_an_exit_is_not_kept(void **state)
 {
 	(void)state;
 	struct model model = { 0 };
-	tasks_init(&model.tasks, 0);
+	tasks_init(&model.tasks, NULL, NULL);
 	CLEANUP(waits_deinit) struct waits waits;
 	waits_init(&waits, &model, NULL, NULL, NULL);
 	tasks_thread(&model.tasks, 10, 10);

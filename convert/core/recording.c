@@ -1,0 +1,78 @@
+#include "convert/core/recording.h"
+
+#include "libutil/os/io.h"
+#include "libutil/text.h"
+
+#define DAMAGE_REASONS_KEPT 5
+#define SPOOL_ALIGNMENT (64 * KIB)
+#define MAX_EMBEDDED_BYTES (UINT64_C(32) << 30)
+
+void recording_init(struct recording *recording)
+{
+	*recording = (struct recording){ .spool_fd = -1 };
+	event_table_init(&recording->events);
+	table_init(&recording->identities, sizeof(struct identity_fact));
+	table_init(&recording->listed_ids, sizeof(struct build_id));
+	table_init(&recording->embedded, sizeof(struct embedded_file));
+}
+
+void recording_deinit(struct recording *recording)
+{
+	host_deinit(&recording->host);
+	event_table_deinit(&recording->events);
+	for (size_t i = 0; i < FEATURE_COUNT; i++)
+		buffer_deinit(&recording->features[i]);
+	table_deinit(&recording->identities);
+	table_deinit(&recording->listed_ids);
+	table_deinit(&recording->embedded);
+	closep(&recording->spool_fd);
+	symtab_deinit(&recording->kernel_symbols);
+	VECTOR_FOR_EACH (name, &recording->kernel_names)
+		free(*name);
+	VECTOR_FREE(&recording->kernel_names);
+	VECTOR_FOR_EACH (reason, &recording->damage)
+		free(*reason);
+	VECTOR_FREE(&recording->damage);
+}
+
+void recording_damaged(struct recording *recording, const char *format, ...)
+{
+	if (recording->damage_count++ < DAMAGE_REASONS_KEPT)
+		VECTOR_PUSH(&recording->damage, FORMATTED(format));
+}
+
+struct error *recording_embed(struct recording *recording, const struct file_fact *piece)
+{
+	struct embedded_file *file = table_find(&recording->embedded, piece->file);
+	if (!file) {
+		if (piece->size > MAX_EMBEDDED_BYTES - recording->spool_size)
+			return error_new("the files in the recording exceed the limit of %s",
+					 text_size(MAX_EMBEDDED_BYTES).text);
+		if (recording->spool_fd < 0)
+			TRY(io_open_temporary(&recording->spool_fd));
+		file = table_ensure(&recording->embedded, piece->file);
+		*file = (struct embedded_file){ .offset = recording->spool_size,
+						.size = piece->size };
+		recording->spool_size += ALIGN_UP(piece->size, SPOOL_ALIGNMENT);
+	}
+	/* A piece that came before, or one that follows a missing piece, adds nothing. */
+	if (piece->offset != file->received || piece->bytes.size > file->size - file->received)
+		return NULL;
+	file->received += piece->bytes.size;
+	return io_write_at(recording->spool_fd, "a temporary file", file->offset + piece->offset,
+			   piece->bytes);
+}
+
+const struct embedded_file *recording_embedded(const struct recording *recording, struct key file)
+{
+	const struct embedded_file *embedded = table_find(&recording->embedded, file);
+	return embedded && embedded->size && embedded->received == embedded->size ? embedded : NULL;
+}
+
+void recording_add_kernel_symbol(struct recording *recording, struct symbol symbol)
+{
+	char *name = must_strdup(symbol.name);
+	VECTOR_PUSH(&recording->kernel_names, name);
+	symbol.name = name;
+	symtab_add(&recording->kernel_symbols, symbol);
+}

@@ -1,0 +1,106 @@
+#include "convert/input/kprof/decoder.h"
+
+#include <sched.h>
+
+#include "libutil/os/job_queue.h"
+
+#define QUEUE_LENGTH 16
+#define MAX_WORKERS 3
+/* Smaller blocks are not worth waking a thread for. */
+#define LARGE_BLOCK (32 * KIB)
+
+struct queued_block {
+	struct job job;
+	struct block_job block;
+};
+
+struct workspace {
+	ZSTD_DCtx *zstd;
+	struct buffer scratch;
+};
+
+struct block_decoder {
+	struct stream_header stream;
+	struct job_queue queue;
+	struct workspace workspaces[1 + MAX_WORKERS];
+	struct queued_block slots[QUEUE_LENGTH];
+	uint64_t taken_count, added_count;
+	size_t large_queued;
+	size_t large_seen;
+};
+
+static bool is_large(const struct block_job *job)
+{
+	return job->header.raw_size >= LARGE_BLOCK;
+}
+
+static void decode(void *context, struct job *job, size_t worker)
+{
+	struct block_decoder *decoder = context;
+	struct workspace *space = &decoder->workspaces[worker];
+	struct block_job *block = &CONTAINER_OF(job, struct queued_block, job)->block;
+	if (!space->zstd && !(space->zstd = ZSTD_createDCtx()))
+		out_of_memory();
+	block->is_sound = block_decode(&decoder->stream, &block->header, block->stored, space->zstd,
+				       &space->scratch, &block->contents->bytes);
+}
+
+/* If no thread can be made, the reader does all the work. */
+static void start_workers(struct block_decoder *decoder)
+{
+	cpu_set_t cpus;
+	const int spare =
+		sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) - 1 : MAX_WORKERS;
+	job_queue_start(&decoder->queue, (size_t)MIN(spare, MAX_WORKERS));
+}
+
+struct block_decoder *block_decoder_create(const struct stream_header *stream)
+{
+	struct block_decoder *decoder = must_calloc(1, sizeof(*decoder));
+	decoder->stream = *stream;
+	job_queue_init(&decoder->queue, (struct job_steps){ .work = decode }, decoder);
+	return decoder;
+}
+
+void block_decoder_destroy(struct block_decoder *decoder)
+{
+	for (struct block_job job; block_decoder_take(decoder, &job);)
+		chunk_release(job.contents);
+	job_queue_deinit(&decoder->queue);
+	for (size_t i = 0; i < ARRAY_SIZE(decoder->workspaces); i++) {
+		ZSTD_freeDCtx(decoder->workspaces[i].zstd);
+		buffer_deinit(&decoder->workspaces[i].scratch);
+	}
+	free(decoder);
+}
+
+bool block_decoder_is_full(const struct block_decoder *decoder)
+{
+	return decoder->added_count - decoder->taken_count == QUEUE_LENGTH ||
+	       decoder->large_queued >= decoder->queue.threads.count + 2;
+}
+
+void block_decoder_add(struct block_decoder *decoder, const struct block_job *job)
+{
+	if (is_large(job)) {
+		decoder->large_queued++;
+		if (++decoder->large_seen == 2)
+			start_workers(decoder);
+	}
+	struct queued_block *slot = &decoder->slots[decoder->added_count++ % QUEUE_LENGTH];
+	slot->block = *job;
+	slot->block.contents = chunk_create();
+	job_queue_add(&decoder->queue, &slot->job, is_large(job));
+}
+
+bool block_decoder_take(struct block_decoder *decoder, struct block_job *job)
+{
+	struct job *done = job_queue_take(&decoder->queue);
+	if (!done)
+		return false;
+	decoder->taken_count++;
+	*job = CONTAINER_OF(done, struct queued_block, job)->block;
+	decoder->large_queued -= is_large(job);
+	chunk_release(TAKE(job->stored_in));
+	return true;
+}

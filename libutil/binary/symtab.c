@@ -1,0 +1,141 @@
+#include "libutil/binary/symtab.h"
+
+#define MAX_OUTER_DISTANCE ((1U << 29) - 1)
+#define DIGIT_BITS 9
+#define DIGIT_MASK ((1U << DIGIT_BITS) - 1)
+
+void symtab_deinit(struct symtab *symtab)
+{
+	VECTOR_FREE(&symtab->symbols);
+	symtab->sorted_count = 0;
+}
+
+void symtab_add(struct symtab *symtab, struct symbol symbol)
+{
+	if (symbol.size)
+		VECTOR_PUSH(&symtab->symbols, symbol);
+}
+
+/* Libraries hide inner names behind underscores; those of C++ and the vdso are no such sign. */
+static size_t underscores(const char *name)
+{
+	/* glibc puts this before a name to make a still more inner one. */
+	if (starts_with(name, "__GI_"))
+		return strlen("__GI_") + strspn(name + strlen("__GI_"), "_");
+	return starts_with(name, "_Z") || starts_with(name, "__vdso_") ? 0 : strspn(name, "_");
+}
+
+static int compare_names(const struct symbol *a, const struct symbol *b)
+{
+	int order = COMPARE(underscores(a->name), underscores(b->name));
+	if (!order)
+		order = COMPARE((int)a->rank, (int)b->rank);
+	if (!order)
+		order = COMPARE(strlen(a->name), strlen(b->name));
+	return order ? order : strcmp(a->name, b->name);
+}
+
+/* Of symbols at one address, the longest first, and then the best name. */
+static int compare_aliases(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+	if (a->size_is_limit != b->size_is_limit)
+		return a->size_is_limit ? 1 : -1;
+	if (a->size != b->size && !a->size_is_limit)
+		return COMPARE(b->size, a->size);
+	const int order = compare_names(a, b);
+	return order ? order : COMPARE(b->size, a->size);
+}
+
+static bool holds(const struct symbol *symbol, uint64_t address)
+{
+	return address - symbol->start < symbol->size;
+}
+
+/* The innermost symbol that holds `address`, looking outwards from `symbol`. */
+static const struct symbol *enclosing(const struct symbol *symbol, uint64_t address)
+{
+	while (!holds(symbol, address)) {
+		if (!symbol->outer)
+			return NULL;
+		symbol -= symbol->outer;
+	}
+	return symbol;
+}
+
+/* A radix sort, as qsort() took half the time of loading a table. */
+static void sort_by_start(struct symbol *symbols, size_t count)
+{
+	uint64_t varying = 0;
+	for (size_t i = 1; i < count; i++)
+		varying |= symbols[i].start ^ symbols->start;
+	CLEANUP(freep) struct symbol *spare = must_realloc(NULL, count, sizeof(*spare));
+	for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
+		if (!(varying >> shift & DIGIT_MASK))
+			continue;
+		size_t places[DIGIT_MASK + 2] = { 0 };
+		for (size_t i = 0; i < count; i++)
+			places[(symbols[i].start >> shift & DIGIT_MASK) + 1]++;
+		for (size_t digit = 1; digit <= DIGIT_MASK; digit++)
+			places[digit] += places[digit - 1];
+		for (size_t i = 0; i < count; i++)
+			spare[places[symbols[i].start >> shift & DIGIT_MASK]++] = symbols[i];
+		memcpy(symbols, spare, count * sizeof(*spare));
+	}
+}
+
+static void sort_symbols(struct symbol *symbols, size_t count)
+{
+	size_t ordered = 1;
+	while (ordered < count && symbols[ordered - 1].start <= symbols[ordered].start)
+		ordered++;
+	if (ordered < count)
+		sort_by_start(symbols, count);
+	for (size_t first = 0, next = 0; first < count; first = next) {
+		while (next < count && symbols[next].start == symbols[first].start)
+			next++;
+		sort_items(symbols + first, next - first, sizeof(*symbols), compare_aliases);
+	}
+}
+
+void symtab_arrange(struct symtab *symtab)
+{
+	struct symbol *symbols = symtab->symbols.items;
+	sort_symbols(symbols, symtab->symbols.count);
+	size_t kept = 0;
+	for (size_t i = 0; i < symtab->symbols.count; i++) {
+		struct symbol symbol = symbols[i];
+		symbol.outer = 0;
+		if (kept) {
+			struct symbol *last = &symbols[kept - 1];
+			if (last->start == symbol.start &&
+			    (symbol.size_is_limit || symbol.size == last->size))
+				continue;
+			if (last->size_is_limit && holds(last, symbol.start))
+				last->size = (uint32_t)(symbol.start - last->start);
+			const struct symbol *outer = enclosing(last, symbol.start);
+			/* A label inside a function is no function. */
+			if (outer && symbol.size_is_limit)
+				continue;
+			if (outer)
+				symbol.outer =
+					(uint32_t)(&symbols[kept] - outer) & MAX_OUTER_DISTANCE;
+		}
+		symbols[kept++] = symbol;
+	}
+	symtab->symbols.count = symtab->sorted_count = kept;
+}
+
+const struct symbol *symtab_find(struct symtab *symtab, uint64_t address)
+{
+	if (symtab->sorted_count != symtab->symbols.count)
+		symtab_arrange(symtab);
+	const struct symbol *found = symtab->symbols.items;
+	size_t left = symtab->symbols.count;
+	if (!left || address < found->start)
+		return NULL;
+	/* Without a branch, as no CPU could predict it. */
+	for (; left > 1; left -= left / 2)
+		found += found[left / 2].start <= address ? left / 2 : 0;
+	return enclosing(found, address);
+}

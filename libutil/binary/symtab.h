@@ -1,0 +1,34 @@
+/*
+ * symtab: finds the symbol that holds an address. All zeros is an empty table.
+ * Of several names for one address, the same one wins whatever order they came in.
+ */
+#ifndef LIBUTIL_BINARY_SYMTAB_H
+#define LIBUTIL_BINARY_SYMTAB_H
+
+#include "libutil/base.h"
+
+/* The lower, the better known a name is likely to be. */
+enum symbol_rank { SYMBOL_GLOBAL, SYMBOL_WEAK, SYMBOL_LOCAL, SYMBOL_LABEL };
+
+struct symbol {
+	uint64_t start;
+	const char *name; /* Outlives the table. */
+	uint32_t size;
+	uint32_t rank : 2;
+	uint32_t size_is_limit : 1; /* The size is unknown: it ends there, or at the next symbol. */
+	uint32_t outer : 29;	    /* How far back the symbol that encloses this one is, or 0. */
+};
+
+struct symtab {
+	VECTOR(struct symbol) symbols;
+	size_t sorted_count;
+};
+
+void symtab_deinit(struct symtab *symtab);
+void symtab_add(struct symtab *symtab, struct symbol symbol);
+/* Does the sorting that the next symtab_find() would. */
+void symtab_arrange(struct symtab *symtab);
+/* NULL if no symbol holds the address. The pointer is valid until the next symtab_add(). */
+const struct symbol *symtab_find(struct symtab *symtab, uint64_t address);
+
+#endif

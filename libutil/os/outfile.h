@@ -1,0 +1,44 @@
+/*
+ * outfile: an output that takes its name only when the writer says so.
+ * Until outfile_publish() the file has no name, or a hidden one, and an earlier file is untouched.
+ * "-", a FIFO or a device is written directly.
+ */
+#ifndef LIBUTIL_OS_OUTFILE_H
+#define LIBUTIL_OS_OUTFILE_H
+
+#include <sys/types.h>
+
+#include "libutil/error.h"
+
+struct outfile {
+	int fd;
+	char *name;	/* For messages. */
+	bool is_stream; /* Not a file of our making: it cannot seek, and is not renamed. */
+	int folder_fd;
+	char *base_name;
+	char *hidden_name; /* While the file has one. */
+};
+
+/* `mode` is subject to the umask. */
+MUST_CHECK struct error *outfile_create(const char *path, mode_t mode, struct outfile **out);
+/* Standard output or standard error. */
+MUST_CHECK struct error *outfile_standard(int fd, struct outfile **out);
+/* For `base_name` in a folder that is already open. Whatever has that name is replaced. */
+MUST_CHECK struct error *outfile_create_in(int folder_fd, const char *base_name, mode_t mode,
+					   struct outfile **out);
+
+/* Gives the file its name; `keep_old` first moves an earlier file to NAME.old. It stays open. */
+MUST_CHECK struct error *outfile_publish(struct outfile *file, bool keep_old);
+
+/* Closes the file. One that was never published leaves no trace. Accepts NULL. */
+void outfile_destroy(struct outfile *file);
+
+static inline void outfile_destroyp(struct outfile **file)
+{
+	outfile_destroy(*file);
+}
+
+/* Opens a folder as O_PATH. As root it refuses to follow another user's symlink on the way. */
+MUST_CHECK struct error *outfile_open_folder(const char *path, int *fd);
+
+#endif
