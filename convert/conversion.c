@@ -162,7 +162,7 @@ static bool say_damage(const struct input *input)
 	if (recording->bad_records)
 		log_problem("%s: skipped %" PRIu64 " record%s, malformed or of no known event",
 			    name, recording->bad_records, text_plural(recording->bad_records));
-	return recording_is_whole(recording);
+	return recording_is_complete(recording);
 }
 
 static struct counted counted_by(struct pipeline *pipeline)
@@ -226,7 +226,7 @@ static struct sink *if_open(struct sink *sink)
 	return sink->file ? sink : NULL;
 }
 
-struct error *conversion_run(const struct options *options, bool *is_whole)
+struct error *conversion_run(const struct options *options, bool *is_complete)
 {
 	CLEANUP(conversion_deinit) struct conversion conversion = { .options = options };
 	struct input *now = &conversion.now, *base = &conversion.base;
@@ -238,10 +238,10 @@ struct error *conversion_run(const struct options *options, bool *is_whole)
 	TRY(pipeline_run(now->pipeline, now->format, &now->source,
 			 if_open(&conversion.sinks[OUTPUT_PERF_DATA]),
 			 options->dump ? &conversion.summary : NULL));
-	*is_whole = say_damage(now);
+	*is_complete = say_damage(now);
 	if (options->base) {
 		TRY(pipeline_run(base->pipeline, base->format, &base->source, NULL, NULL));
-		*is_whole &= say_damage(base);
+		*is_complete &= say_damage(base);
 	}
 	return write_outputs(&conversion);
 }

@@ -42,7 +42,7 @@ convert_libconvert_a_SOURCES = \
 	convert/profile/diff.c convert/profile/diff.h \
 	convert/profile/filter.c convert/profile/filter.h \
 	convert/profile/notes.c convert/profile/notes.h \
-	convert/profile/notes_cuts.c \
+	convert/profile/notes_stacks.c \
 	convert/profile/notes_names.c \
 	convert/profile/paths.c convert/profile/paths.h \
 	convert/profile/profile.c convert/profile/profile.h \
@@ -55,7 +55,7 @@ convert_libconvert_a_SOURCES = \
 	convert/unwind/frame_state.h \
 	convert/unwind/i386.c \
 	convert/unwind/rules.c convert/unwind/rules.h \
-	convert/unwind/untabled.c convert/unwind/untabled.h \
+	convert/unwind/heuristic.c convert/unwind/heuristic.h \
 	convert/unwind/unwinder.c convert/unwind/unwinder.h \
 	convert/unwind/x86.c \
 	convert/unwind/x86_64.c \

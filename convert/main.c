@@ -47,10 +47,10 @@ int main(int argc, char **argv)
 
 	CLEANUP(options_deinit) struct options options;
 	CLEANUP(error_destroyp) struct error *err = options_parse(&options, argc, argv);
-	bool is_whole = true;
+	bool is_complete = true;
 	if (!err && !options.line.is_answered)
-		err = conversion_run(&options, &is_whole);
+		err = conversion_run(&options, &is_complete);
 	if (err && err->errnum != EPIPE)
 		return log_error(err);
-	return is_whole ? EXIT_SUCCESS : STATUS_DAMAGED;
+	return is_complete ? EXIT_SUCCESS : STATUS_DAMAGED;
 }

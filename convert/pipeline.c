@@ -46,7 +46,7 @@ static struct error *take_wait(void *context, const struct wait *wait)
 		stack = &pipeline->stack;
 		stack_clear(&pipeline->stack);
 		stack_push(&pipeline->stack, model_whole_binary(model, model->unknown), 0);
-		pipeline->stack.cut = CUT_NO_STACK;
+		pipeline->stack.truncation = TRUNCATION_NO_STACK;
 	}
 	const uint64_t from = elapsed_at(pipeline, wait->from), to = elapsed_at(pipeline, wait->to);
 	const struct resolved sample = {

@@ -42,7 +42,7 @@ struct recording {
 	uint64_t unknown_records; /* Skipped by their size, as were these features. */
 	uint64_t unknown_features;
 	uint64_t bad_records; /* Too short for their type, or of no known event. */
-	/* Why the input is not whole: the first few reasons, and how many there were. */
+	/* Why the input is not complete: the first few reasons, and how many there were. */
 	VECTOR(char *) damage;
 	uint64_t damage_count;
 };
@@ -50,10 +50,10 @@ struct recording {
 void recording_init(struct recording *recording);
 void recording_deinit(struct recording *recording);
 
-/* Notes that the input is cut or damaged. The conversion goes on, and ends with status 3. */
+/* Notes that the input is incomplete or damaged. The conversion goes on, and ends with status 3. */
 PRINTF_LIKE(2, 3) void recording_damaged(struct recording *recording, const char *format, ...);
 
-static inline bool recording_is_whole(const struct recording *recording)
+static inline bool recording_is_complete(const struct recording *recording)
 {
 	return !recording->damage_count && !recording->bad_records;
 }

@@ -1,6 +1,6 @@
 /*
  * stage: how records move through the converter.
- * A batch lists records that lie in one shared chunk. Each is whole, in this machine's byte
+ * A batch lists records that lie in one shared chunk. Each is complete, in this machine's byte
  * order, and long enough for the fixed fields or the trailer of its event.
  */
 #ifndef CONVERT_CORE_STAGE_H

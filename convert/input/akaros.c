@@ -34,7 +34,7 @@ struct akaros_reader {
 
 typedef struct error *visitor(struct akaros_reader *reader, uint64_t type, struct cursor payload);
 
-/* Stops at the end, or at the first record that is not whole. */
+/* Stops at the end, or at the first record that is not complete. */
 static struct error *visit_all(struct akaros_reader *reader, visitor *visit)
 {
 	struct source *source = reader->source;
@@ -206,10 +206,10 @@ static struct error *read_akaros(struct source *source, struct feed *feed)
 	put_kernel(&reader);
 	TRY(visit_all(&reader, convert));
 	if (source->offset < source->size)
-		recording_damaged(
-			feed->recording,
-			"it is cut or damaged: the last whole record ends at byte %" PRIu64,
-			source->offset);
+		recording_damaged(feed->recording,
+				  "it is incomplete or damaged: the last complete record ends at "
+				  "byte %" PRIu64,
+				  source->offset);
 	if (reader.empty_traces)
 		log_note("left out %s trace%s with no address",
 			 text_count(reader.empty_traces).text, text_plural(reader.empty_traces));

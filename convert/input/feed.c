@@ -74,7 +74,7 @@ struct error *feed_records(struct feed *feed, struct chunk *chunk, struct cursor
 		uint64_t newest = earlier_newest;
 		size_t count = 0;
 		for (struct span bytes; count < BATCH_RECORDS && record_next(&c, &bytes);) {
-			/* Stack dumps are of one size, and each header is a cache miss. */
+			/* Stack copies are of one size, and each header is a cache miss. */
 			if (LOOK_AHEAD * bytes.size < cursor_left(&c))
 				__builtin_prefetch(bytes.data + LOOK_AHEAD * bytes.size);
 			const uint32_t type = record_header(bytes.data).type;

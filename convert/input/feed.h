@@ -29,7 +29,7 @@ void feed_name_events(struct feed *feed);
 
 /*
  * Feeds the kernel records and notes that `run` starts with, which lie in `chunk` and are in this
- * machine's byte order. It stops before a record that is not whole, or of a type from
+ * machine's byte order. It stops before a record that is not complete, or of a type from
  * RECORD_FIRST_USER_TYPE up to NOTE_FIRST, and leaves the cursor there.
  * Notes count only in a recording that identifies its files; elsewhere it stops at them too.
  */

@@ -32,7 +32,7 @@ struct error *record_stream_peek(const struct record_stream *stream, struct span
 	TRY(peek_to_end(stream, size, bytes));
 	if (!has_header || bytes->size < size) {
 		recording_damaged(stream->recording,
-				  "it is cut short: the last whole record ends at byte %" PRIu64,
+				  "it is cut short: the last complete record ends at byte %" PRIu64,
 				  offset);
 		bytes->size = 0;
 	}
@@ -41,9 +41,9 @@ struct error *record_stream_peek(const struct record_stream *stream, struct span
 
 struct error *record_stream_no_header(const struct source *source)
 {
-	return error_advise(
-		error_new("%s is cut or damaged before its events are described", source->name),
-		"nothing can be saved: copy it or record it again");
+	return error_advise(error_new("%s is incomplete or damaged before its events are described",
+				      source->name),
+			    "nothing can be saved: copy it or record it again");
 }
 
 struct error *record_stream_read_ids(struct source *source, struct section section, uint64_t *total,

@@ -1,6 +1,7 @@
 /*
  * record_stream: what the files of perf and operf share: attrs with ids, then a bare run of
- * records. Nothing marks where a record starts, so reading ends at the first one that is not whole.
+ * records. Nothing marks where a record starts, so reading ends at the first one that is not
+ * complete.
  */
 #ifndef CONVERT_INPUT_RECORD_STREAM_H
 #define CONVERT_INPUT_RECORD_STREAM_H

@@ -7,24 +7,24 @@
 #include "convert/model/model.h"
 
 /* Why a stack stops short of its thread's entry. */
-enum cut {
-	CUT_NONE,
-	CUT_DUMP_FULL,
-	CUT_PAGE_ABSENT,
-	CUT_SHED,
-	CUT_NO_MEMORY, /* The process was in exec or exit. */
-	CUT_OTHER_STACK,
-	CUT_NO_TABLE,
-	CUT_NO_BINARY,
-	CUT_NO_MAPPING,
-	CUT_REGISTER,
-	CUT_BAD_RULE,
-	CUT_FRAME_POINTER,
-	CUT_DEPTH_LIMIT,
-	CUT_NO_USER_PART, /* It was not recorded, or is of a CPU that we cannot unwind. */
-	CUT_EARLIER,	  /* By the conversion that wrote the input, which does not say why. */
-	CUT_NO_STACK,	  /* A wait whose stack was not caught; it has no frames at all. */
-	CUT_COUNT,
+enum truncation {
+	TRUNCATION_NONE,
+	TRUNCATION_COPY_FULL,
+	TRUNCATION_PAGE_ABSENT,
+	TRUNCATION_DROPPED,
+	TRUNCATION_NO_MEMORY, /* The process was in exec or exit. */
+	TRUNCATION_OTHER_STACK,
+	TRUNCATION_NO_UNWIND_INFO,
+	TRUNCATION_NO_BINARY,
+	TRUNCATION_NO_MAPPING,
+	TRUNCATION_REGISTER,
+	TRUNCATION_BAD_RULE,
+	TRUNCATION_FRAME_POINTER,
+	TRUNCATION_DEPTH_LIMIT,
+	TRUNCATION_NO_USER_PART, /* It was not recorded, or is of a CPU that we cannot unwind. */
+	TRUNCATION_EARLIER,  /* By the conversion that wrote the input, which does not say why. */
+	TRUNCATION_NO_STACK, /* A wait whose stack was not caught; it has no frames at all. */
+	TRUNCATION_COUNT,
 };
 
 /* Frames from the leaf to the root, the kernel's first. All zeros is an empty stack. */
@@ -33,8 +33,8 @@ struct stack {
 	/* For a caller, an address inside its call instruction. */
 	VECTOR(uint64_t) addresses;
 	size_t kernel_count;
-	enum cut cut;
-	const struct binary *cut_in; /* Where the walk ended, if that is part of the cause. */
+	enum truncation truncation;
+	const struct binary *truncated_in; /* Where the walk ended, if that is part of the cause. */
 };
 
 static inline void stack_deinit(struct stack *stack)
@@ -46,13 +46,13 @@ static inline void stack_deinit(struct stack *stack)
 static inline void stack_clear(struct stack *stack)
 {
 	stack->locations.count = stack->addresses.count = stack->kernel_count = 0;
-	stack->cut = CUT_NONE;
-	stack->cut_in = NULL;
+	stack->truncation = TRUNCATION_NONE;
+	stack->truncated_in = NULL;
 }
 
 static inline bool stack_is_truncated(const struct stack *stack)
 {
-	return stack->cut && stack->cut != CUT_NO_STACK;
+	return stack->truncation && stack->truncation != TRUNCATION_NO_STACK;
 }
 
 static inline void stack_push(struct stack *stack, uint32_t location, uint64_t address)

@@ -157,14 +157,15 @@ static void put_tail(struct buffer *out, const struct resolved *sample)
 static void put_stack(struct buffer *out, struct names *names, const struct stack *stack)
 {
 	buffer_put_text(out, " stack=[");
-	for (size_t i = 0; stack->cut != CUT_NO_STACK && i < stack->locations.count; i++) {
+	for (size_t i = 0; stack->truncation != TRUNCATION_NO_STACK && i < stack->locations.count;
+	     i++) {
 		buffer_put_text(out, i ? "; " : "");
 		put_place(out, names, stack->addresses.items[i],
 			  model_location(names->model, stack->locations.items[i]));
 	}
-	buffer_put_text(out, !stack->cut		? "]" :
-			     stack->cut == CUT_NO_STACK ? "no stack]" :
-							  "; truncated]");
+	buffer_put_text(out, !stack->truncation			      ? "]" :
+			     stack->truncation == TRUNCATION_NO_STACK ? "no stack]" :
+									"; truncated]");
 }
 
 void dump_sample(struct sink *sink, struct names *names, const struct resolved *sample)

@@ -315,8 +315,8 @@ static void put_header(const struct graph *graph)
 	if (graph->widest_pruned)
 		buffer_printf(out, "; frames under %.2g%% are left out",
 			      100 * (double)graph->widest_pruned / (double)graph->all.width);
-	if (!recording_is_whole(graph->results->now.profile->model->recording))
-		buffer_put_text(out, "; the input was cut or damaged");
+	if (!recording_is_complete(graph->results->now.profile->model->recording))
+		buffer_put_text(out, "; the input was incomplete or damaged");
 	buffer_printf(out,
 		      "</text>\n<text id=\"search\" class=\"button\" x=\"%d\" y=\"22\" "
 		      "text-anchor=\"end\">Search</text>\n"

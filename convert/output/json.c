@@ -249,7 +249,7 @@ static void put_diff(struct json *json, const struct results *results)
 {
 	begin(json, "diff", '{');
 	put_text(json, "base", results->diff->base_name);
-	put_flag(json, "complete", recording_is_whole(results->base.profile->model->recording));
+	put_flag(json, "complete", recording_is_complete(results->base.profile->model->recording));
 	begin(json, "events", '[');
 	VECTOR_FOR_EACH (event, &results->diff->events) {
 		begin(json, NULL, '{');
@@ -273,7 +273,7 @@ void write_json(const struct results *results, struct sink *sink)
 	struct json json = { sink, model, report, false };
 	begin(&json, NULL, '{');
 	put_number(&json, "version", JSON_VERSION);
-	put_flag(&json, "complete", recording_is_whole(model->recording));
+	put_flag(&json, "complete", recording_is_complete(model->recording));
 	put_text(&json, "target", model->recording->host.target);
 	put_number(&json, "wall_ns", report->wall_time);
 	put_number(&json, "cpu_ns", report->cpu_time);
@@ -281,9 +281,9 @@ void write_json(const struct results *results, struct sink *sink)
 	VECTOR_FOR_EACH (event, &report->events)
 		put_event(&json, event);
 	end(&json, ']');
-	if (report->profile->whole_stacks || report->profile->truncated_stacks) {
+	if (report->profile->complete_stacks || report->profile->truncated_stacks) {
 		begin(&json, "stacks", '{');
-		put_number(&json, "complete", report->profile->whole_stacks);
+		put_number(&json, "complete", report->profile->complete_stacks);
 		put_number(&json, "truncated", report->profile->truncated_stacks);
 		end(&json, '}');
 	}

@@ -6,7 +6,7 @@
 #define ROUND_BYTES MIB
 /* As many as fit a record behind their attr. */
 #define MAX_PIPE_IDS 8000
-#define DUMP_FIELDS ((uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER))
+#define COPY_FIELDS ((uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER))
 #define PLACE_FIELDS \
 	((uint64_t)(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU))
 
@@ -32,9 +32,9 @@ static struct perf_event describe_event(const struct perf_data *writer, const st
 	struct perf_event written = { .event = event, .attr = event->attr };
 	struct perf_event_attr *attr = &written.attr;
 	attr->size = ATTR_SIZE_WRITTEN;
-	written.is_unwound = writer->can_unwind && (attr->sample_type & DUMP_FIELDS) == DUMP_FIELDS;
+	written.is_unwound = writer->can_unwind && (attr->sample_type & COPY_FIELDS) == COPY_FIELDS;
 	if (written.is_unwound || event->is_off_cpu) {
-		attr->sample_type = (attr->sample_type & ~DUMP_FIELDS) | PERF_SAMPLE_CALLCHAIN;
+		attr->sample_type = (attr->sample_type & ~COPY_FIELDS) | PERF_SAMPLE_CALLCHAIN;
 		attr->sample_regs_user = attr->sample_stack_user = 0;
 		attr->sample_max_stack = CONVERTED_CHAINS;
 		attr->exclude_callchain_user = 0;
@@ -210,8 +210,8 @@ static void put_callchain(struct buffer *out, const struct stack *stack, size_t 
 {
 	const size_t count = MIN(stack->addresses.count, room / WORD - MIN(room / WORD, 4));
 	const size_t kernel_count = MIN(stack->kernel_count, count);
-	const bool is_cut = stack_is_truncated(stack) || count < stack->addresses.count;
-	buffer_put_u64(out, count + (kernel_count > 0) + (count > kernel_count) + is_cut);
+	const bool is_truncated = stack_is_truncated(stack) || count < stack->addresses.count;
+	buffer_put_u64(out, count + (kernel_count > 0) + (count > kernel_count) + is_truncated);
 	if (kernel_count) {
 		buffer_put_u64(out, PERF_CONTEXT_KERNEL);
 		buffer_put(out, stack->addresses.items, kernel_count * WORD);
@@ -221,7 +221,7 @@ static void put_callchain(struct buffer *out, const struct stack *stack, size_t 
 		buffer_put(out, stack->addresses.items + kernel_count,
 			   (count - kernel_count) * WORD);
 	}
-	if (is_cut)
+	if (is_truncated)
 		buffer_put_u64(out, PERF_CONTEXT_USER);
 }
 

@@ -1,6 +1,6 @@
 /*
  * perf_data: writes a perf.data that perf 6.1 reads, record by record; in pipe form if the sink
- * cannot seek. Stack dumps become plain callchains, and waits become samples.
+ * cannot seek. Stack copies become plain callchains, and waits become samples.
  */
 #ifndef CONVERT_OUTPUT_PERF_DATA_H
 #define CONVERT_OUTPUT_PERF_DATA_H
@@ -24,7 +24,7 @@ struct perf_data {
 void perf_data_init(struct perf_data *writer, struct sink *sink, struct model *model);
 void perf_data_deinit(struct perf_data *writer);
 
-/* Call it before the first record, once it is known whether dumps can be unwound. */
+/* Call it before the first record, once it is known whether stack copies can be unwound. */
 void perf_data_start(struct perf_data *writer, bool can_unwind);
 void perf_data_mapping(struct perf_data *writer, const struct record *record,
 		       const struct mmap_record *mmap);

@@ -13,7 +13,7 @@ struct perf_event {
 	struct perf_event_attr attr;
 	struct sample_layout layout;
 	size_t id_count; /* Of its ids, those that the header lists. */
-	bool is_unwound; /* Its samples' dumps become callchains. */
+	bool is_unwound; /* Its samples' stack copies become callchains. */
 };
 
 struct perf_header {

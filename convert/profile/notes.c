@@ -12,8 +12,9 @@
 static void note_input(struct report *report, const struct model *model)
 {
 	const struct recording *recording = model->recording;
-	if (!recording_is_whole(recording))
-		NOTE(report, "The input is cut or damaged; this is all that could be saved.");
+	if (!recording_is_complete(recording))
+		NOTE(report,
+		     "The input is incomplete or damaged; this is all that could be saved.");
 	if (model->tasks.gap_count)
 		NOTE(report,
 		     "Mapping records were lost %" PRIu64 " time%s; samples that they may have "
@@ -121,7 +122,7 @@ static void note_unsampled_kernel(struct report *report, const struct recording 
 
 static const char *why_no_samples(const struct report *report, const struct recording *recording)
 {
-	if (!recording_is_whole(recording))
+	if (!recording_is_complete(recording))
 		return "the input ends before the first";
 	if (!report->events.count)
 		return "the input has no sampling event";
@@ -227,7 +228,7 @@ void report_add_notes(struct report *report, struct names *names, const struct f
 		     "Switch records were lost during %" PRIu64
 		     " wait%s, and the time in the gap is not counted.",
 		     report->waits->abandoned, text_plural(report->waits->abandoned));
-	note_cuts(report, model);
+	note_truncations(report, model);
 	if (report->profile->needs.addresses)
 		note_names(report, names);
 	note_split(report);

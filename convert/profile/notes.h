@@ -21,8 +21,8 @@ static inline double visible_percent(uint64_t part, uint64_t whole)
 	return MAX(percent(part, whole), LEAST_SHOWN);
 }
 
-/* notes_cuts.c */
-void note_cuts(struct report *report, const struct model *model);
+/* notes_stacks.c */
+void note_truncations(struct report *report, const struct model *model);
 
 /* notes_names.c */
 void note_names(struct report *report, struct names *names);

@@ -121,11 +121,11 @@ void note_names(struct report *report, struct names *names)
 	note_unverified(report, names->model);
 }
 
-static uint64_t cut_in_generated_code(const struct profile *profile)
+static uint64_t truncated_in_generated_code(const struct profile *profile)
 {
 	uint64_t count = 0;
-	for (uint32_t i = 0; i < profile->cuts.count; i++) {
-		const struct cut_tally *tally = table_value(&profile->cuts, i);
+	for (uint32_t i = 0; i < profile->truncations.count; i++) {
+		const struct truncation_tally *tally = table_value(&profile->truncations, i);
 		if (tally->blamed && tally->blamed->kind == BINARY_ANONYMOUS)
 			count += tally->samples;
 	}
@@ -159,10 +159,10 @@ void note_runtimes(struct report *report, const struct model *model)
 	};
 	/* A map is not enough: Python's frames are only callers, and Java's need a second flag. */
 	const bool lacks_callers[RUNTIME_COUNT] = {
-		[RUNTIME_JAVA] =
-			percent(cut_in_generated_code(report->profile), report->samples) >= 10,
+		[RUNTIME_JAVA] = percent(truncated_in_generated_code(report->profile),
+					 report->samples) >= 10,
 		[RUNTIME_PYTHON] =
-			!report->profile->whole_stacks && !report->profile->truncated_stacks,
+			!report->profile->complete_stacks && !report->profile->truncated_stacks,
 	};
 	uint64_t unnamed[RUNTIME_COUNT] = { 0 };
 	VECTOR_FOR_EACH (map, &model->jits.maps) {

@@ -20,7 +20,7 @@ void profile_init(struct profile *profile, struct model *model, struct profile_n
 	table_init(&profile->buckets, sizeof(struct weight));
 	table_init(&profile->contexts, sizeof(struct context));
 	table_init(&profile->traces, sizeof(struct trace));
-	table_init(&profile->cuts, sizeof(struct cut_tally));
+	table_init(&profile->truncations, sizeof(struct truncation_tally));
 }
 
 void profile_deinit(struct profile *profile)
@@ -28,7 +28,7 @@ void profile_deinit(struct profile *profile)
 	table_deinit(&profile->buckets);
 	table_deinit(&profile->contexts);
 	table_deinit(&profile->traces);
-	table_deinit(&profile->cuts);
+	table_deinit(&profile->truncations);
 	VECTOR_FREE(&profile->frames);
 	VECTOR_FREE(&profile->plain);
 	VECTOR_FREE(&profile->events);
@@ -64,7 +64,8 @@ static uint32_t intern_context(struct profile *profile, const struct thread *thr
 static uint32_t intern_trace(struct profile *profile, const struct stack *stack)
 {
 	const struct trace made = { profile->frames.count, (uint32_t)stack->locations.count,
-				    stack_is_truncated(stack), stack->cut == CUT_NO_STACK };
+				    stack_is_truncated(stack),
+				    stack->truncation == TRUNCATION_NO_STACK };
 	const struct key key = key_bytes(stack->locations.items, made.count * sizeof(uint32_t),
 					 made.is_truncated + 2U * made.has_no_stack);
 	const uint32_t index = table_intern(&profile->traces, key);
@@ -76,14 +77,15 @@ static uint32_t intern_trace(struct profile *profile, const struct stack *stack)
 	return index | IS_TRACE;
 }
 
-static void count_cut(struct profile *profile, const struct stack *stack)
+static void count_truncation(struct profile *profile, const struct stack *stack)
 {
-	const bool blames_binary = stack->cut == CUT_NO_TABLE || stack->cut == CUT_NO_BINARY ||
-				   stack->cut == CUT_FRAME_POINTER;
-	const struct binary *blamed = blames_binary ? stack->cut_in : NULL;
-	struct cut_tally *tally =
-		table_ensure(&profile->cuts, key_pair(stack->cut, blamed ? blamed->index + 1 : 0));
-	*tally = (struct cut_tally){ stack->cut, blamed, tally->samples + 1 };
+	const bool blames_binary = stack->truncation == TRUNCATION_NO_UNWIND_INFO ||
+				   stack->truncation == TRUNCATION_NO_BINARY ||
+				   stack->truncation == TRUNCATION_FRAME_POINTER;
+	const struct binary *blamed = blames_binary ? stack->truncated_in : NULL;
+	struct truncation_tally *tally = table_ensure(
+		&profile->truncations, key_pair(stack->truncation, blamed ? blamed->index + 1 : 0));
+	*tally = (struct truncation_tally){ stack->truncation, blamed, tally->samples + 1 };
 	profile->truncated_stacks++;
 }
 
@@ -92,12 +94,12 @@ static void count_stack(struct profile *profile, const struct resolved *sample)
 	const struct stack *stack = sample->stack;
 	struct event_tally *tally = profile_tally(profile, sample->event->index);
 	tally->has_stacks = true;
-	if (stack->cut == CUT_NO_STACK) {
+	if (stack->truncation == TRUNCATION_NO_STACK) {
 		weight_add(&tally->no_stack, (struct weight){ 1, sample->sample.period });
-	} else if (stack->cut) {
-		count_cut(profile, stack);
+	} else if (stack->truncation) {
+		count_truncation(profile, stack);
 	} else {
-		profile->whole_stacks++;
+		profile->complete_stacks++;
 	}
 }
 

@@ -58,9 +58,9 @@ struct event_tally {
 	bool has_stacks;
 };
 
-/* The stacks that were cut for one reason. */
-struct cut_tally {
-	enum cut cause;
+/* The stacks that were truncated for one reason. */
+struct truncation_tally {
+	enum truncation cause;
 	const struct binary *blamed; /* NULL unless the cause lies in a binary. */
 	uint64_t samples;
 };
@@ -86,8 +86,8 @@ struct profile {
 	struct table traces;   /* Where in `frames` each distinct stack lies. */
 	VECTOR(uint32_t) frames;
 	VECTOR(struct event_tally) events;
-	struct table cuts; /* struct cut_tally */
-	uint64_t whole_stacks;
+	struct table truncations; /* struct truncation_tally */
+	uint64_t complete_stacks;
 	uint64_t truncated_stacks;
 	uint64_t interval; /* Of a slot, with --by time. */
 	uint64_t latest;   /* From the recording's start. */

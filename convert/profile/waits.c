@@ -186,7 +186,7 @@ struct stack *waits_read_stack(struct waits *waits, const struct note_record *no
 {
 	struct thread_state *state = table_find(&waits->threads, key_number(note->tid));
 	if (!state || state->state != STATE_BLOCKED || state->since > note->other_time ||
-	    (state->has_stack && !state->stack.cut))
+	    (state->has_stack && !state->stack.truncation))
 		return NULL;
 	state->has_stack = true;
 	return &state->stack;

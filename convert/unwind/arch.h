@@ -11,7 +11,7 @@
 #define MAX_PRESERVED 12
 #define NO_REGISTER UINT8_MAX
 
-/* How far a function with no unwind table has come with its frame. */
+/* How far a function with no unwind information has come with its frame. */
 enum frame_shape {
 	SHAPE_FRAMED, /* Nothing else is known of it. */
 	SHAPE_BARE,   /* It has pushed nothing, or popped it all. */

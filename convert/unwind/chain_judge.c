@@ -1,6 +1,6 @@
 #include "convert/unwind/chain_judge.h"
 
-#include "convert/unwind/untabled.h"
+#include "convert/unwind/heuristic.h"
 
 void chain_judge_init(struct chain_judge *judge, struct rules *rules)
 {
@@ -21,7 +21,7 @@ static enum link find_link(struct rules *rules, uint32_t location)
 	const struct elf_image *image = finder_image(&rules->model->finder, place.binary);
 	const struct arch *arch = image ? arch_of_image(image) : NULL;
 	const enum rule_kind kind = rules_kind(rules, place);
-	if (kind == RULE_ENTRY || (kind == RULE_NO_TABLE && untabled_is_entry(rules, place)))
+	if (kind == RULE_ENTRY || (kind == RULE_NO_UNWIND_INFO && heuristic_is_entry(rules, place)))
 		return LINK_ENTRY;
 	if (kind == RULE_SIGNAL)
 		return LINK_PAST_CALLER;
@@ -43,26 +43,28 @@ static enum link link_of(struct chain_judge *judge, uint32_t location)
 	return judge->links.items[location];
 }
 
-enum cut chain_judge_stack(struct chain_judge *judge, const struct resolved *sample,
-			   struct stack *stack)
+enum truncation chain_judge_stack(struct chain_judge *judge, const struct resolved *sample,
+				  struct stack *stack)
 {
 	if (stack->locations.count == stack->kernel_count) {
 		const bool is_kernel_thread = !sample->thread->process->maps.root;
 		return is_kernel_thread || !sample->event->attr.exclude_callchain_user ?
-			       CUT_NONE :
-			       CUT_NO_USER_PART;
+			       TRUNCATION_NONE :
+			       TRUNCATION_NO_USER_PART;
 	}
 	const uint32_t *blamed = &stack->locations.items[stack->locations.count - 1];
 	if (link_of(judge, *blamed) == LINK_ENTRY) {
-		/* It is whole unless a function without a frame hid its caller from the kernel. */
+		/* It is complete unless a function without a frame hid its caller from the kernel.
+		 */
 		const uint32_t *const entry = blamed;
 		blamed = &stack->locations.items[stack->kernel_count];
 		while (blamed < entry && link_of(judge, *blamed) != LINK_PAST_CALLER)
 			blamed++;
 		if (blamed == entry)
-			return CUT_NONE;
+			return TRUNCATION_NONE;
 	}
 	const struct binary *binary = model_location(judge->rules->model, *blamed).binary;
-	stack->cut_in = binary;
-	return binary->kind == BINARY_FILE && !binary->image ? CUT_NO_BINARY : CUT_FRAME_POINTER;
+	stack->truncated_in = binary;
+	return binary->kind == BINARY_FILE && !binary->image ? TRUNCATION_NO_BINARY :
+							       TRUNCATION_FRAME_POINTER;
 }

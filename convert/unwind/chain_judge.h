@@ -1,6 +1,6 @@
 /*
- * chain_judge: tells from the unwind tables whether the kernel's walk by frame pointers was whole.
- * It was if it reached the thread's entry, and no function on the way lacked a frame.
+ * chain_judge: tells from the unwind information whether the kernel's walk by frame pointers was
+ * complete. It was if it reached the thread's entry, and no function on the way lacked a frame.
  */
 #ifndef CONVERT_UNWIND_CHAIN_JUDGE_H
 #define CONVERT_UNWIND_CHAIN_JUDGE_H
@@ -15,8 +15,8 @@ struct chain_judge {
 void chain_judge_init(struct chain_judge *judge, struct rules *rules);
 void chain_judge_deinit(struct chain_judge *judge);
 
-/* `stack` holds the sample's callchain. Sets its `cut_in` if a binary is to blame. */
-enum cut chain_judge_stack(struct chain_judge *judge, const struct resolved *sample,
-			   struct stack *stack);
+/* `stack` holds the sample's callchain. Sets its `truncated_in` if a binary is to blame. */
+enum truncation chain_judge_stack(struct chain_judge *judge, const struct resolved *sample,
+				  struct stack *stack);
 
 #endif

@@ -10,10 +10,10 @@ struct machine {
 	const struct frame_state *state;
 	uint64_t values[MAX_DEPTH];
 	size_t depth;
-	enum cut failure;
+	enum truncation failure;
 };
 
-static void fail(struct machine *m, enum cut cause)
+static void fail(struct machine *m, enum truncation cause)
 {
 	if (!m->failure)
 		m->failure = cause;
@@ -22,7 +22,7 @@ static void fail(struct machine *m, enum cut cause)
 static void push(struct machine *m, uint64_t value)
 {
 	if (m->depth == MAX_DEPTH)
-		fail(m, CUT_BAD_RULE);
+		fail(m, TRUNCATION_BAD_RULE);
 	else
 		m->values[m->depth++] = m->state->arch->word_size == 4 ? (uint32_t)value : value;
 }
@@ -31,7 +31,7 @@ static uint64_t peek(struct machine *m, uint64_t below)
 {
 	if (below < m->depth)
 		return m->values[m->depth - 1 - below];
-	fail(m, CUT_BAD_RULE);
+	fail(m, TRUNCATION_BAD_RULE);
 	return 0;
 }
 
@@ -47,15 +47,15 @@ static void push_register(struct machine *m, uint64_t number, uint64_t offset)
 	if (frame_knows(m->state, number))
 		push(m, m->state->registers[number] + offset);
 	else
-		fail(m, CUT_REGISTER);
+		fail(m, TRUNCATION_REGISTER);
 }
 
 static void load(struct machine *m, uint64_t size)
 {
 	uint64_t value = 0;
-	const enum cut cut = frame_read(m->state, pop(m), &value);
-	if (cut)
-		fail(m, cut);
+	const enum truncation truncation = frame_read(m->state, pop(m), &value);
+	if (truncation)
+		fail(m, truncation);
 	push(m, size < sizeof(value) ? value & ((UINT64_C(1) << 8 * size) - 1) : value);
 }
 
@@ -100,7 +100,7 @@ static uint64_t combine(struct machine *m, uint8_t operation)
 	case DW_OP_ge:
 		return order >= 0;
 	default:
-		fail(m, CUT_BAD_RULE);
+		fail(m, TRUNCATION_BAD_RULE);
 		return 0;
 	}
 }
@@ -175,16 +175,17 @@ static size_t jump_target(const Dwarf_Op *ops, size_t count, const Dwarf_Op *jum
 	return index;
 }
 
-enum cut expression_evaluate(const struct frame_state *state, uint64_t cfa, const Dwarf_Op *ops,
-			     size_t count, struct expression_result *out)
+enum truncation expression_evaluate(const struct frame_state *state, uint64_t cfa,
+				    const Dwarf_Op *ops, size_t count,
+				    struct expression_result *out)
 {
 	struct machine m = { .state = state };
 	if (count == 0 || count > MAX_STEPS)
-		return CUT_BAD_RULE;
+		return TRUNCATION_BAD_RULE;
 	for (size_t at = 0, steps = 0; at < count && !m.failure; steps++) {
 		const Dwarf_Op *op = &ops[at++];
 		if (steps == MAX_STEPS)
-			return CUT_BAD_RULE;
+			return TRUNCATION_BAD_RULE;
 		if (op->atom != DW_OP_skip && op->atom != DW_OP_bra)
 			execute(&m, op, cfa);
 		else if (op->atom == DW_OP_skip || pop(&m))

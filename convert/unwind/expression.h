@@ -1,5 +1,5 @@
 /*
- * expression: evaluates the DWARF expressions that unwind tables use, in bounded time.
+ * expression: evaluates the DWARF expressions that unwind information uses, in bounded time.
  */
 #ifndef CONVERT_UNWIND_EXPRESSION_H
 #define CONVERT_UNWIND_EXPRESSION_H
@@ -13,7 +13,8 @@ struct expression_result {
 	bool is_address; /* The register's value lies there. */
 };
 
-enum cut expression_evaluate(const struct frame_state *state, uint64_t cfa, const Dwarf_Op *ops,
-			     size_t count, struct expression_result *out);
+enum truncation expression_evaluate(const struct frame_state *state, uint64_t cfa,
+				    const Dwarf_Op *ops, size_t count,
+				    struct expression_result *out);
 
 #endif

@@ -15,9 +15,9 @@ struct frame_state {
 	uint64_t known;	 /* A bit for each register. */
 	bool is_return;	 /* The pc is a return address, and not where the thread was interrupted. */
 	bool tracks_all; /* Else only the fp is restored, which is all that most walks need. */
-	struct span dump;
-	uint64_t dump_start;
-	enum cut dump_end; /* What a read just past the dump means. */
+	struct span copy;
+	uint64_t copy_start;
+	enum truncation copy_end; /* What a read just past the stack copy means. */
 };
 
 static inline bool frame_knows(const struct frame_state *state, uint64_t number)
@@ -37,22 +37,22 @@ static inline void frame_forget(struct frame_state *state, unsigned number)
 }
 
 /* Reads a word of the stack. Every CPU that we unwind is little-endian. */
-static inline enum cut frame_read(const struct frame_state *state, uint64_t address,
-				  uint64_t *value)
+static inline enum truncation frame_read(const struct frame_state *state, uint64_t address,
+					 uint64_t *value)
 {
 	/* Beyond the default limit of a stack's size, it is another stack. */
-	const uint64_t offset = address - state->dump_start, largest_stack = 8 * MIB;
-	if (offset >= state->dump.size || state->dump.size - offset < state->arch->word_size)
-		return offset < largest_stack ? state->dump_end : CUT_OTHER_STACK;
+	const uint64_t offset = address - state->copy_start, largest_stack = 8 * MIB;
+	if (offset >= state->copy.size || state->copy.size - offset < state->arch->word_size)
+		return offset < largest_stack ? state->copy_end : TRUNCATION_OTHER_STACK;
 	if (state->arch->word_size == sizeof(uint64_t)) {
-		memcpy(value, state->dump.data + offset, sizeof(*value));
+		memcpy(value, state->copy.data + offset, sizeof(*value));
 		*value = le64toh(*value);
 	} else {
 		uint32_t word;
-		memcpy(&word, state->dump.data + offset, sizeof(word));
+		memcpy(&word, state->copy.data + offset, sizeof(word));
 		*value = le32toh(word);
 	}
-	return CUT_NONE;
+	return TRUNCATION_NONE;
 }
 
 /* Moves to the caller. */

@@ -4,7 +4,8 @@ enum { EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI, EIP };
 
 static const uint8_t from_perf[] = { EAX, EBX, ECX, EDX, ESI, EDI, EBP, ESP, EIP };
 
-/* Signals return through the vdso, and threads start in the C library, which have tables. */
+/* Signals return through the vdso, and threads start in the C library, which have unwind
+ * information. */
 static enum frame_shape shape_at(const struct elf_image *image, uint64_t address, bool is_return)
 {
 	(void)image, (void)address, (void)is_return;

@@ -14,7 +14,7 @@ enum rule_kind {
 	RULE_GENERAL,
 	RULE_SIGNAL, /* A general rule that leads to interrupted code. */
 	RULE_ENTRY,  /* The thread starts here. */
-	RULE_NO_TABLE,
+	RULE_NO_UNWIND_INFO,
 	RULE_NO_BINARY,
 };
 
@@ -33,8 +33,8 @@ struct rules {
 	struct model *model;
 	VECTOR(uint32_t) by_location; /* An index into `distinct`, or TABLE_NONE. */
 	struct table distinct;	      /* struct rule: most locations share a few. */
-	struct table traces;	      /* struct trace, for untabled.c. */
-	struct table tables;	      /* Each image's unwind tables, by its address. */
+	struct table traces;	      /* struct trace, for heuristic.c. */
+	struct table infos;	      /* Each image's unwind information, by its address. */
 };
 
 void rules_init(struct rules *rules, struct model *model);
@@ -52,10 +52,10 @@ static inline const struct rule *rules_get(const struct rules *rules, uint32_t n
 /* What a location's rule would be, whatever its CPU; one that leads to a caller is GENERAL. */
 enum rule_kind rules_kind(struct rules *rules, struct location location);
 
-/* True if an unwind table covers the ELF address. */
+/* True if unwind information covers the ELF address. */
 bool rules_cover(struct rules *rules, struct binary *binary, uint64_t address);
 
 /* Steps to the caller by a rule of the first three kinds. */
-enum cut rule_apply(const struct rule *rule, struct frame_state *state);
+enum truncation rule_apply(const struct rule *rule, struct frame_state *state);
 
 #endif

@@ -1,8 +1,8 @@
 #include "convert/unwind/unwinder.h"
 
-#include "convert/unwind/untabled.h"
+#include "convert/unwind/heuristic.h"
 
-/* More than the largest dump can hold, so only a loop in a made-up table reaches it. */
+/* More than the largest stack copy can hold, so only a loop in made-up rules reaches it. */
 #define MAX_FRAMES 20000
 #define DEFAULT_KERNEL_DEPTH 127
 #define SMALLEST_PAGE (4 * KIB)
@@ -93,32 +93,33 @@ static void name_exactly(const struct walk *walk, uint64_t address)
 }
 
 /* For any rule but a plain one. */
-static enum cut step_rarely(const struct walk *walk, struct frame_state *state, uint32_t number,
-			    bool *reached_entry)
+static enum truncation step_rarely(const struct walk *walk, struct frame_state *state,
+				   uint32_t number, bool *reached_entry)
 {
 	struct rules *rules = &walk->unwinder->rules;
 	const uint64_t pc = state->registers[state->arch->pc];
-	/* A signal return's table often covers the byte before it too, but not in every vdso. */
-	if (rules_get(rules, number)->kind == RULE_NO_TABLE && state->is_return) {
+	/* A signal return's rule often covers the byte before it too, but not in every vdso. */
+	if (rules_get(rules, number)->kind == RULE_NO_UNWIND_INFO && state->is_return) {
 		const struct site *exact = find_site(walk, state->arch, pc);
 		if (exact && rules_get(rules, exact->rule)->kind == RULE_SIGNAL)
 			number = exact->rule;
 	}
 	const enum rule_kind kind = rules_get(rules, number)->kind;
-	struct untabled_step step = { rules, walk->process, walk->time, kind == RULE_ENTRY,
-				      kind == RULE_SIGNAL };
-	enum cut cut = kind == RULE_NO_BINARY ? CUT_NO_BINARY : CUT_NONE;
+	struct heuristic_step step = { rules, walk->process, walk->time, kind == RULE_ENTRY,
+				       kind == RULE_SIGNAL };
+	enum truncation truncation =
+		kind == RULE_NO_BINARY ? TRUNCATION_NO_BINARY : TRUNCATION_NONE;
 	if (kind == RULE_GENERAL || kind == RULE_SIGNAL)
-		cut = rule_apply(rules_get(rules, number), state);
-	else if (kind == RULE_NO_TABLE)
-		cut = untabled_step(&step, state);
+		truncation = rule_apply(rules_get(rules, number), state);
+	else if (kind == RULE_NO_UNWIND_INFO)
+		truncation = heuristic_step(&step, state);
 	if (step.is_planted)
 		name_exactly(walk, pc);
 	*reached_entry = step.reached_entry;
-	return cut;
+	return truncation;
 }
 
-static enum cut walk_once(const struct walk *walk, struct frame_state state)
+static enum truncation walk_once(const struct walk *walk, struct frame_state state)
 {
 	for (size_t depth = 0; depth < MAX_FRAMES; depth++) {
 		const uint64_t address = state.registers[state.arch->pc] - state.is_return;
@@ -127,89 +128,92 @@ static enum cut walk_once(const struct walk *walk, struct frame_state state)
 		if (!site && !depth)
 			add_frame(walk, locate(walk, PERF_RECORD_MISC_USER, address), address);
 		if (!site)
-			return CUT_NO_MAPPING;
+			return TRUNCATION_NO_MAPPING;
 		stack_push(walk->stack, site->location, address);
 		const struct rule *rule = rules_get(&walk->unwinder->rules, site->rule);
 		bool reached_entry = false;
-		const enum cut cut = rule->kind == RULE_OFFSETS ?
-					     rule_apply(rule, &state) :
-					     step_rarely(walk, &state, site->rule, &reached_entry);
-		if (cut || reached_entry)
-			return cut;
+		const enum truncation truncation =
+			rule->kind == RULE_OFFSETS ?
+				rule_apply(rule, &state) :
+				step_rarely(walk, &state, site->rule, &reached_entry);
+		if (truncation || reached_entry)
+			return truncation;
 	}
-	return CUT_BAD_RULE;
+	return TRUNCATION_BAD_RULE;
 }
 
-static enum cut walk_frames(const struct walk *walk, struct frame_state *state)
+static enum truncation walk_frames(const struct walk *walk, struct frame_state *state)
 {
 	struct stack *stack = walk->stack;
 	const size_t before = stack->locations.count;
-	enum cut cut = walk_once(walk, *state);
-	if (cut == CUT_REGISTER) {
+	enum truncation truncation = walk_once(walk, *state);
+	if (truncation == TRUNCATION_REGISTER) {
 		stack->locations.count = stack->addresses.count = before;
 		state->tracks_all = true;
-		cut = walk_once(walk, *state);
+		truncation = walk_once(walk, *state);
 	}
 	const uint32_t last = stack->locations.items[stack->locations.count - 1];
-	stack->cut_in = model_location(walk->unwinder->rules.model, last).binary;
-	return cut;
+	stack->truncated_in = model_location(walk->unwinder->rules.model, last).binary;
+	return truncation;
 }
 
 /* The kernel copies until the field is full, or a page is not there. */
-static enum cut why_dump_ends(const struct resolved *sample, uint64_t sp)
+static enum truncation why_copy_ends(const struct resolved *sample, uint64_t sp)
 {
 	const struct sample_tail *tail = sample->tail;
 	if (!tail->stack_room)
-		return CUT_SHED;
+		return TRUNCATION_DROPPED;
 	const size_t others = sample->record->size - (size_t)tail->stack_room;
 	const size_t room = MIN(sample->event->attr.sample_stack_user, RECORD_MAX_SIZE - others);
 	if (tail->stack.size + 2 * sizeof(uint64_t) > room)
-		return CUT_DUMP_FULL;
+		return TRUNCATION_COPY_FULL;
 	if (!tail->stack.size && sample->thread->exit_number)
-		return CUT_NO_MEMORY;
-	/* Anywhere else, it was cut at the start of the stack, and nothing true lies beyond. */
+		return TRUNCATION_NO_MEMORY;
+	/* Anywhere else, it was trimmed at the start of the stack, and nothing true lies beyond. */
 	const bool at_page = (sp + tail->stack.size) % SMALLEST_PAGE == 0;
-	return at_page || !tail->stack.size ? CUT_PAGE_ABSENT : CUT_BAD_RULE;
+	return at_page || !tail->stack.size ? TRUNCATION_PAGE_ABSENT : TRUNCATION_BAD_RULE;
 }
 
-static enum cut walk_dump(const struct walk *walk, const struct resolved *sample)
+static enum truncation walk_copy(const struct walk *walk, const struct resolved *sample)
 {
-	const struct register_copy *dump = &sample->tail->user_registers;
-	struct frame_state state = { .arch = arch_of(walk->unwinder, dump->abi),
-				     .dump = sample->tail->stack };
+	const struct register_copy *registers = &sample->tail->user_registers;
+	struct frame_state state = { .arch = arch_of(walk->unwinder, registers->abi),
+				     .copy = sample->tail->stack };
 	if (!state.arch)
-		return CUT_NO_USER_PART;
+		return TRUNCATION_NO_USER_PART;
 	/* Each step needs the last one's word, so the CPU cannot fetch ahead by itself. */
-	for (size_t at = 0; at < MIN(state.dump.size, PREFETCHED_SIZE); at += CACHE_LINE)
-		__builtin_prefetch(state.dump.data + at);
+	for (size_t at = 0; at < MIN(state.copy.size, PREFETCHED_SIZE); at += CACHE_LINE)
+		__builtin_prefetch(state.copy.data + at);
 	size_t index = 0;
 	for (uint64_t mask = sample->event->attr.sample_regs_user; mask;
 	     mask &= mask - 1, index++) {
 		const int number = __builtin_ctzll(mask);
 		if (number < state.arch->perf_count && state.arch->from_perf[number] != NO_REGISTER)
 			frame_set(&state, state.arch->from_perf[number],
-				  span_u64(dump->values, index));
+				  span_u64(registers->values, index));
 	}
 	if (!frame_knows(&state, state.arch->pc) || !frame_knows(&state, state.arch->sp))
-		return CUT_REGISTER;
+		return TRUNCATION_REGISTER;
 	/* The kernel's own workers in a process, such as io_uring's, never run user code. */
 	if (!state.registers[state.arch->pc] && !state.registers[state.arch->sp] &&
 	    walk->stack->kernel_count)
-		return CUT_NONE;
-	state.dump_start = state.registers[state.arch->sp];
-	state.dump_end = why_dump_ends(sample, state.dump_start);
+		return TRUNCATION_NONE;
+	state.copy_start = state.registers[state.arch->sp];
+	state.copy_end = why_copy_ends(sample, state.copy_start);
 	const size_t kernel_count = walk->stack->locations.count;
-	const enum cut cut = walk_frames(walk, &state);
-	/* Go moves to its system stack in functions whose tables and code do not show it. */
-	const struct elf_image *image = walk->stack->cut_in->image;
-	if ((cut == CUT_NO_MAPPING || cut == CUT_NO_TABLE) && image && image_is_go(image))
-		return CUT_OTHER_STACK;
+	const enum truncation truncation = walk_frames(walk, &state);
+	/* Go moves to its system stack in functions whose unwind information and code do not show
+	 * it. */
+	const struct elf_image *image = walk->stack->truncated_in->image;
+	if ((truncation == TRUNCATION_NO_MAPPING || truncation == TRUNCATION_NO_UNWIND_INFO) &&
+	    image && image_is_go(image))
+		return TRUNCATION_OTHER_STACK;
 	/* Inside exec, the registers are still those of the program that is gone. */
 	const bool has_no_frame = walk->stack->locations.count == kernel_count + 1 && kernel_count;
-	return cut == CUT_NO_MAPPING && has_no_frame &&
+	return truncation == TRUNCATION_NO_MAPPING && has_no_frame &&
 			       !walk->unwinder->rules.model->tasks.gap_count ?
-		       CUT_NO_MEMORY :
-		       cut;
+		       TRUNCATION_NO_MEMORY :
+		       truncation;
 }
 
 static uint16_t mode_of_marker(uint64_t marker)
@@ -263,13 +267,14 @@ static size_t add_callchain(const struct walk *walk, const struct resolved *samp
 }
 
 /* For a chain that kprof-convert wrote. */
-static enum cut recall_cut(const struct resolved *sample)
+static enum truncation recall_truncation(const struct resolved *sample)
 {
 	const struct span chain = sample->tail->callchain;
 	const size_t count = chain.size / sizeof(uint64_t);
 	if (event_is_waits(sample->event) && !sample->sample.ip)
-		return CUT_NO_STACK;
-	return count && callchain_is_marker(span_u64(chain, count - 1)) ? CUT_EARLIER : CUT_NONE;
+		return TRUNCATION_NO_STACK;
+	return count && callchain_is_marker(span_u64(chain, count - 1)) ? TRUNCATION_EARLIER :
+									  TRUNCATION_NONE;
 }
 
 /* Hardware that reports a precise address may give one that the chain does not start with. */
@@ -302,26 +307,26 @@ void unwinder_sample(struct unwinder *unwinder, const struct resolved *sample, s
 	const struct perf_event_attr *attr = &sample->event->attr;
 	const bool is_guest = cpumode_is_guest(sample->cpumode);
 	const bool unwinds = is_unwound(unwinder, sample->event);
-	const bool has_dump = unwinds && sample->tail->user_registers.abi;
+	const bool has_copy = unwinds && sample->tail->user_registers.abi;
 	stack_clear(stack);
-	const size_t given = is_guest ? 0 : add_callchain(&walk, sample, !has_dump);
+	const size_t given = is_guest ? 0 : add_callchain(&walk, sample, !has_copy);
 	const bool at_limit =
 		given == (attr->sample_max_stack ? attr->sample_max_stack : DEFAULT_KERNEL_DEPTH);
-	if (has_dump && !is_guest)
-		stack->cut = walk_dump(&walk, sample);
+	if (has_copy && !is_guest)
+		stack->truncation = walk_copy(&walk, sample);
 	lead_with_ip(&walk, sample);
 	if (is_guest) {
-		stack->cut = CUT_NO_USER_PART;
+		stack->truncation = TRUNCATION_NO_USER_PART;
 	} else if (unwinds) {
-		/* With no dump, it is a kernel thread or all that is left of an exit. */
-		if (!stack->cut && at_limit)
-			stack->cut = CUT_DEPTH_LIMIT;
+		/* With no stack copy, it is a kernel thread or all that is left of an exit. */
+		if (!stack->truncation && at_limit)
+			stack->truncation = TRUNCATION_DEPTH_LIMIT;
 	} else if (attr->sample_max_stack == CONVERTED_CHAINS) {
-		stack->cut = recall_cut(sample);
+		stack->truncation = recall_truncation(sample);
 	} else {
-		stack->cut = chain_judge_stack(&unwinder->judge, sample, stack);
-		if (at_limit && (stack->cut || stack->kernel_count == given))
-			stack->cut = CUT_DEPTH_LIMIT;
+		stack->truncation = chain_judge_stack(&unwinder->judge, sample, stack);
+		if (at_limit && (stack->truncation || stack->kernel_count == given))
+			stack->truncation = TRUNCATION_DEPTH_LIMIT;
 	}
 }
 
@@ -333,14 +338,15 @@ void unwinder_wait(struct unwinder *unwinder, struct process *process,
 	const struct elf_image *image = finder_image(&unwinder->rules.model->finder, at.binary);
 	const struct arch *arch = image ? arch_of_image(image) : arch_of(unwinder, note->abi);
 	stack_clear(stack);
-	struct frame_state state = {
-		.arch = arch, .dump = note->bytes, .dump_start = note->sp, .dump_end = CUT_DUMP_FULL
-	};
+	struct frame_state state = { .arch = arch,
+				     .copy = note->bytes,
+				     .copy_start = note->sp,
+				     .copy_end = TRUNCATION_COPY_FULL };
 	if (!state.arch) {
-		stack->cut = CUT_NO_STACK;
+		stack->truncation = TRUNCATION_NO_STACK;
 		return;
 	}
 	frame_set(&state, state.arch->sp, note->sp);
 	frame_set(&state, state.arch->pc, note->ip);
-	stack->cut = walk_frames(&walk, &state);
+	stack->truncation = walk_frames(&walk, &state);
 }

@@ -1,6 +1,6 @@
 /*
- * unwinder: makes a sample's stack from its callchain, its registers and its stack dump.
- * A stack is whole only if it reached the thread's entry; any other says why it did not.
+ * unwinder: makes a sample's stack from its callchain, its registers and its stack copy.
+ * A stack is complete only if it reached the thread's entry; any other says why it did not.
  */
 #ifndef CONVERT_UNWIND_UNWINDER_H
 #define CONVERT_UNWIND_UNWINDER_H
@@ -29,7 +29,7 @@ struct unwinder {
 void unwinder_init(struct unwinder *unwinder, struct model *model);
 void unwinder_deinit(struct unwinder *unwinder);
 
-/* True if we can unwind dumps of the recording's CPU. */
+/* True if we can unwind stack copies of the recording's CPU. */
 bool unwinder_knows_machine(struct unwinder *unwinder);
 
 static inline bool event_has_stacks(const struct event *event)

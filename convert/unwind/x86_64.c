@@ -27,7 +27,7 @@ static bool is_goroutine_entry(const struct elf_image *image, uint64_t address)
 
 static enum frame_shape shape_at(const struct elf_image *image, uint64_t address, bool is_return)
 {
-	/* A sample inside the system call is behind it, where its table has ended. */
+	/* A sample inside the system call is behind it, where its unwind information has ended. */
 	if (CODE_IS(image, address, SIGNAL_RETURN) ||
 	    (!is_return && (CODE_IS(image, address - 7, SIGNAL_RETURN) ||
 			    CODE_IS(image, address - 9, SIGNAL_RETURN))))

@@ -1,6 +1,6 @@
 /*
- * Finds the frame of a function that has no unwind table by following its code to a return, and
- * noting on the way what happens to the stack and frame pointers.
+ * Finds the frame of a function that has no unwind information by following its code to a return,
+ * and noting on the way what happens to the stack and frame pointers.
  */
 #include "convert/unwind/arch.h"
 #include "convert/unwind/x86_decode.h"

@@ -117,7 +117,7 @@ class Outputs(Files):
             "empty": "empty is empty",
             "text": "text is text, not a recording",
             "noise": "noise is not a recording",
-            "stub": "stub is cut or damaged before it names its events",
+            "stub": "stub is incomplete or damaged before it names its events",
             ".": "is a directory",
         }.items():
             self.assertIn(message, self.convert(name, *ALL_OUTPUTS, status=1).stderr)

@@ -635,7 +635,7 @@ class Diff(Reports):
         base = (self.dir / "base.dat").read_bytes()
         (self.dir / "base.dat").write_bytes(base[:-1])
         self.assertIn(
-            "In base.dat: The input is cut", self.convert("--diff", "base.dat", status=3).stdout
+            "In base.dat: The input is incomplete", self.convert("--diff", "base.dat", status=3).stdout
         )
         self.save(flat({"slow": 1}, events=[("cycles", sb.CYCLES)]), "base.dat")
         self.assertIn(

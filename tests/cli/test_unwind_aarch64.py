@@ -10,9 +10,9 @@ MAIN = "_start;__libc_start_main;__libc_start_call_main;main"
 EXPECTED = [
     f"{MAIN};variable_frame;large_frame;bare_leaf",
     f"{MAIN};variable_frame;large_frame",
-    f"{MAIN};framed;untabled;callback",
-    f"{MAIN};framed;untabled;untabled_leaf",
-    f"{MAIN};framed;untabled",
+    f"{MAIN};framed;no_cfi;callback",
+    f"{MAIN};framed;no_cfi;no_cfi_leaf",
+    f"{MAIN};framed;no_cfi",
 ]
 REGISTERS = 33
 

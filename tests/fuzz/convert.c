@@ -33,8 +33,8 @@ static bool convert(const char *format, struct span recording, size_t choice)
 		words[count++] = strsep(&rest, " ");
 	CLEANUP(options_deinit) struct options options;
 	REQUIRE(succeeded(options_parse(&options, count, (char *const *)words)));
-	bool is_whole;
-	return succeeded(conversion_run(&options, &is_whole));
+	bool is_complete;
+	return succeeded(conversion_run(&options, &is_complete));
 }
 
 bool fuzz_perf(struct span input)

@@ -18,7 +18,7 @@ from foreign_case import ALPHA, APP_BASE, APP_ID, BETA, MAIN, app_image, host_fe
 
 NATIVE = LITTLE if sys.byteorder == "little" else BIG
 # As unwind.c maps them.
-JIT_BASE, TABLED_BASE, UNTABLED_BASE, LIBC_BASE, STACK = 0x8000, 0x10000, 0x20000, 0x100000, 0x7000
+JIT_BASE, CFI_BASE, NO_CFI_BASE, LIBC_BASE, STACK = 0x8000, 0x10000, 0x20000, 0x100000, 0x7000
 # For each CPU: its compiler, the size of a word, and perf's numbers for its fp, sp and pc.
 CPUS = {
     "x86_64": (("x86_64-linux-gnu-gcc",), 8, (6, 7, 8)),
@@ -69,9 +69,9 @@ def build_libraries(root):
     """A CPU whose compiler is missing gets a library with symbols and no code."""
     source = harness.TESTS / "workloads" / "frames.c"
     common = ("-O2", "-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro")
-    untabled = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-fno-omit-frame-pointer")
+    no_cfi = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-fno-omit-frame-pointer")
     for cpu, (compiler, _, _) in CPUS.items():
-        for name, flags in ((cpu, ("-g",)), (f"{cpu}-untabled", untabled)):
+        for name, flags in ((cpu, ("-g",)), (f"{cpu}-no-cfi", no_cfi)):
             if shutil.which(compiler[0]):
                 subprocess.run([*compiler, *common, *flags, source, "-o", root / name], check=True)
             else:
@@ -85,7 +85,7 @@ def build_libraries(root):
 def machine_state(cpu, seed):
     """Registers and a stack in which most words are return addresses or frame pointers."""
     rng, (_, word, (fp, sp, pc)) = random.Random(seed), CPUS[cpu]
-    code = ((TABLED_BASE + 0x300, 0x200), (UNTABLED_BASE + 0x300, 0x200), (JIT_BASE, 0x200))
+    code = ((CFI_BASE + 0x300, 0x200), (NO_CFI_BASE + 0x300, 0x200), (JIT_BASE, 0x200))
     code += ((LIBC_BASE + 0x26000, 0x100000),)
 
     def address():
@@ -163,7 +163,7 @@ def perf_seeds():
         yield w.perf_pipe(named + data, tracing=w.tracing("a", "b", 6))
     for cpu in CPUS:
         w = Writer(dump_event(cpu))
-        data = w.mmap(7, TABLED_BASE, 4096, f"/{cpu}", 1) + dump_samples(w, cpu)
+        data = w.mmap(7, CFI_BASE, 4096, f"/{cpu}", 1) + dump_samples(w, cpu)
         recording = bytearray(w.perf_file(data, arch=w.string(cpu, 8)))
         # Asking for large dumps makes the reader skip their unused parts.
         struct.pack_into("<I", recording, recording.index(w.attr(w.events[0])) + 88, 32768)
@@ -208,7 +208,7 @@ def kprof_seeds(root):
         start = frame(1, host) + frame(2, b"".join(describe(*e) for e in enumerate(w.events)))
         start += frame(3, tasks(w) + note(2, 5, data=JIT_LINES))
         waits = dump_samples(w, cpu, 1) + w.sideband(14, b"", 7, 40, misc=1 << 13)
-        waits += note(3, 45, TABLED_BASE + 0x340, machine_state(cpu, 0)[1])
+        waits += note(3, 45, CFI_BASE + 0x340, machine_state(cpu, 0)[1])
         waits += w.sideband(14, b"", 7, 60)
         records = dump_samples(w, cpu) + samples(w, stack=b"")
         end = frame(5, w.words(50, 70)) + frame(6, w.pack("I5Q", 0, 1, 2, 3, 9, 8))
@@ -217,9 +217,9 @@ def kprof_seeds(root):
         repeats = w.pack("III", len(records), len(records), len(records)) + records
         yield start + frame(10, symbol) + frame(4, repeats, 4) + frame(4, waits, 2) + end
         yield start + frame(0, b"noise") + frame(4, note(0, 9) + note(1, 11) + records, 0, 1) + end
-        for name in (cpu, f"{cpu}-untabled"):
+        for name in (cpu, f"{cpu}-no-cfi"):
             image = (root / name).read_bytes()[:60000]
-            carried = frame(3, w.mmap2(7, TABLED_BASE, 4096, "/gone", 2))
+            carried = frame(3, w.mmap2(7, CFI_BASE, 4096, "/gone", 2))
             carried += frame(8, bytes(16) + w.pack("QQB", len(image), 1, 0))
             carried += frame(9, bytes(16) + w.words(len(image), 0) + image)
             carried += frame(11, w.tracing("a", "b", 5))
@@ -244,7 +244,7 @@ def furnish(folder):
         "kallsyms": [KALLSYMS],
         "jit": [JIT_LINES * 2],
         "unwind": unwind_seeds(),
-        "binary": [(root / (cpu + end)).read_bytes() for cpu in CPUS for end in ("", "-untabled")],
+        "binary": [(root / (cpu + end)).read_bytes() for cpu in CPUS for end in ("", "-no-cfi")],
     }
     for target, inputs in seeds.items():
         for number, data in enumerate(inputs):

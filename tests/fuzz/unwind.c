@@ -11,8 +11,8 @@
 /* Low addresses are easier to hit. seeds.py knows them too. */
 #define STACK_BASE 0x7000
 #define JIT_BASE 0x8000
-#define TABLED_BASE 0x10000
-#define UNTABLED_BASE 0x20000
+#define CFI_BASE 0x10000
+#define NO_CFI_BASE 0x20000
 #define LIBC_BASE 0x100000
 #define LIBRARY_SIZE 0x1000
 #define LIBC_SIZE (2 * MIB)
@@ -71,19 +71,19 @@ static void map(struct machine *machine, uint64_t start, uint64_t length, const 
 	REQUIRE(model_map(&machine->model, &mmap, 0));
 }
 
-static void unwind(struct machine *machine, struct span registers, struct span dump,
+static void unwind(struct machine *machine, struct span registers, struct span copy,
 		   struct stack *stack)
 {
 	const struct sample_tail tail = { .user_registers = { machine->cpu->abi, registers },
-					  .stack = dump,
-					  .stack_room = dump.size };
+					  .stack = copy,
+					  .stack_room = copy.size };
 	const struct resolved sample = { .event = machine->event,
-					 .record = &(struct record){ .size = (uint16_t)dump.size },
+					 .record = &(struct record){ .size = (uint16_t)copy.size },
 					 .tail = &tail,
 					 .cpumode = PERF_RECORD_MISC_USER,
 					 .thread = tasks_thread(&machine->model.tasks, PID, PID) };
 	unwinder_sample(&machine->unwinder, &sample, stack);
-	REQUIRE(stack->cut < CUT_COUNT && stack->addresses.count);
+	REQUIRE(stack->truncation < TRUNCATION_COUNT && stack->addresses.count);
 }
 
 /* The input is a CPU's number, its registers, and the stack. */
@@ -92,24 +92,25 @@ bool fuzz_unwind(struct span input)
 	struct cursor c = cursor_over(input, false);
 	const struct cpu *cpu = &cpus[cursor_u8(&c) % ARRAY_SIZE(cpus)];
 	const struct span registers = cursor_array(&c, REGISTER_COUNT, sizeof(uint64_t));
-	const struct span dump = cursor_bytes(&c, MIN(cursor_left(&c), STACK_COPY_MAX));
+	const struct span copy = cursor_bytes(&c, MIN(cursor_left(&c), STACK_COPY_MAX));
 	if (c.overrun)
 		return false;
 	CLEANUP(machine_deinit) struct machine machine;
 	machine_init(&machine, cpu, "root");
 	CLEANUP(freep) char *tabled = must_format("/%s", cpu->name);
-	CLEANUP(freep) char *untabled = must_format("/%s-untabled", cpu->name);
+	CLEANUP(freep) char *no_cfi = must_format("/%s-no-cfi", cpu->name);
 	map(&machine, JIT_BASE, LIBRARY_SIZE, "//anon");
-	map(&machine, TABLED_BASE, LIBRARY_SIZE, tabled);
-	map(&machine, UNTABLED_BASE, LIBRARY_SIZE, untabled);
+	map(&machine, CFI_BASE, LIBRARY_SIZE, tabled);
+	map(&machine, NO_CFI_BASE, LIBRARY_SIZE, no_cfi);
 	map(&machine, LIBC_BASE, LIBC_SIZE, "/libc");
 
 	/* The second walk uses the rules that the first has cached. */
 	CLEANUP(stack_deinit) struct stack first = { 0 };
 	CLEANUP(stack_deinit) struct stack second = { 0 };
-	unwind(&machine, registers, dump, &first);
-	unwind(&machine, registers, dump, &second);
-	REQUIRE(first.cut == second.cut && first.addresses.count == second.addresses.count);
+	unwind(&machine, registers, copy, &first);
+	unwind(&machine, registers, copy, &second);
+	REQUIRE(first.truncation == second.truncation &&
+		first.addresses.count == second.addresses.count);
 	REQUIRE(memcmp(first.addresses.items, second.addresses.items,
 		       first.addresses.count * sizeof(uint64_t)) == 0);
 	return true;
@@ -134,18 +135,18 @@ bool fuzz_binary(struct span input)
 	CLEANUP(freep) char *path = must_format("/proc/self/fd/%d", fd);
 	CLEANUP(machine_deinit) struct machine machine;
 	machine_init(&machine, cpu_of(input), NULL);
-	map(&machine, TABLED_BASE, LIBRARY_SIZE, path);
+	map(&machine, CFI_BASE, LIBRARY_SIZE, path);
 	CLEANUP(names_deinit) struct names names;
 	names_init(&names, &machine.model, true);
 	CLEANUP(stack_deinit) struct stack stack = { 0 };
 
 	uint64_t words[REGISTER_COUNT];
 	for (size_t i = 0; i < REGISTER_COUNT; i++)
-		words[i] = i % 2 ? TABLED_BASE + 0x300 + 11 * i : STACK_BASE + 8 * i;
+		words[i] = i % 2 ? CFI_BASE + 0x300 + 11 * i : STACK_BASE + 8 * i;
 	words[machine.cpu->sp] = STACK_BASE;
 	const struct span state = { (const uint8_t *)words, sizeof(words) };
 	for (uint64_t offset = 0x200; offset < 0x580; offset += 12) {
-		words[machine.cpu->pc] = TABLED_BASE + offset;
+		words[machine.cpu->pc] = CFI_BASE + offset;
 		unwind(&machine, state, state, &stack);
 		const struct frame_names frames = names_frames_of(&names, stack.locations.items[0]);
 		REQUIRE(frames.count && names_function(&names, frames.items[0].function)->name);

@@ -176,7 +176,7 @@ class Notes(Case):
         for size, advice in ((1024, "raise it with"), (65528, "the kernel has no larger")):
             flags = ("-e", "cpu-clock:u", "--call-graph", f"dwarf,{size}")
             self.record(*flags, "--", "bash", "-c", DEEP_SCRIPT)
-            self.assertIn(f"the stack dump was too small; {advice}", self.convert().stdout)
+            self.assertIn(f"the stack copy was too small; {advice}", self.convert().stdout)
 
     def test_privilege_is_not_advised_to_those_who_have_it(self):
         need_root()

@@ -49,21 +49,21 @@ KEEP void callback(void)
 	SAMPLE();
 }
 
-void untabled(void (*function)(void));
+void no_cfi(void (*function)(void));
 __asm__(".text\n"
-	".type untabled_leaf, %function\n"
-	"untabled_leaf:\n"
+	".type no_cfi_leaf, %function\n"
+	"no_cfi_leaf:\n"
 	"	nop; brk #0; ret\n"
-	".size untabled_leaf, . - untabled_leaf\n"
-	".type untabled, %function\n"
-	"untabled:\n"
+	".size no_cfi_leaf, . - no_cfi_leaf\n"
+	".type no_cfi, %function\n"
+	"no_cfi:\n"
 	"	stp x29, x30, [sp, -48]!; mov x29, sp; blr x0\n"
-	"	bl untabled_leaf; brk #0; ldp x29, x30, [sp], 48; ret\n"
-	".size untabled, . - untabled\n");
+	"	bl no_cfi_leaf; brk #0; ldp x29, x30, [sp], 48; ret\n"
+	".size no_cfi, . - no_cfi\n");
 
 KEEP __attribute__((optimize("no-omit-frame-pointer"))) void framed(void)
 {
-	untabled(callback);
+	no_cfi(callback);
 	__asm__ volatile("");
 }
 

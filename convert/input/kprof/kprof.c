@@ -227,7 +227,7 @@ static struct error *read_stream(struct source *source, struct feed *feed)
 	TRY(err);
 	if (!reader.recording->events.list.count)
 		return error_new(
-			"%s is cut or damaged before it names its events, and nothing in it "
+			"%s is incomplete or damaged before it names its events, and nothing in it "
 			"can be read",
 			source->name);
 	replace_lost_formats(reader.recording);

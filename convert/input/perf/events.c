@@ -8,7 +8,7 @@
 #define KNOWN_READ_FORMATS ((READ_FORMAT_LOST << 1) - 1)
 #define KNOWN_BRANCH_TYPES (BRANCH_SAMPLE_COUNTERS - 1)
 
-#define LARGE_DUMP (16 * KIB)
+#define LARGE_COPY (16 * KIB)
 #define UPDATE_NAME 2
 #define X86_64_REGISTERS UINT64_C(0xff0fff)
 #define AARCH64_REGISTERS UINT64_C(0x1ffffffff)
@@ -44,8 +44,8 @@ struct error *perf_events_add(struct perf_reader *reader, struct span attr_bytes
 	TRY(record_stream_add_event(&reader->recorded, &recorded, cursor_over(ids, swapped)));
 	TRY(record_stream_add_event(&reader->recording->events, &attr, cursor_over(ids, swapped)));
 
-	reader->has_large_dumps |=
-		attr.sample_type & PERF_SAMPLE_STACK_USER && attr.sample_stack_user >= LARGE_DUMP;
+	reader->has_large_copies |=
+		attr.sample_type & PERF_SAMPLE_STACK_USER && attr.sample_stack_user >= LARGE_COPY;
 	/* An overwritten ring is read only at the end, whatever the rounds before it promised. */
 	reader->ignores_rounds |= attr.write_backward;
 	/* If only samples have times, just the file's order tells what was mapped for each. */

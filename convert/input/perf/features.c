@@ -114,7 +114,7 @@ static void copy_fields(struct cursor *c, struct buffer *out, const char *layout
 	}
 }
 
-/* Each later form adds a part. One that is not whole is padding, or of no use. */
+/* Each later form adds a part. One that is not complete is padding, or of no use. */
 static void copy_later_topology(struct cursor c, struct buffer *out, uint64_t cpus)
 {
 	static const struct {

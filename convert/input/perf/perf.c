@@ -157,8 +157,8 @@ static struct error *read_features(struct perf_reader *reader, const struct file
 	if (missing)
 		recording_damaged(
 			reader->recording,
-			"its end is cut or damaged: %u header feature%s could not be read", missing,
-			text_plural(missing));
+			"its end is incomplete or damaged: %u header feature%s could not be read",
+			missing, text_plural(missing));
 	return NULL;
 }
 

@@ -43,7 +43,7 @@ struct perf_reader {
 	size_t settled_events;
 	bool is_settled;
 	bool has_stopped; /* Damage has left the rest unreadable. */
-	bool has_large_dumps;
+	bool has_large_copies;
 	bool ignores_rounds;
 	uint64_t newest_at_last_round;
 	uint64_t trace_bytes;
@@ -86,13 +86,13 @@ void perf_tracing_add_name(struct table *names, uint64_t config, char *name);
 /* perf_records.c */
 MUST_CHECK struct error *perf_records_read(struct perf_reader *reader);
 
-/* perf_dumps.c */
+/* stack_copies.c */
 /*
  * Appends the next records of a file in this machine's byte order to `out`, and consumes them,
- * without reading the unused part of any stack dump. It stops early, even at once, before a
+ * without reading the unused part of any stack copy. It stops early, even at once, before a
  * record that is damaged or has a payload.
  */
-MUST_CHECK struct error *perf_dumps_read_trimmed(struct perf_reader *reader, struct buffer *out);
+MUST_CHECK struct error *perf_copies_read_trimmed(struct perf_reader *reader, struct buffer *out);
 
 /* perf_samples.c */
 /* Gives `event` the fields that its samples will have; true if they need perf_sample_put(). */

@@ -7,7 +7,7 @@
 #define INFLATED_CHUNK_SIZE (512 * KIB)
 #define MAX_EXPANSION 4096
 /* A tight loop's samples differ in a few bytes, even if each has 64 KiB of stack. */
-#define MAX_DUMP_EXPANSION 16384
+#define MAX_COPY_EXPANSION 16384
 #define FREE_EXPANSION (64 * MIB)
 
 static void stop(struct perf_reader *reader, const char *cause)
@@ -87,7 +87,7 @@ static struct error *read_kernel_records(struct perf_reader *reader, struct chun
 	return NULL;
 }
 
-/* Reads up to the first record that is not whole, or that stands for bytes beyond its own. */
+/* Reads up to the first record that is not complete, or that stands for bytes beyond its own. */
 static struct error *read_run(struct perf_reader *reader, struct chunk *chunk, struct cursor *run)
 {
 	while (!reader->has_stopped && cursor_left(run)) {
@@ -126,7 +126,7 @@ static void renew_chunk(struct perf_inflater *inflater)
 static struct error *read_inflated(struct perf_reader *reader)
 {
 	struct perf_inflater *inflater = &reader->inflater;
-	const unsigned limit = reader->has_large_dumps ? MAX_DUMP_EXPANSION : MAX_EXPANSION;
+	const unsigned limit = reader->has_large_copies ? MAX_COPY_EXPANSION : MAX_EXPANSION;
 	if (inflater->bytes_out > FREE_EXPANSION + inflater->bytes_in * limit)
 		return error_new("its compressed records expand beyond the limit of %u to 1",
 				 limit);
@@ -200,18 +200,18 @@ static struct error *read_with_payload(struct perf_reader *reader, struct span b
 		TRY(source_skip(source, size));
 	}
 	if (body.overrun || source->offset - start != size)
-		stop(reader, "a block of trace data is cut or damaged");
+		stop(reader, "a block of trace data is incomplete or damaged");
 	else if (header.type == RECORD_AUXTRACE)
 		reader->trace_bytes += size;
 	return NULL;
 }
 
-/* Reads what can be read without the unused parts of stack dumps, which may be nothing. */
+/* Reads what can be read without the unused parts of stack copies, which may be nothing. */
 static struct error *read_trimmed(struct perf_reader *reader)
 {
 	for (bool progress = true; progress && !reader->has_stopped;) {
 		CLEANUP(chunk_releasep) struct chunk *chunk = chunk_create();
-		TRY(perf_dumps_read_trimmed(reader, &chunk->bytes));
+		TRY(perf_copies_read_trimmed(reader, &chunk->bytes));
 		struct cursor run = cursor_over(buffer_span(&chunk->bytes), false);
 		TRY(read_run(reader, chunk, &run));
 		progress = run.size;
@@ -223,7 +223,7 @@ struct error *perf_records_read(struct perf_reader *reader)
 {
 	struct source *source = reader->stream.source;
 	/* Only the file form has told its events yet, and it is always seekable. */
-	if (reader->has_large_dumps && !reader->stream.swapped)
+	if (reader->has_large_copies && !reader->stream.swapped)
 		TRY(read_trimmed(reader));
 	while (!reader->has_stopped) {
 		struct span bytes;

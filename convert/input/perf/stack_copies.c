@@ -1,5 +1,5 @@
 /*
- * perf stores each stack dump at the size that was asked for, and most of a large one is unused.
+ * perf stores each stack copy at the size that was asked for, and most of a large one is unused.
  * Reading around those bytes saves copying them, and holding them until they are in order.
  */
 #include "convert/input/perf/reader.h"
@@ -7,9 +7,9 @@
 #include "libutil/os/io.h"
 
 #define CHUNK_SIZE (256 * KIB)
-/* One read takes the end of a sample and the next one's fields up to its dump. */
+/* One read takes the end of a sample and the next one's fields up to its stack copy. */
 #define WINDOW_SIZE (2 * KIB)
-#define FIELDS_BEFORE_DUMP                                                                       \
+#define FIELDS_BEFORE_COPY                                                                       \
 	(PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW | PERF_SAMPLE_BRANCH_STACK | \
 	 PERF_SAMPLE_REGS_USER)
 
@@ -47,32 +47,33 @@ static struct error *copy(const struct source *source, uint64_t offset, size_t s
 	return got == size ? NULL : error_new("%s shrank while it was being read", source->name);
 }
 
-/* The offset of the dump's size field in a sample that starts with `head`; 0 if none is found. */
-static size_t find_dump(const struct event_table *events, struct span head)
+/* The offset of the stack copy's size field in a sample that starts with `head`; 0 if none is
+ * found. */
+static size_t find_copy(const struct event_table *events, struct span head)
 {
 	const struct event *event = event_table_by_record(events, head);
 	if (!event || !(event->layout.sample_type & PERF_SAMPLE_STACK_USER))
 		return 0;
 	struct sample_layout layout = event->layout;
-	layout.sample_type &= FIELDS_BEFORE_DUMP;
+	layout.sample_type &= FIELDS_BEFORE_COPY;
 	struct sample_tail tail;
 	const bool whole = sample_parse_tail(&layout, head, false, &tail);
 	return whole && tail.stack_from + WORD <= head.size ? tail.stack_from : 0;
 }
 
-/* Appends nothing unless the record is a sample with a sound dump. */
+/* Appends nothing unless the record is a sample with a sound stack copy. */
 static struct error *copy_trimmed(const struct event_table *events, struct window *window,
 				  uint64_t offset, size_t size, struct buffer *out)
 {
 	struct span head, end;
 	TRY(look(window, offset, MIN(size, WINDOW_SIZE * 3 / 4), &head));
-	const size_t dump = head.size ? find_dump(events, head) : 0;
-	const uint64_t room = sample_word(head.data, dump, 0);
-	if (!room || room > size || room % WORD || dump + WORD + room + WORD > size)
+	const size_t copy_at = head.size ? find_copy(events, head) : 0;
+	const uint64_t room = sample_word(head.data, copy_at, 0);
+	if (!room || room > size || room % WORD || copy_at + WORD + room + WORD > size)
 		return NULL;
 	const size_t start = out->size;
-	buffer_put(out, head.data, dump);
-	const size_t after = dump + WORD + (size_t)room;
+	buffer_put(out, head.data, copy_at);
+	const size_t after = copy_at + WORD + (size_t)room;
 	TRY(look(window, offset + after, size - after, &end));
 	struct cursor c = cursor_over(end, false);
 	const uint64_t used = cursor_u64(&c);
@@ -81,13 +82,13 @@ static struct error *copy_trimmed(const struct event_table *events, struct windo
 		return NULL;
 	}
 	buffer_put_u64(out, ALIGN_UP(used, WORD));
-	TRY(copy(window->source, offset + dump + WORD, (size_t)ALIGN_UP(used, WORD), out));
+	TRY(copy(window->source, offset + copy_at + WORD, (size_t)ALIGN_UP(used, WORD), out));
 	buffer_put_span(out, end);
 	record_set_size(out, start);
 	return NULL;
 }
 
-struct error *perf_dumps_read_trimmed(struct perf_reader *reader, struct buffer *out)
+struct error *perf_copies_read_trimmed(struct perf_reader *reader, struct buffer *out)
 {
 	struct source *source = reader->stream.source;
 	CLEANUP(window_deinit) struct window window = { .source = source };

@@ -1,4 +1,4 @@
-#include "convert/unwind/untabled.h"
+#include "convert/unwind/heuristic.h"
 
 /* Longer than any C library's _start. */
 #define ENTRY_CODE_SIZE 64
@@ -29,7 +29,7 @@ static struct code_place place_of(struct rules *rules, struct location location)
 }
 
 /* For a return address, the place is that of the address itself, found through its call. */
-static struct code_place locate(const struct untabled_step *step, uint64_t address, bool is_return)
+static struct code_place locate(const struct heuristic_step *step, uint64_t address, bool is_return)
 {
 	struct model *model = step->rules->model;
 	struct code_place place =
@@ -46,7 +46,7 @@ static bool is_program_entry(struct rules *rules, const struct code_place *place
 	const uint64_t entry = place->image->header.e_entry;
 	if (place->address - entry >= ENTRY_CODE_SIZE)
 		return false;
-	/* Once a table or the filler starts, _start is over. */
+	/* Once unwind information or the filler starts, _start is over. */
 	const struct arch *arch = arch_of_image(place->image);
 	for (uint64_t address = entry; address < place->address; address++) {
 		if (!arch || arch->is_padding(place->image, address) ||
@@ -56,7 +56,7 @@ static bool is_program_entry(struct rules *rules, const struct code_place *place
 	return true;
 }
 
-bool untabled_is_entry(struct rules *rules, struct location location)
+bool heuristic_is_entry(struct rules *rules, struct location location)
 {
 	const struct code_place place = place_of(rules, location);
 	return is_program_entry(rules, &place);
@@ -70,7 +70,7 @@ enum verdict {
 	CALLS_HERE, /* Or a function that starts not far before. */
 };
 
-static enum verdict judge(const struct untabled_step *step, const struct arch *arch,
+static enum verdict judge(const struct heuristic_step *step, const struct arch *arch,
 			  const struct code_place *place, uint64_t word, uint64_t *target)
 {
 	const struct code_place caller = locate(step, word & arch->address_mask, true);
@@ -91,24 +91,24 @@ static enum verdict judge(const struct untabled_step *step, const struct arch *a
 }
 
 /* The return address is `words` up from the stack pointer, or still in the link register. */
-static enum cut read_return(const struct frame_state *state, unsigned words, uint64_t *caller,
-			    uint64_t *sp)
+static enum truncation read_return(const struct frame_state *state, unsigned words,
+				   uint64_t *caller, uint64_t *sp)
 {
 	const struct arch *arch = state->arch;
 	*sp = state->registers[arch->sp];
 	if (arch->link != NO_REGISTER) {
 		*caller = state->registers[arch->link];
-		return frame_knows(state, arch->link) ? CUT_NONE : CUT_REGISTER;
+		return frame_knows(state, arch->link) ? TRUNCATION_NONE : TRUNCATION_REGISTER;
 	}
 	*sp += (uint64_t)(words + 1) * arch->word_size;
 	return frame_read(state, *sp - arch->word_size, caller);
 }
 
-static bool holds_return(const struct untabled_step *step, const struct frame_state *state,
+static bool holds_return(const struct heuristic_step *step, const struct frame_state *state,
 			 const struct code_place *place, unsigned words)
 {
 	uint64_t word = 0, sp, target;
-	return read_return(state, words, &word, &sp) == CUT_NONE &&
+	return read_return(state, words, &word, &sp) == TRUNCATION_NONE &&
 	       judge(step, state->arch, place, word, &target) >= MAY_CALL_HERE;
 }
 
@@ -116,7 +116,7 @@ static bool holds_return(const struct untabled_step *step, const struct frame_st
  * There is no code to read. A return address on top of the stack shows that the function has no
  * frame, but only where one from an earlier call cannot have been left in an unused slot.
  */
-static enum frame_shape generated_shape(const struct untabled_step *step,
+static enum frame_shape generated_shape(const struct heuristic_step *step,
 					const struct frame_state *state,
 					const struct code_place *place)
 {
@@ -138,41 +138,42 @@ static enum frame_shape generated_shape(const struct untabled_step *step,
 	if (is_v8 ? offset >= V8_PROLOGUE_SIZE : (sp + arch->word_size) % STACK_ALIGNMENT != 0)
 		return SHAPE_FRAMED;
 	uint64_t top = 0;
-	if (is_v8 && frame_read(state, sp, &top) == CUT_NONE && top == state->registers[arch->fp])
+	if (is_v8 && frame_read(state, sp, &top) == TRUNCATION_NONE &&
+	    top == state->registers[arch->fp])
 		return holds_return(step, state, place, 1) ? SHAPE_PUSHED : SHAPE_FRAMED;
 	return holds_return(step, state, place, 0) ? SHAPE_BARE : SHAPE_FRAMED;
 }
 
-static enum cut step_unframed(struct frame_state *state, enum frame_shape shape)
+static enum truncation step_unframed(struct frame_state *state, enum frame_shape shape)
 {
 	uint64_t caller = 0, sp, fp = 0;
-	const enum cut cut = read_return(state, shape != SHAPE_BARE, &caller, &sp);
-	if (cut)
-		return cut;
+	const enum truncation truncation = read_return(state, shape != SHAPE_BARE, &caller, &sp);
+	if (truncation)
+		return truncation;
 	if (shape == SHAPE_PUSHED &&
-	    frame_read(state, state->registers[state->arch->sp], &fp) == CUT_NONE)
+	    frame_read(state, state->registers[state->arch->sp], &fp) == TRUNCATION_NONE)
 		frame_set(state, state->arch->fp, fp);
 	frame_return(state, caller, sp);
-	return CUT_NONE;
+	return TRUNCATION_NONE;
 }
 
-static enum cut step_signal(struct frame_state *state)
+static enum truncation step_signal(struct frame_state *state)
 {
 	const uint64_t sp = state->registers[state->arch->sp];
 	for (unsigned number = 0; number < state->arch->register_count; number++) {
 		uint64_t value = 0;
-		const enum cut cut =
+		const enum truncation truncation =
 			frame_read(state, sp + state->arch->signal_offsets[number], &value);
-		if (cut)
-			return cut;
+		if (truncation)
+			return truncation;
 		frame_set(state, number, value);
 	}
 	state->is_return = false;
-	return state->registers[state->arch->sp] > sp ? CUT_NONE : CUT_OTHER_STACK;
+	return state->registers[state->arch->sp] > sp ? TRUNCATION_NONE : TRUNCATION_OTHER_STACK;
 }
 
 /* Until a function has its frame, the link register tells of a nearer one than the fp does. */
-static bool is_in_link(const struct untabled_step *step, const struct frame_state *state,
+static bool is_in_link(const struct heuristic_step *step, const struct frame_state *state,
 		       const struct code_place *place)
 {
 	const struct arch *arch = state->arch;
@@ -195,7 +196,7 @@ static bool is_in_link(const struct untabled_step *step, const struct frame_stat
 		arch->shape_at(place->image, start, false) != SHAPE_BARE);
 }
 
-static struct trace trace_of(const struct untabled_step *step, const struct frame_state *state,
+static struct trace trace_of(const struct heuristic_step *step, const struct frame_state *state,
 			     const struct code_place *place)
 {
 	if (!place->image || !state->arch->trace || arch_of_image(place->image) != state->arch)
@@ -209,66 +210,66 @@ static struct trace trace_of(const struct untabled_step *step, const struct fram
 	return *trace;
 }
 
-static enum cut read_slot(const struct frame_state *state, struct slot slot, uint64_t *address,
-			  uint64_t *value)
+static enum truncation read_slot(const struct frame_state *state, struct slot slot,
+				 uint64_t *address, uint64_t *value)
 {
 	const unsigned base = slot.base == FROM_SP ? state->arch->sp : state->arch->fp;
 	if (!frame_knows(state, base))
-		return CUT_REGISTER;
+		return TRUNCATION_REGISTER;
 	*address = state->registers[base] + (uint64_t)slot.offset;
-	return *address < state->registers[state->arch->sp] ? CUT_NO_TABLE :
+	return *address < state->registers[state->arch->sp] ? TRUNCATION_NO_UNWIND_INFO :
 							      frame_read(state, *address, value);
 }
 
-static enum cut step_traced(const struct untabled_step *step, struct frame_state *state,
-			    const struct code_place *place, const struct trace *trace)
+static enum truncation step_traced(const struct heuristic_step *step, struct frame_state *state,
+				   const struct code_place *place, const struct trace *trace)
 {
 	const struct arch *arch = state->arch;
 	uint64_t at = 0, caller = 0, fp_at, fp = 0, target;
-	const enum cut cut = read_slot(state, trace->returns, &at, &caller);
-	if (cut)
-		return cut;
+	const enum truncation truncation = read_slot(state, trace->returns, &at, &caller);
+	if (truncation)
+		return truncation;
 	/* A call of another function fits too, if that made a tail call; but not for a guess. */
 	const enum verdict needed = trace->kind == TRACE_GUESS ? MAY_CALL_HERE : CALLS_ELSEWHERE;
 	if (judge(step, arch, place, caller, &target) < needed)
-		return CUT_NO_TABLE;
+		return TRUNCATION_NO_UNWIND_INFO;
 	const bool has_fp = trace->saved_fp.base && !read_slot(state, trace->saved_fp, &fp_at, &fp);
 	state->known &= trace->saved_fp.base ? 0 : UINT64_C(1) << arch->fp;
 	if (has_fp)
 		frame_set(state, arch->fp, fp);
 	frame_return(state, caller, at + arch->word_size);
-	return CUT_NONE;
+	return TRUNCATION_NONE;
 }
 
-static enum cut step_framed(const struct untabled_step *step, struct frame_state *state,
-			    const struct code_place *place)
+static enum truncation step_framed(const struct heuristic_step *step, struct frame_state *state,
+				   const struct code_place *place)
 {
 	const struct arch *arch = state->arch;
 	const uint64_t fp = state->registers[arch->fp], sp = state->registers[arch->sp];
 	if (!frame_knows(state, arch->fp))
-		return CUT_REGISTER;
+		return TRUNCATION_REGISTER;
 	if (fp < sp || fp % arch->word_size)
-		return CUT_NO_TABLE;
+		return TRUNCATION_NO_UNWIND_INFO;
 	uint64_t caller_fp = 0, caller = 0, target = 0;
-	const enum cut cut = frame_read(state, fp + arch->word_size, &caller);
-	if (cut || frame_read(state, fp, &caller_fp) != CUT_NONE)
-		return cut == state->dump_end ? cut : CUT_NO_TABLE;
+	const enum truncation truncation = frame_read(state, fp + arch->word_size, &caller);
+	if (truncation || frame_read(state, fp, &caller_fp) != TRUNCATION_NONE)
+		return truncation == state->copy_end ? truncation : TRUNCATION_NO_UNWIND_INFO;
 	if (judge(step, arch, place, caller, &target) < MAY_CALL_HERE)
-		return CUT_NO_TABLE;
+		return TRUNCATION_NO_UNWIND_INFO;
 	/* Nothing says where the function saved the other registers. */
 	state->known = 0;
 	frame_set(state, arch->fp, caller_fp);
 	frame_return(state, caller, fp + 2 * (uint64_t)arch->word_size);
 	if (arch->link != NO_REGISTER)
 		frame_forget(state, arch->sp);
-	return CUT_NONE;
+	return TRUNCATION_NONE;
 }
 
 /*
- * musl's start-up code has neither tables nor frame pointers. If the first return address above
- * a frame is the thread's entry, no frame can lie between them.
+ * musl's start-up code has neither unwind information nor frame pointers. If the first return
+ * address above a frame is the thread's entry, no frame can lie between them.
  */
-static bool step_to_entry(const struct untabled_step *step, struct frame_state *state,
+static bool step_to_entry(const struct heuristic_step *step, struct frame_state *state,
 			  const struct code_place *place)
 {
 	const struct arch *arch = state->arch;
@@ -278,7 +279,7 @@ static bool step_to_entry(const struct untabled_step *step, struct frame_state *
 	uint64_t word = 0, target;
 	for (uint64_t end = sp + STACK_ALIGNMENT; end <= sp + FRAME_SIZE_LIMIT;
 	     end += STACK_ALIGNMENT) {
-		if (frame_read(state, end - arch->word_size, &word) != CUT_NONE)
+		if (frame_read(state, end - arch->word_size, &word) != TRUNCATION_NONE)
 			return false;
 		if (judge(step, arch, place, word, &target) == NOT_A_RETURN)
 			continue;
@@ -294,7 +295,7 @@ static bool step_to_entry(const struct untabled_step *step, struct frame_state *
 	return false;
 }
 
-enum cut untabled_step(struct untabled_step *step, struct frame_state *state)
+enum truncation heuristic_step(struct heuristic_step *step, struct frame_state *state)
 {
 	const struct arch *arch = state->arch;
 	const struct code_place place = locate(step, state->registers[arch->pc], state->is_return);
@@ -306,17 +307,19 @@ enum cut untabled_step(struct untabled_step *step, struct frame_state *state)
 		return step_signal(state);
 	step->reached_entry = shape == SHAPE_PLANTED_ENTRY;
 	if (step->reached_entry)
-		return CUT_NONE;
+		return TRUNCATION_NONE;
 	if (shape != SHAPE_FRAMED)
 		return step_unframed(state, shape);
 	if (is_in_link(step, state, &place))
 		return step_unframed(state, SHAPE_BARE);
 	const struct trace trace = trace_of(step, state, &place);
-	enum cut cut = trace.kind ? step_traced(step, state, &place, &trace) : CUT_NO_TABLE;
-	if (cut && trace.kind <= TRACE_GUESS)
-		cut = step_framed(step, state, &place);
-	if (!cut)
-		return CUT_NONE;
+	enum truncation truncation =
+		trace.kind ? step_traced(step, state, &place, &trace) : TRUNCATION_NO_UNWIND_INFO;
+	if (truncation && trace.kind <= TRACE_GUESS)
+		truncation = step_framed(step, state, &place);
+	if (!truncation)
+		return TRUNCATION_NONE;
 	step->reached_entry = is_program_entry(step->rules, &place);
-	return step->reached_entry || step_to_entry(step, state, &place) ? CUT_NONE : cut;
+	return step->reached_entry || step_to_entry(step, state, &place) ? TRUNCATION_NONE :
+									   truncation;
 }
