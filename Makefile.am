@@ -9,20 +9,11 @@ ARFLAGS = crD
 
 bin_PROGRAMS =
 noinst_LIBRARIES =
-dist_man_MANS =
-dist_doc_DATA = \
-	doc/architecture.md \
-	doc/building.md \
-	doc/flags.md \
-	doc/flamegraph.svg \
-	doc/fuzzing.md \
-	doc/guarantees.md \
-	doc/inputs.md \
-	doc/names.md \
-	doc/performance.md \
-	doc/stacks.md \
-	doc/tutorial.md
-EXTRA_DIST = bootstrap .ci .clang-format .clang-tidy
+dist_man_MANS = doc/kprof.7
+dist_doc_DATA = doc/guide.md doc/flamegraph.svg
+examplesdir = $(docdir)/examples
+dist_examples_DATA = doc/examples/service.c doc/examples/words.c
+EXTRA_DIST = bootstrap doc/dev .ci .clang-format .clang-tidy
 CLEANFILES =
 # cmocka programs, and Python modules for tests/tap.py.
 unit_tests =

@@ -27,7 +27,7 @@ Suggests:       perf
 %description
 kprof-record samples a command, running processes or the whole system through
 the kernel's perf events, and writes a compact stream. kprof-convert turns that
-stream into a summary, flame graphs, pprof profiles and perf.data, with whole
+stream into a summary, flame graphs, pprof profiles and perf.data, with complete
 call stacks even for code built without frame pointers.
 
 %prep
@@ -52,6 +52,7 @@ install -p -m 644 NEWS %{buildroot}%{_docdir}/%{name}/
 %{_bindir}/kprof-record
 %{_mandir}/man1/kprof-*.1*
 %{_mandir}/man5/kprof-*.5*
+%{_mandir}/man7/kprof.7*
 %{_datadir}/bash-completion/
 %{_datadir}/zsh/
 

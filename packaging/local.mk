@@ -2,7 +2,7 @@ bashcompletiondir = $(datadir)/bash-completion/completions
 zshcompletiondir = $(datadir)/zsh/site-functions
 
 EXTRA_DIST += packaging/completions packaging/debian packaging/kprof.spec packaging/verify
-script_tests += tests/cli/test_docs.py
+script_tests += tests/cli/test_docs.py tests/live/test_guide.py
 
 # A shell finds a completion by the program's installed name, which also stands inside it.
 install-data-local:

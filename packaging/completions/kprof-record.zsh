@@ -21,7 +21,7 @@ _arguments -s -S \
 	'--list-events[list the events that open here]' \
 	{-F+,--freq=}'[take this many samples a second]:hertz' \
 	{-c+,--count=}'[take a sample after this many events]:period' \
-	'-g[record whole stacks]' \
+	'-g[record complete stacks]' \
 	'--call-graph=[choose how stacks are recorded]:method:(none fp dwarf)' \
 	{-d,--data}'[record data addresses]' \
 	{-b,--branch-any}'[record branch stacks]' \

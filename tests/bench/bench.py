@@ -1,4 +1,4 @@
-"""kprof beside perf and samply: bench.py [GROUP...]. doc/performance.md gives the method."""
+"""kprof beside perf and samply: bench.py [GROUP...]. doc/dev/performance.md has the method."""
 
 import collections
 import functools

@@ -94,9 +94,19 @@ class Convert(Shared, Case):
 class Project(Case):
     def test_man_pages_are_clean(self):
         need_tool("mandoc")
-        pages = sorted((TOP / "doc").glob("*.[15]"))
-        self.assertEqual(len(pages), 3)
+        pages = sorted((TOP / "doc").glob("*.[1-8]"))
+        self.assertIn(TOP / "doc" / "kprof.7", pages)
         self.assertEqual(self.run_command("mandoc", "-Tlint", *pages, status=None).stdout, "")
+
+    def test_links_lead_somewhere(self):
+        for page in (TOP / "README", *(TOP / "doc").rglob("*.md")):
+            for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", page.read_text()):
+                target = page.parent / path if path else page
+                self.assertTrue(target.exists(), f"{page}: {path}")
+                if anchor:
+                    titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                    anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+                    self.assertIn(anchor, anchors, page)
 
     def test_packages_and_news_name_the_release(self):
         for path, pattern in {
