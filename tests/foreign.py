@@ -98,8 +98,8 @@ class Writer:
         if name == "aux":
             return self.words(len(value)) + value
         if name == "stack":
-            dump = value.ljust(event.stack, b"\xee")
-            return self.words(event.stack) + dump + self.words(len(value))
+            copy = value.ljust(event.stack, b"\xee")
+            return self.words(event.stack) + copy + self.words(len(value))
         if name == "branches":
             return self.branches(event, value)
         return self.words(*value) if name == "read" else self.words(value or 0)

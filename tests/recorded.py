@@ -67,7 +67,7 @@ def _unpack_body(stored, flags, raw_size):
     return bytes(body)
 
 
-def _frames(data):
+def _blocks(data):
     assert b"KPROFSES".startswith(data[:8])
     at = 64
     while at + 40 <= len(data):
@@ -82,7 +82,7 @@ class Recording:
     def __init__(self, data):
         self.host, self.events, self.end, self.records = {}, {}, None, []
         self.identities, self.files, self.symbols = {}, {}, []
-        self.frames, self._event_by_id, self._promise = [], {}, 0
+        self.blocks, self._event_by_id, self._promise = [], {}, 0
         readers = {
             HOST: self._host,
             EVENTS: self._event,
@@ -95,9 +95,9 @@ class Recording:
             FILE: self._file,
             SYMBOLS: self._symbol,
         }
-        for kind, body in _frames(data):
-            assert not self.end, "a frame follows the end"
-            self.frames.append(kind)
+        for kind, body in _blocks(data):
+            assert not self.end, "a block follows the end"
+            self.blocks.append(kind)
             cursor = Cursor(body)
             while cursor and kind in readers:
                 readers[kind](cursor)
@@ -116,16 +116,16 @@ class Recording:
         index, leader, flags = body.read("III")
         name, attr = body.text(), body.take(body.read("I"))
         kind, _, config, rate, fields = struct.unpack_from("=IIQQQ", attr)
-        registers, dump_size = struct.unpack_from("=QI", attr, 80)
+        registers, copy_size = struct.unpack_from("=QI", attr, 80)
         event = Item(name=name, leader=leader, is_off_cpu=bool(flags), type=kind, config=config)
-        vars(event).update(rate=rate, fields=fields, registers=registers, dump_size=dump_size)
+        vars(event).update(rate=rate, fields=fields, registers=registers, copy_size=copy_size)
         event = self.events.setdefault(index, event)
         for _ in range(body.read("I")):
             self._event_by_id[body.read("Q")] = event
 
     def _totals(self, body):
         event = self.events[body.read("I")]
-        event.lost, event.shed_samples, event.shed_stacks, _, _ = body.read("QQQQQ")
+        event.lost, event.dropped_samples, event.dropped_stacks, _, _ = body.read("QQQQQ")
 
     def _round(self, body):
         promise, now = body.read("QQ")
@@ -201,7 +201,7 @@ class Recording:
             fields.take(8 * bin(event.registers).count("1") if sample.abi else 0)
             field = fields.take(fields.read("Q"))
             sample.stack = field[: fields.read("Q")] if field else None
-            assert not field or len(field) - len(sample.stack) <= 8, "a dump is not trimmed"
+            assert not field or len(field) - len(sample.stack) <= 8, "a stack copy is not trimmed"
         assert not fields, "a sample is longer than its fields"
 
     def _follow_tasks(self):

@@ -100,7 +100,7 @@ class Binary:
 
 
 class Stream:
-    """Each record takes the time `now`. round() turns the records so far into frames."""
+    """Each record takes the time `now`. round() turns the records so far into blocks."""
 
     def __init__(self, events=(("cpu-clock", CPU_CLOCK),), fields=0, order="little", **options):
         """`options` are the header's `versions`, the attrs' `period` and `flags`, and HOST's."""
@@ -112,18 +112,18 @@ class Stream:
             "IHHQ", 0x01020304, *options.pop("versions", (1, 1)), self.id
         )
         self.header = 2 * (head + self.pack("Q", xxh3(head, 0)))
-        self.frames, self.types, self.carried = [], [], set()
+        self.blocks, self.types, self.embedded = [], [], set()
         self.sideband, self.samples = bytearray(), bytearray()
         self.now = START
         host = {"hostname": "example", "release": "6.1.0", "arch": "x86_64", "version": "1"}
         host |= {"target": "app input", "target_kind": 1, "cpus_available": 4, "cpus_online": 4}
         host |= {"page_size": 4096, "start_time": START, "wall_time": 10**18, **options}
         for _ in range(2):
-            self.frame(HOST, b"".join(string(k) + string(v) for k, v in host.items()))
-            self.frame(EVENTS, b"".join(self.event(i, *e) for i, e in enumerate(events)), REQUIRED)
+            self.block(HOST, b"".join(string(k) + string(v) for k, v in host.items()))
+            self.block(EVENTS, b"".join(self.event(i, *e) for i, e in enumerate(events)), REQUIRED)
 
     def __bytes__(self):
-        return self.header + b"".join(self.frames)
+        return self.header + b"".join(self.blocks)
 
     def pack(self, layout, *values):
         return struct.pack((">" if self.order == "big" else "<") + layout, *values)
@@ -139,11 +139,11 @@ class Stream:
         head = self.pack("III", index, index, 0) + string(name) + self.pack("I", 128)
         return head + attr.ljust(128, b"\0") + self.pack("IQ", 1, 100 + index)
 
-    def frame(self, kind, body, flags=0, raw_size=None):
+    def block(self, kind, body, flags=0, raw_size=None):
         stored = compress(bytes(body)) if flags & ZSTD else bytes(body)
-        counts = (len(self.frames), self.types.count(SIDEBAND), len(stored), raw_size or len(body))
+        counts = (len(self.blocks), self.types.count(SIDEBAND), len(stored), raw_size or len(body))
         head = b"KFRM" + self.pack("HH4IQ", kind, flags, *counts, xxh3(stored, self.id))
-        self.frames.append(head + self.pack("Q", xxh3(head, self.id)) + stored)
+        self.blocks.append(head + self.pack("Q", xxh3(head, self.id)) + stored)
         self.types.append(kind)
 
     def record(self, kind, misc, body):
@@ -170,18 +170,18 @@ class Stream:
         self.sideband += self.other(10, body + string(path), pid, misc=misc)
 
     def mmap(self, pid, binary):
-        """Maps the binary, and carries it in the stream."""
+        """Maps the binary, and embeds it in the stream."""
         mark = bytes([20, 0, 0, 0]) + binary.build_id
         self.mapping(pid, binary.base, binary.size + -binary.size % 4096, mark, binary.path, 0x4002)
-        if binary.build_id in self.carried:
+        if binary.build_id in self.embedded:
             return
-        self.carried.add(binary.build_id)
+        self.embedded.add(binary.build_id)
         of_mark = xxh3(binary.build_id, 1, 128)
         of_path = xxh3(string(binary.path)[:-1], of_mark.low, 128)
         image, step = binary.image(self.pack, self.order == "big"), 1 << 19
         for at in range(0, len(image), step):
             head = self.pack("4Q", of_path.high ^ of_mark.high, of_path.low, len(image), at)
-            self.frame(FILE, head + image[at : at + step], ZSTD * (len(image) - at > 512))
+            self.block(FILE, head + image[at : at + step], ZSTD * (len(image) - at > 512))
 
     def run(self, pid, comm, *binaries):
         self.comm(pid, comm, is_exec=True)
@@ -194,7 +194,7 @@ class Stream:
         self.mapping(2**32 - 1, KERNEL_TEXT, 1 << 24, bytes(24), path, 1, KERNEL_TEXT)
         starts = [KERNEL_TEXT + 4096 * (i + 1) for i in range(len(names))]
         entries = (self.pack("QI", at, 256) + string(name) for at, name in zip(starts, names))
-        self.frame(SYMBOLS, b"".join(entries))
+        self.block(SYMBOLS, b"".join(entries))
         return [at + 4 for at in starts]
 
     def jit(self, pid, name, base=0x7000000):
@@ -229,8 +229,8 @@ class Stream:
     def throttle(self, pid):
         self.samples += self.other(5, self.pack("3Q", self.now, 100, 100), pid)
 
-    def totals(self, lost=0, shed=0, shed_stacks=0, enabled=0, running=0):
-        self.frame(TOTALS, self.pack("I5Q", 0, lost, shed, shed_stacks, enabled, running))
+    def totals(self, lost=0, dropped=0, dropped_stacks=0, enabled=0, running=0):
+        self.block(TOTALS, self.pack("I5Q", 0, lost, dropped, dropped_stacks, enabled, running))
 
     def with_repeats(self, data):
         """Takes every run of 16 bytes that came before from its first place."""
@@ -247,17 +247,17 @@ class Stream:
 
     def round(self, flags=0):
         if self.sideband:
-            self.frame(SIDEBAND, self.sideband, REQUIRED)
+            self.block(SIDEBAND, self.sideband, REQUIRED)
         if self.samples:
             body = self.with_repeats(self.samples) if flags & REPEATS else self.samples
-            self.frame(SAMPLES, body, REQUIRED | flags)
+            self.block(SAMPLES, body, REQUIRED | flags)
         self.sideband, self.samples = bytearray(), bytearray()
-        self.frame(ROUND, self.pack("QQ", self.now + 1, self.now))
+        self.block(ROUND, self.pack("QQ", self.now + 1, self.now))
         self.now += 1000
 
     def end(self, user_ns=0):
         self.round()
-        self.frame(END, self.pack("QIIQQ", self.now, 1, 0, user_ns, 0))
+        self.block(END, self.pack("QIIQQ", self.now, 1, 0, user_ns, 0))
         return self
 
 

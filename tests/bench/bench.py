@@ -205,7 +205,7 @@ def bench_flat():
 
 
 def stack_figures(path):
-    """The shares that are whole and lost, and bytes a sample in the input and in our perf.data."""
+    """The complete and lost shares, and bytes a sample in the input and in our perf.data."""
     result = json.loads(run(CONVERT, path, "--json", "-o", "stacks.data").output)
     samples, lost = (result["events"][0][key] for key in ("samples", "lost"))
     sizes = [os.path.getsize(name) / samples for name in (path, "stacks.data")]
@@ -219,27 +219,27 @@ def bench_recording_stacks():
     largest = (*theirs, "dwarf,65528", "-z", "-o", "largest.data")
     runs, peer = interleaved(
         3,
-        lambda: (own_cpu(*ours, "-o", "dumps.dat"), *stack_figures("dumps.dat")),
+        lambda: (own_cpu(*ours, "-o", "stacks.dat"), *stack_figures("stacks.dat")),
         lambda: (own_cpu(*largest), *stack_figures("largest.data")),
     )
-    cpu, whole, lost, size, converted = zip(*runs)
+    cpu, complete, lost, size, converted = zip(*runs)
     peer_cpu, _, peer_lost, *_ = zip(*peer)
     os.unlink("largest.data")
-    compare("recorder's own CPU, 64 KB dumps (perf -z)", cpu, peer_cpu, goal=2)
-    run(*theirs, "dwarf", "-o", "dumps.data", "--", *COMPILE)
-    peer_whole, _, peer_size, _ = stack_figures("dumps.data")
-    holds = min(whole) >= 0.97 and statistics.median(whole) >= 0.98
+    compare("recorder's own CPU, 64 KB stack copies (perf -z)", cpu, peer_cpu, goal=2)
+    run(*theirs, "dwarf", "-o", "stacks.data", "--", *COMPILE)
+    peer_complete, _, peer_size, _ = stack_figures("stacks.data")
+    holds = min(complete) >= 0.97 and statistics.median(complete) >= 0.98
     show(
-        "whole stacks",
-        spread(whole, "%"),
-        spread([peer_whole], "%"),
+        "complete stacks",
+        spread(complete, "%"),
+        spread([peer_complete], "%"),
         judged(holds, "97%, median 98%"),
     )
     for name, sizes, goal in (("recording", size, 600), ("perf.data", converted, 550)):
         verdict = judged(statistics.median(sizes) <= goal, f"{goal} B")
         show(f"{name}, bytes a sample", spread(sizes, "B"), spread([peer_size], "B"), verdict)
     show(
-        "lost at the largest dump",
+        "lost at the largest copy",
         spread(lost, "%"),
         spread(peer_lost, "%"),
         judged(not max(lost), "none"),
@@ -252,18 +252,18 @@ def bench_recording_stacks():
 
 def bench_stacks():
     bench_recording_stacks()
-    script = ("perf", "script", "-i", "dumps.data", "--no-inline", "-F", "comm,ip,sym")
+    script = ("perf", "script", "-i", "stacks.data", "--no-inline", "-F", "comm,ip,sym")
     peers = {"perf script": (script, 15)}
     if shutil.which("samply"):
         peers["samply"] = (
-            ("samply", "import", "dumps.data", "--save-only", "-o", "samply.json"),
+            ("samply", "import", "stacks.data", "--save-only", "-o", "samply.json"),
             3,
         )
     else:
-        show("dumps against samply", "skipped: samply is not on PATH")
-    peer_count = samples_in("dumps.data")
+        show("stack copies against samply", "skipped: samply is not on PATH")
+    peer_count = samples_in("stacks.data")
     agree("the number of stacks", peer_count, run(*script).output.count("\n\n"))
-    paths = {"ours": "dumps.dat", "perf's": "dumps.data"}
+    paths = {"ours": "stacks.dat", "perf's": "stacks.data"}
     fold = {
         t: (CONVERT, p, "--no-perf-data", "--no-inline", "--folded", "-") for t, p in paths.items()
     }
@@ -272,7 +272,7 @@ def bench_stacks():
     for title, path in paths.items():
         count = samples_in(path)
         ours = [took * peer_count / count for took in times[title]]
-        title = f"{peer_count:,} dumps, {title}"
+        title = f"{peer_count:,} stack copies, {title}"
         for name, (_, goal) in peers.items():
             compare(f"{title}: to stacks ({name})", ours, times[name], goal=goal)
         show_memory(

@@ -41,7 +41,7 @@ class Operf(foreign_case.Case):
         self.assertEqual(len(outputs), 1)
         self.assertEqual(self.perf_lines("cpu"), [["[001]"]] * 3 + [["[000]"]])
 
-    def test_an_unfinished_or_cut_stream_yields_its_whole_records(self):
+    def test_an_unfinished_stream_yields_its_whole_records(self):
         w = writer()
         data = w.sample(7, ALPHA) * 4
         for recording, count in (

@@ -42,7 +42,7 @@ class Forms(foreign_case.Case):
                 self.check(self.read(w.perf_file(data, compressed=w.pack("5I", 0, 1, 1, 1, 9999))))
         self.assertNotIn("compressed :", self.perf("report", "--header-only").stdout)
 
-    def test_large_dumps_may_compress_better_than_the_usual_limit(self):
+    def test_large_stack_copies_may_compress_better_than_the_usual_limit(self):
         w = Writer(Event(fields=("ip", "tid", "stack"), stack=65000))
         sample = w.sample(7, ALPHA, stack=b"")
 
@@ -354,7 +354,7 @@ class Meaning(foreign_case.Case):
         self.assertEqual(len(outputs), 1)
         self.assertEqual(self.perf_lines("weight"), [["77"]])
 
-    def test_skipping_the_unused_part_of_dumps_changes_nothing(self):
+    def test_skipping_the_unused_part_of_stack_copies_changes_nothing(self):
         fields = ("ip", "tid", "time", "callchain", "regs", "stack", "weight")
         w = Writer(Event(fields=fields, regs=0xFF0FFF, stack=32768))
         data = self.map_app(w, 7, 1)
@@ -382,18 +382,18 @@ class Damage(foreign_case.Case):
         self.assertFalse(report["complete"])
         return sum(event["samples"] for event in report["events"])
 
-    def test_a_killed_recorders_file_is_made_whole(self):
+    def test_a_killed_recorders_file_is_repaired(self):
         w = Writer()
         data = self.map_app(w, 7, 1) + w.sample(7, ALPHA, 2) * 10
         self.assertEqual(self.samples(w.perf_file(data, killed=True, **host_features(w))), 10)
         self.assertEqual(len(self.perf_lines("ip")), 10)
         self.assertTrue(self.report("perf.data", "--no-perf-data")["complete"])
 
-    def test_a_finished_file_with_no_records_is_whole(self):
+    def test_a_finished_file_with_no_records_is_complete(self):
         w = Writer()
         self.assertTrue(self.read(w.perf_file(b"", **host_features(w)))["complete"])
 
-    def test_a_cut_file_yields_its_whole_records(self):
+    def test_an_incomplete_file_yields_its_whole_records(self):
         w = Writer()
         sample = w.sample(7, ALPHA, 2)
         whole = w.perf_file(sample * 4, hostname=w.string("faraway"))
@@ -401,7 +401,7 @@ class Damage(foreign_case.Case):
         for size in range(start, len(whole), 7):
             self.assertEqual(self.samples(whole[:size]), min((size - start) // len(sample), 4))
 
-    def test_a_pipe_is_whole_only_if_it_ends_with_a_record(self):
+    def test_a_pipe_is_complete_only_if_it_ends_with_a_record(self):
         w = Writer()
         whole = w.perf_pipe(w.sample(7, ALPHA, 2) * 4)
         self.assertTrue(self.read(whole)["complete"])

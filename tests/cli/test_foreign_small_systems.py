@@ -61,7 +61,7 @@ class Akaros(foreign_case.Case):
         report = self.read(data, *self.NAMES)
         self.assertEqual(harness.symbols(report, event=1), {"alpha": 1, "beta": 1})
 
-    def test_a_cut_or_damaged_stream_yields_its_whole_records(self):
+    def test_an_incomplete_or_damaged_stream_yields_its_whole_records(self):
         trace = akaros_trace(USER, 1, 5, 7, [ALPHA])
         for rest in (trace[:1], trace[:-1], b"\2" + foreign.varint(2**40), akaros_record(3, b"x")):
             report = self.read(trace * 2 + rest, *AKAROS, status=3)

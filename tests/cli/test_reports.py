@@ -322,7 +322,7 @@ class Doubts(Reports):
 
     def test_loss_and_multiplexing(self):
         stream = flat({"work": 150})
-        stream.totals(lost=10, shed=40, shed_stacks=7, enabled=1000, running=400)
+        stream.totals(lost=10, dropped=40, dropped_stacks=7, enabled=1000, running=400)
         self.save(stream)
         self.assertRegex(
             self.text(),

@@ -170,15 +170,15 @@ class Damage(Case):
         self.data = bytes(self.stream)
         self.truth = self.samples(self.dump(self.data).stdout)
         self.starts = [len(self.stream.header)]
-        for frame in self.stream.frames:
-            self.starts.append(self.starts[-1] + len(frame))
-        self.by_frame = {
+        for block in self.stream.blocks:
+            self.starts.append(self.starts[-1] + len(block))
+        self.by_block = {
             index: self.samples(self.dump(self.data[: self.starts[index + 1]]).stdout).keys()
             - self.samples(self.dump(self.data[: self.starts[index]]).stdout).keys()
             for index, kind in enumerate(self.stream.types)
             if kind == sb.SAMPLES
         }
-        self.assertEqual([len(times) for times in self.by_frame.values()], [8, 7, 1, 2])
+        self.assertEqual([len(times) for times in self.by_block.values()], [8, 7, 1, 2])
 
     def dump(self, data):
         """Half of the inputs come from a file and half from a pipe, as their code differs."""
@@ -202,23 +202,23 @@ class Damage(Case):
         return found
 
     def check(self, cases):
-        """A case is a label, the bytes, and the indexes of the frames that are still whole."""
+        """A case is a label, the bytes, and the indexes of the blocks that are still intact."""
         with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
             results = list(pool.map(lambda case: self.dump(case[1]), cases))
-        for (label, _, whole), result in zip(cases, results):
-            has_events = any(self.stream.types[i] == sb.EVENTS for i in whole)
+        for (label, _, intact), result in zip(cases, results):
+            has_events = any(self.stream.types[i] == sb.EVENTS for i in intact)
             self.assertEqual(result.returncode, 3 if has_events else 1, label)
             self.assertRegex(result.stderr, rb"skipped|damaged|cut|missing|empty", label)
             found = self.samples(result.stdout)
-            expected = {time for index in whole for time in self.by_frame.get(index, ())}
+            expected = {time for index in intact for time in self.by_block.get(index, ())}
             self.assertEqual(found.keys(), expected, label)
             lost_kinds = {
                 kind
-                for i, kind in enumerate(self.stream.types[: max(whole, default=0)])
-                if i not in whole
+                for i, kind in enumerate(self.stream.types[: max(intact, default=0)])
+                if i not in intact
             }
             for time, words in found.items():
-                if not lost_kinds & {sb.SIDEBAND, sb.FILE, sb.SYMBOLS} and max(whole) > 8:
+                if not lost_kinds & {sb.SIDEBAND, sb.FILE, sb.SYMBOLS} and max(intact) > 8:
                     self.assertEqual(words, self.truth[time], label)
                 for word, truth in zip(words, self.truth[time]):
                     self.assertTrue(
@@ -226,7 +226,7 @@ class Damage(Case):
                     )
 
     def places(self):
-        """Each frame's edges, each kind of field, and a sample. KPROF_EVERY_BYTE=1 takes all."""
+        """Each block's edges, each kind of field, and a sample. KPROF_EVERY_BYTE=1 takes all."""
         if os.environ.get("KPROF_EVERY_BYTE"):
             return range(len(self.data))
         fields = (4, 6, 8, 12, 16, 20, 24, 32)
@@ -235,20 +235,20 @@ class Damage(Case):
         places |= {*range(0, 64, 4), *random.Random(1).sample(range(len(self.data)), 40)}
         return sorted(place for place in places if place < len(self.data))
 
-    def frames_outside(self, first, end):
-        count = len(self.stream.frames)
+    def blocks_outside(self, first, end):
+        count = len(self.stream.blocks)
         return [i for i in range(count) if self.starts[i + 1] <= first or self.starts[i] >= end]
 
-    def test_cut_at_any_byte(self):
+    def test_ended_at_any_byte(self):
         size = len(self.data)
-        self.check([(at, self.data[:at], self.frames_outside(at, size)) for at in self.places()])
+        self.check([(at, self.data[:at], self.blocks_outside(at, size)) for at in self.places()])
 
     def test_any_byte_changed(self):
         data = self.data
         changed = {
             at: data[:at] + bytes([data[at] ^ 1 << at % 8]) + data[at + 1 :] for at in self.places()
         }
-        self.check([(at, changed[at], self.frames_outside(at, at + 1)) for at in changed])
+        self.check([(at, changed[at], self.blocks_outside(at, at + 1)) for at in changed])
 
     def test_bytes_dropped_or_zeroed(self):
         chance, cases = random.Random(2), []
@@ -257,45 +257,45 @@ class Damage(Case):
             end = first + chance.randint(50, 300)
             for filler in (b"", b"\xa5" * (end - first)):
                 data = self.data[:first] + filler + self.data[end:]
-                whole = [i for i, frame in enumerate(self.stream.frames) if frame in data]
-                cases.append(((first, end, len(filler)), data, whole))
+                intact = [i for i, block in enumerate(self.stream.blocks) if block in data]
+                cases.append(((first, end, len(filler)), data, intact))
         self.check(cases)
 
-    def test_the_frame_after_one_that_lost_its_last_bytes(self):
-        end, cases = self.starts[min(self.by_frame)], []
+    def test_the_block_after_one_that_lost_its_last_bytes(self):
+        end, cases = self.starts[min(self.by_block)], []
         for count in range(1, 6):
             data = self.data[: end - count] + self.data[end:]
-            cases.append((count, data, self.frames_outside(end - count, end)))
+            cases.append((count, data, self.blocks_outside(end - count, end)))
         self.check(cases)
 
-    def test_a_frame_left_out_or_repeated(self):
-        header, frames, cases = self.stream.header, self.stream.frames, []
-        for i in range(len(frames)):
-            others = [j for j in range(len(frames)) if j != i]
-            cases.append((i, header + b"".join(frames[j] for j in others), others))
-            cases.append((i, header + b"".join(frames[: i + 1] + frames[i:]), range(len(frames))))
+    def test_a_block_left_out_or_repeated(self):
+        header, blocks, cases = self.stream.header, self.stream.blocks, []
+        for i in range(len(blocks)):
+            others = [j for j in range(len(blocks)) if j != i]
+            cases.append((i, header + b"".join(blocks[j] for j in others), others))
+            cases.append((i, header + b"".join(blocks[: i + 1] + blocks[i:]), range(len(blocks))))
         self.check(cases)
 
     def test_a_binary_that_comes_late_is_fetched_past_damage(self):
         stream, app = sb.Stream(), sb.Binary("/example/app", ["main"])
-        stream.carried.add(app.build_id)
+        stream.embedded.add(app.build_id)
         stream.run(10, "app", app)
         stream.sample(10, app["main"])
         stream.round()
-        stream.frames += [b"KFRM" * 20_000 + bytes(99_999)]
-        stream.frame(sb.FILE, b"damaged")
-        stream.frames[-1] = stream.frames[-1][:-1] + b"?"
+        stream.blocks += [b"KFRM" * 20_000 + bytes(99_999)]
+        stream.block(sb.FILE, b"damaged")
+        stream.blocks[-1] = stream.blocks[-1][:-1] + b"?"
         stream.round()
-        stream.carried.clear()
+        stream.embedded.clear()
         stream.mmap(10, app)
         (self.dir / "session.dat").write_bytes(bytes(stream.end()))
         self.assertRegex(self.convert("--dump", status=3).stdout, "SAMPLE.* main")
 
     def test_bytes_after_the_end(self):
-        self.check([("twice", 2 * self.data, range(len(self.stream.frames)))])
+        self.check([("twice", 2 * self.data, range(len(self.stream.blocks)))])
 
     def test_every_output_says_so_and_perf_reads_the_rest(self):
-        lost_exec = next(i for i, frame in enumerate(self.stream.frames) if b"/tool" in frame)
+        lost_exec = next(i for i, block in enumerate(self.stream.blocks) if b"/tool" in block)
         at = self.starts[lost_exec] + 50
         (self.dir / "session.dat").write_bytes(self.data[:at] + b"\xff" + self.data[at + 1 :])
         result = self.convert("--flamegraph", "graph.svg", status=3)
@@ -309,8 +309,8 @@ class Damage(Case):
 
     def test_perf_reads_tracepoints_whose_formats_were_lost(self):
         stream = sb.Stream([("sched:sched_switch", sb.TRACEPOINT)], sb.RAW, period=1)
-        stream.frame(sb.TRACING, b"formats")
-        stream.frames[-1] = stream.frames[-1][:-1] + b"?"
+        stream.block(sb.TRACING, b"formats")
+        stream.blocks[-1] = stream.blocks[-1][:-1] + b"?"
         stream.kernel("schedule")
         stream.comm(10, "app")
         stream.sample(10, 0x1000, period=1)
@@ -353,20 +353,20 @@ class Waits(Case):
         times = self.report(status=status)["threads"]
         return [times[f"{state}_ns"] // sb.MS for state in ("running", "blocked", "preempted")]
 
-    def test_a_wait_lasts_until_the_last_round_of_a_cut_recording(self):
+    def test_a_wait_lasts_to_the_last_round_of_an_incomplete_recording(self):
         stream = WaitStream()
         stream.at(10).blocks()
         stream.round()
         stream.at(5000).round()
         self.assertEqual(self.times(stream, 3), [10, 4990, 0])
 
-    def test_a_waking_in_a_lost_frame_leaves_no_endless_wait(self):
+    def test_a_waking_in_a_lost_block_leaves_no_endless_wait(self):
         stream = WaitStream()
         stream.at(110).blocks()
         stream.at(100).round()
         stream.at(120).wakes()
         stream.at(200).round()
-        stream.frames[-2] = b""
+        stream.blocks[-2] = b""
         stream.at(900).blocks()
         self.assertEqual(self.times(stream.at(1000).end(), 3), [700, 100, 0])
 
@@ -383,19 +383,19 @@ class Waits(Case):
 
 
 class Versions(Built):
-    def test_optional_frames_and_longer_bodies_are_passed_over(self):
+    def test_optional_blocks_and_longer_bodies_are_passed_over(self):
         stream = sb.Stream(versions=(7, 1), new_key="value")
-        stream.frame(999, b"news")
-        stream.frame(sb.TOTALS, b"in a new encoding", flags=64)
-        stream.frame(sb.ROUND, stream.pack("3Q", 1, 1, 5))
+        stream.block(999, b"news")
+        stream.block(sb.TOTALS, b"in a new encoding", flags=64)
+        stream.block(sb.ROUND, stream.pack("3Q", 1, 1, 5))
         self.save(stream)
         report = self.report()
         self.assertEqual((report["complete"], report["events"][0]["samples"]), (True, 1))
 
     def test_what_must_be_understood_is_refused_with_the_version_it_needs(self):
         new_type, new_flag = sb.Stream(versions=(7, 1)), sb.Stream(versions=(7, 1))
-        new_type.frame(999, b"news", sb.REQUIRED)
-        new_flag.frame(sb.SAMPLES, b"news", sb.REQUIRED | 64)
+        new_type.block(999, b"news", sb.REQUIRED)
+        new_flag.block(sb.SAMPLES, b"news", sb.REQUIRED | 64)
         for stream in (new_type, new_flag, sb.Stream(versions=(9, 7))):
             self.save(stream)
             self.assertIn("reads stream version 7", self.convert(status=1).stderr)
@@ -422,7 +422,7 @@ class Limits(Built):
             (steps, sb.REPEATS, None),
         ):
             stream = sb.Stream()
-            stream.frame(sb.SAMPLES, body, flags, raw_size)
+            stream.block(sb.SAMPLES, body, flags, raw_size)
             self.save(stream)
             self.assertIn("skipped", self.convert_capped(3))
 
@@ -430,19 +430,19 @@ class Limits(Built):
         stream = sb.Stream()
         for first in range(1, 20000, 4000):
             events = (stream.event(i, "e", sb.CPU_CLOCK) for i in range(first, first + 4000))
-            stream.frame(sb.EVENTS, b"".join(events), sb.ZSTD)
+            stream.block(sb.EVENTS, b"".join(events), sb.ZSTD)
         self.save(stream)
         self.assertRegex(self.convert_capped(1), "events.*16,?384|16,?384.*events")
 
     def test_too_much_of_tracepoint_formats(self):
         stream = sb.Stream()
         for _ in range(70):
-            stream.frame(sb.TRACING, bytes(1 << 20), sb.ZSTD)
+            stream.block(sb.TRACING, bytes(1 << 20), sb.ZSTD)
         self.save(stream)
         self.assertIn("tracepoint formats exceed the limit", self.convert_capped(1))
 
-    def test_too_large_a_carried_file(self):
+    def test_too_large_an_embedded_file(self):
         stream = sb.Stream()
-        stream.frame(sb.FILE, stream.pack("4Q", 1, 2, 1 << 40, 0) + b"start")
+        stream.block(sb.FILE, stream.pack("4Q", 1, 2, 1 << 40, 0) + b"start")
         self.save(stream)
         self.assertIn("files in the recording exceed the limit", self.convert_capped(1))

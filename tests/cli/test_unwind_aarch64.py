@@ -50,7 +50,7 @@ class Aarch64(Case):
         self.assertTrue(any(word >> 48 and word % 2**48 < 2**24 for word in words))
         self.assertEqual(self.stacks(program, samples), EXPECTED)
 
-    def test_a_short_dump_is_marked(self):
+    def test_a_short_stack_copy_is_marked(self):
         program = workload("arm_frames.c", "-static", cc=CC)
         registers, stack = next(self.samples(program, "cortex-a57"))
         found = self.stacks(program, [(registers, stack[:1024])])

@@ -1,4 +1,4 @@
-"""The x86-64 unwinder where there is no table, on samples that are built and so never vary."""
+"""The x86-64 unwinder without unwind information, on built samples, which never vary."""
 
 import platform
 import re
@@ -21,7 +21,7 @@ class X86Case(Case):
         super().setUp()
 
     def stacks(self, w, records, *options):
-        """For each sample, its addresses from the leaf on, and whether it is whole."""
+        """For each sample, its addresses from the leaf on, and whether it is complete."""
         (self.dir / "in.data").write_bytes(w.perf_file(b"".join(records), arch=w.string("x86_64")))
         dump = self.convert("--no-perf-data", "--dump", "in.data", *options).stdout
         return [
@@ -29,7 +29,7 @@ class X86Case(Case):
             for text in re.findall(r" stack=\[(.*)\]$", dump, re.M)
         ]
 
-    def dump_writer(self):
+    def stack_writer(self):
         fields = ("ip", "tid", "time", "regs", "stack")
         return foreign.Writer(foreign.Event(fields=fields, regs=BP_SP_IP, stack=4096))
 
@@ -54,16 +54,16 @@ class EveryInstruction(X86Case):
 
     def check(self, cc, *flags):
         program = workload("stepped.c", "-static", "-fno-asynchronous-unwind-tables", *flags, cc=cc)
-        steps, w = list(self.steps(program)), self.dump_writer()
+        steps, w = list(self.steps(program)), self.stack_writer()
         records = (w.sample(PID, regs[2], 1, regs=regs, stack=stack) for regs, stack, _ in steps)
         stacks = self.stacks(w, records, "--elf", program)
         self.assertGreater(len(steps), 1000)
         self.assertEqual(len(stacks), len(steps))
         start_up = stacks[0][0][len(steps[0][2]) :]
-        for (_, _, expected), (found, is_whole) in zip(steps, stacks):
-            self.assertEqual(found, expected + start_up if is_whole else expected[:1], cc)
+        for (_, _, expected), (found, is_complete) in zip(steps, stacks):
+            self.assertEqual(found, expected + start_up if is_complete else expected[:1], cc)
         # No return can be found from the few instructions that jump through a switch's table.
-        self.assertGreater(sum(is_whole for _, is_whole in stacks), 0.95 * len(steps))
+        self.assertGreater(sum(is_complete for _, is_complete in stacks), 0.95 * len(steps))
 
     def test_without_frame_pointers(self):
         for cc in ("gcc", "clang"):
@@ -86,7 +86,7 @@ class GeneratedCode(X86Case):
 
     def callers(self, runtime, offset, words, bp=MIDDLE_FP):
         """`words` lie below the frame of `middle`."""
-        w = self.dump_writer()
+        w = self.stack_writer()
         stack = w.words(*words, 0, 0, 0, self.OUTER + 0x41)
         regs = (bp, self.MIDDLE_FP - 16 - 8 * len(words), self.INNER + offset)
         (self.dir / "tmp").mkdir(exist_ok=True)
@@ -129,12 +129,12 @@ class Patterns(X86Case):
             w.sample(PID, chain[0], callchain=[foreign.IN_USER, *chain, at["_start"] + 16])
             for chain in chains
         )
-        whole = [is_whole for _, is_whole in self.stacks(w, records, "--elf", program)]
-        self.assertEqual(whole, [True, False, False, False])
+        complete = [is_complete for _, is_complete in self.stacks(w, records, "--elf", program)]
+        self.assertEqual(complete, [True, False, False, False])
 
     def test_inside_the_return_from_a_signal(self):
         for cc in ("gcc", "musl-gcc"):
-            program, w = workload("stepped.c", "-static", cc=cc), self.dump_writer()
+            program, w = workload("stepped.c", "-static", cc=cc), self.stack_writer()
             at = self.addresses(program)
             context = w.words(*[0] * 20, STACK + 176, at["_start"] + 2)
             places = [at["__restore_rt"] + offset for offset in (0, 7, 9)]

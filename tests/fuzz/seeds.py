@@ -119,13 +119,13 @@ def samples(w, **values):
     return data + w.sample(8, BETA, 10, callchain=(IN_USER, BETA), event=-1, **values)
 
 
-def dump_event(cpu, **changes):
+def stack_copy_event(cpu, **changes):
     fields = ("identifier", "ip", "tid", "time", "callchain", "regs", "stack")
     regs = (1 << 33) - 1 if cpu == "aarch64" else 0xFF0FFF
     return Event(**{"fields": fields, "regs": regs, "stack": 256, "ids": (1,), **changes})
 
 
-def dump_samples(w, cpu, event=0):
+def stack_copies(w, cpu, event=0):
     count = bin(w.events[event].regs).count("1")
     states = (machine_state(cpu, seed) for seed in range(3))
     return b"".join(
@@ -162,10 +162,10 @@ def perf_seeds():
         named = w.record(65, w.words(5) + b"old:one\0")
         yield w.perf_pipe(named + data, tracing=w.tracing("a", "b", 6))
     for cpu in CPUS:
-        w = Writer(dump_event(cpu))
-        data = w.mmap(7, CFI_BASE, 4096, f"/{cpu}", 1) + dump_samples(w, cpu)
+        w = Writer(stack_copy_event(cpu))
+        data = w.mmap(7, CFI_BASE, 4096, f"/{cpu}", 1) + stack_copies(w, cpu)
         recording = bytearray(w.perf_file(data, arch=w.string(cpu, 8)))
-        # Asking for large dumps makes the reader skip their unused parts.
+        # Asking for large stack copies makes the reader skip their unused parts.
         struct.pack_into("<I", recording, recording.index(w.attr(w.events[0])) + 88, 32768)
         yield bytes(recording)
 
@@ -189,9 +189,9 @@ def akaros_seeds():
 
 
 def kprof_seeds(root):
-    """Frames without their envelopes, as convert.c takes them."""
+    """Blocks without their envelopes, as convert.c takes them."""
 
-    def frame(kind, body, flags=0, skipped=0):
+    def block(kind, body, flags=0, skipped=0):
         return struct.pack("=BBBH", kind, flags, skipped, len(body)) + body
 
     def note(kind, time, ip=0, data=b""):
@@ -203,27 +203,28 @@ def kprof_seeds(root):
         return body + w.pack("I", w.attr_size) + w.attr(event) + w.pack("IQ", 1, *event.ids)
 
     for cpu in CPUS:
-        w = Writer(dump_event(cpu), dump_event(cpu, name="offcpu-time", ids=(2,)), order=NATIVE)
+        off_cpu = stack_copy_event(cpu, name="offcpu-time", ids=(2,))
+        w = Writer(stack_copy_event(cpu), off_cpu, order=NATIVE)
         host = f"arch\0{cpu}\0target\0app\0start_time\0001\0argument\0-g\0".encode()
-        start = frame(1, host) + frame(2, b"".join(describe(*e) for e in enumerate(w.events)))
-        start += frame(3, tasks(w) + note(2, 5, data=JIT_LINES))
-        waits = dump_samples(w, cpu, 1) + w.sideband(14, b"", 7, 40, misc=1 << 13)
+        start = block(1, host) + block(2, b"".join(describe(*e) for e in enumerate(w.events)))
+        start += block(3, tasks(w) + note(2, 5, data=JIT_LINES))
+        waits = stack_copies(w, cpu, 1) + w.sideband(14, b"", 7, 40, misc=1 << 13)
         waits += note(3, 45, CFI_BASE + 0x340, machine_state(cpu, 0)[1])
         waits += w.sideband(14, b"", 7, 60)
-        records = dump_samples(w, cpu) + samples(w, stack=b"")
-        end = frame(5, w.words(50, 70)) + frame(6, w.pack("I5Q", 0, 1, 2, 3, 9, 8))
-        end += frame(7, w.pack("QIIQQ", 99, 1, 0, 5, 6))
+        records = stack_copies(w, cpu) + samples(w, stack=b"")
+        end = block(5, w.words(50, 70)) + block(6, w.pack("I5Q", 0, 1, 2, 3, 9, 8))
+        end += block(7, w.pack("QIIQQ", 99, 1, 0, 5, 6))
         symbol = w.pack("QI", KERNEL_BASE + 64, 64) + b"schedule\0"
         repeats = w.pack("III", len(records), len(records), len(records)) + records
-        yield start + frame(10, symbol) + frame(4, repeats, 4) + frame(4, waits, 2) + end
-        yield start + frame(0, b"noise") + frame(4, note(0, 9) + note(1, 11) + records, 0, 1) + end
+        yield start + block(10, symbol) + block(4, repeats, 4) + block(4, waits, 2) + end
+        yield start + block(0, b"noise") + block(4, note(0, 9) + note(1, 11) + records, 0, 1) + end
         for name in (cpu, f"{cpu}-no-cfi"):
             image = (root / name).read_bytes()[:60000]
-            carried = frame(3, w.mmap2(7, CFI_BASE, 4096, "/gone", 2))
-            carried += frame(8, bytes(16) + w.pack("QQB", len(image), 1, 0))
-            carried += frame(9, bytes(16) + w.words(len(image), 0) + image)
-            carried += frame(11, w.tracing("a", "b", 5))
-            yield start + carried + frame(4, records + waits) + end
+            embedded = block(3, w.mmap2(7, CFI_BASE, 4096, "/gone", 2))
+            embedded += block(8, bytes(16) + w.pack("QQB", len(image), 1, 0))
+            embedded += block(9, bytes(16) + w.words(len(image), 0) + image)
+            embedded += block(11, w.tracing("a", "b", 5))
+            yield start + embedded + block(4, records + waits) + end
 
 
 def furnish(folder):

@@ -172,7 +172,7 @@ class Lines(Case):
 
 
 class Notes(Case):
-    def test_a_larger_dump_is_advised_only_if_there_is_one(self):
+    def test_a_larger_stack_copy_is_advised_only_if_there_is_one(self):
         for size, advice in ((1024, "raise it with"), (65528, "the kernel has no larger")):
             flags = ("-e", "cpu-clock:u", "--call-graph", f"dwarf,{size}")
             self.record(*flags, "--", "bash", "-c", DEEP_SCRIPT)
@@ -187,7 +187,7 @@ class Notes(Case):
 
 
 class Signals(Case):
-    def test_a_signal_to_the_whole_group_still_gives_a_whole_report(self):
+    def test_a_signal_to_the_whole_group_still_gives_a_complete_report(self):
         need_perf_events()
         os.mkfifo(self.dir / "fifo")
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):

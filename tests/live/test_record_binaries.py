@@ -141,9 +141,9 @@ class Binaries(recorded.RecordCase):
 
     def test_a_binary_is_sent_without_waiting_for_the_rounds_end(self):
         options = ("-e", "cpu-clock:u", "--self-contained")
-        frames = self.recording(*options, "--", puppet(), "spin=30").frames
+        blocks = self.recording(*options, "--", puppet(), "spin=30").blocks
         self.assertIn(recorded.ROUND,
-                      frames[frames.index(recorded.FILE) : frames.index(recorded.SAMPLES)])
+                      blocks[blocks.index(recorded.FILE) : blocks.index(recorded.SAMPLES)])
 
     def test_root_copies_no_file_that_its_process_could_not_read(self):
         harness.need_perf_events(NOBODY)
@@ -161,7 +161,7 @@ class Binaries(recorded.RecordCase):
         self.finish(recorder)
         run = self.load()
         self.assertEqual(sorted(image[4] for image in run.files.values()), [1, 2], "ELF classes")
-        self.assertEqual(run.frames.count(recorded.FILE), 2)
+        self.assertEqual(run.blocks.count(recorded.FILE), 2)
         marks = {m.build_id for m in run.of(recorded.MMAP2) if m.path == "[vdso]"}
         self.assertEqual(marks, {run.identities[key].build_id for key in run.files})
 

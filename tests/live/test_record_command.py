@@ -22,7 +22,7 @@ class Samples(recorded.RecordCase):
         self.assertEqual({s.comm for s in run.samples}, {"puppet"})
         self.assertGreaterEqual(run.samples[0].time, int(run.host["start_time"]))
         self.assertEqual(run.host["target"], f"{puppet()} spin=200")
-        self.assertEqual(run.frames[:4], [recorded.HOST, recorded.EVENTS] * 2)
+        self.assertEqual(run.blocks[:4], [recorded.HOST, recorded.EVENTS] * 2)
         self.assertTrue(run.end.command_ended)
         self.assertGreaterEqual(run.end.cpu, 190e6)
         counts = f"{len(run.samples):,} samples of cpu-clock, {run.events[0].lost} lost"
@@ -106,30 +106,30 @@ class Samples(recorded.RecordCase):
 
 
 class Stacks(recorded.RecordCase):
-    def test_dumps_hold_no_environment_even_of_short_processes(self):
+    def test_stack_copies_hold_no_environment_even_of_short_processes(self):
         script = f"for i in $(seq 40); do {puppet()} spin=1; done; exec {puppet()} spin=50"
         run = self.recording("-g", "-F", "8000", "--", "sh", "-c", script, env={"KEY": "s3cr3t"})
-        dumps = [s.stack for s in run.samples if s.stack and s.comm == "puppet"]
-        self.assertGreater(len(dumps), 200)
-        self.assertEqual([dump for dump in dumps if b"s3cr3t" in dump], [])
+        copies = [s.stack for s in run.samples if s.stack and s.comm == "puppet"]
+        self.assertGreater(len(copies), 200)
+        self.assertEqual([copy for copy in copies if b"s3cr3t" in copy], [])
 
-    def test_dumps_of_a_steady_stack_take_little_room(self):
+    def test_stack_copies_of_a_steady_stack_take_little_room(self):
         run = self.recording("-g", "--", puppet(), "spin=500")
         self.assertTrue(all(s.stack for s in run.samples_in(puppet())))
         self.assertLess((self.dir / "session.dat").stat().st_size, 30000 + 100 * len(run.samples))
 
-    def test_the_dump_size_can_be_chosen(self):
+    def test_the_copy_size_can_be_chosen(self):
         run = self.recording("--call-graph", "DWARF, 4k", "--", puppet(), "churn=50")
         self.assertEqual(max(len(s.stack or "") for s in run.samples), 4096)
 
-    def test_a_low_rate_keeps_the_largest_dump(self):
+    def test_a_low_rate_keeps_the_largest_stack_copy(self):
         harness.need_root()
-        self.assertEqual(self.recording("-g", "-F", "9", "--", "true").events[0].dump_size, 65528)
+        self.assertEqual(self.recording("-g", "-F", "9", "--", "true").events[0].copy_size, 65528)
 
-    def test_small_rings_shrink_the_default_dump(self):
+    def test_small_rings_shrink_the_default_stack_copy(self):
         run = self.recording("-g", "-m", "256K", "--", "true")
-        self.assertTrue(4096 < run.events[0].dump_size <= 8192)
-        self.assertIn(f"dumping {run.events[0].dump_size} bytes", self.said)
+        self.assertTrue(4096 < run.events[0].copy_size <= 8192)
+        self.assertIn(f"dumping {run.events[0].copy_size} bytes", self.said)
 
 
 class Surroundings(recorded.RecordCase):

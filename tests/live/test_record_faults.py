@@ -90,14 +90,14 @@ class Faults(recorded.RecordCase):
         self.finish(recorder)
         hits, clock = run.events.values()
         kept = [s for s in run.samples if s.event is hits]
-        self.assertEqual(len(kept) + hits.lost + hits.shed_samples, 100000)
-        self.assertGreater(clock.shed_stacks, 0)
+        self.assertEqual(len(kept) + hits.lost + hits.dropped_samples, 100000)
+        self.assertGreater(clock.dropped_stacks, 0)
         self.assertEqual(
-            sum(s.stack is None for s in run.samples), hits.shed_stacks + clock.shed_stacks
+            sum(s.stack is None for s in run.samples), hits.dropped_stacks + clock.dropped_stacks
         )
         self.assertIn("shed as the output fell behind", self.said)
 
-    def test_a_slow_snapshot_sheds_nothing(self):
+    def test_a_slow_snapshot_drops_nothing(self):
         reader = self.open_fifo("session.dat.1")
         steps = ("churn=30", "pause", "churn=250", "pause")
         recorder = self.start_dialogue(

@@ -51,7 +51,7 @@ class StackCase(Case):
         return next(note for note in self.report()["notes"] if "[truncated]" in note)
 
 
-class Whole(StackCase):
+class Complete(StackCase):
     def check(self, names, *flags, cc="gcc", **options):
         need_perf_events(options.get("user"))
         program = workload("stacks.c", *flags, cc=cc)
@@ -139,7 +139,7 @@ class Whole(StackCase):
         for line in in_vdso:
             self.assertRegex(line, r" in_vdso\+.* main\+.* _start\+\S+ \(\S+\)\]$")
 
-    def test_assembly_without_tables(self):
+    def test_assembly_without_unwind_information(self):
         need_x86_64()
         program = workload("stacks.c")
         stacks = self.stacks(program, "through_assembly")
@@ -182,35 +182,35 @@ class Whole(StackCase):
         self.assertRegex(";".join(hottest), r"^dd;.*__libc_start_main.*;read;.*vfs_read;")
 
 
-class Cut(StackCase):
-    def assert_cut(self, stacks, frames, cause):
+class Truncated(StackCase):
+    def assert_truncated(self, stacks, frames, cause):
         self.assert_stacks(stacks, rf"\[truncated\];{frames}")
         self.assertIn(cause, self.note())
         counted = self.report()["stacks"]
         marked = sum(n for stack, n in stacks.items() if stack.startswith("[truncated]"))
         self.assertEqual(counted, {"complete": sum(stacks.values()) - marked, "truncated": marked})
 
-    def test_frame_larger_than_the_dump(self):
+    def test_frame_larger_than_the_stack_copy(self):
         stacks = self.stacks(workload("stacks.c"), "huge_frame")
-        self.assert_cut(stacks, "huge_frame;leaf", "dump was too small")
+        self.assert_truncated(stacks, "huge_frame;leaf", "copy was too small")
 
-    def test_small_dump(self):
+    def test_small_stack_copy(self):
         stacks = self.stacks(workload("stacks.c"), "deep", mode=("--call-graph", "dwarf,1024"))
-        self.assert_cut(stacks, "(?:recurse;){20,64}leaf", "dump was too small")
+        self.assert_truncated(stacks, "(?:recurse;){20,64}leaf", "copy was too small")
 
     def test_page_not_resident(self):
         stacks = self.stacks(workload("stacks.c", "-fno-stack-clash-protection"), "untouched_frame")
-        self.assert_cut(stacks, "untouched;leaf", "not resident")
+        self.assert_truncated(stacks, "untouched;leaf", "not resident")
 
     def test_signal_stack(self):
         stacks = self.stacks(workload("stacks.c"), "on_signal_stack")
-        self.assert_cut(stacks, f"interrupted;{LIBC};handler;leaf", "another stack")
+        self.assert_truncated(stacks, f"interrupted;{LIBC};handler;leaf", "another stack")
 
-    def test_no_table_names_the_binary(self):
+    def test_no_unwind_information_names_the_binary(self):
         need_x86_64()
         program = workload("stacks.c")
         stacks = self.stacks(program, "through_opaque")
-        self.assert_cut(stacks, "opaque_assembly;middle;leaf", f"or frame pointer in {program}")
+        self.assert_truncated(stacks, "opaque_assembly;middle;leaf", f"frame pointer in {program}")
 
     def test_code_just_behind_the_entry_is_no_entry(self):
         need_x86_64()
@@ -236,7 +236,7 @@ class Cut(StackCase):
         if limit > 1000:
             self.skipTest("the kernel's depth limit is above the workload's depth")
         stacks = self.stacks(program, "deep", mode=mode)
-        self.assert_cut(stacks, f"(?:recurse;){{{limit - 1}}}leaf", "depth limit")
+        self.assert_truncated(stacks, f"(?:recurse;){{{limit - 1}}}leaf", "depth limit")
 
 
 class ConvertedAgain(StackCase):
@@ -256,7 +256,7 @@ class AgainstPerf(StackCase):
         rows = ([line.strip() for line in block.splitlines()] for block in blocks)
         return {time: frames for time, *frames in rows}
 
-    def test_perf_reads_whole_stacks_without_unwinding(self):
+    def test_perf_reads_complete_stacks_without_unwinding(self):
         self.stacks(workload("stacks.c"), "deep")
         self.convert()
         self.assertNotIn("STACK_USER", self.perf("evlist", "-v").stdout)
@@ -266,17 +266,17 @@ class AgainstPerf(StackCase):
         )
         self.assert_stacks(stacks, r"_start;[^;]+;[^;]+;main;deep;(?:recurse;){1000}leaf")
 
-    def test_same_frames_as_perfs_unwinder_on_the_same_dumps(self):
+    def test_same_frames_as_perfs_unwinder_on_the_same_stack_copies(self):
         need_perf_events()
         flags = ("-q", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "--call-graph", "dwarf")
         for name in ("edges", "realigned", "in_thread"):
             recorded = self.perf(
-                "record", *flags, "-o", "dumps.data", "--", workload("stacks.c"), name, status=None
+                "record", *flags, "-o", "theirs.data", "--", workload("stacks.c"), name, status=None
             )
             if recorded.returncode:
                 self.skipTest("perf cannot record stack dumps as this user")
-            self.convert("dumps.data")
-            theirs, ours = self.chains("dumps.data", "dso"), self.chains("perf.data", "dso")
+            self.convert("theirs.data")
+            theirs, ours = self.chains("theirs.data", "dso"), self.chains("perf.data", "dso")
             self.assertEqual(theirs.keys(), ours.keys())
             # perf's unwinder guesses where it has no table; where it knew every frame, we agree.
             known = [t for t, f in theirs.items() if len(f) >= 4 and "[unknown]" not in str(f)]

@@ -195,7 +195,7 @@ void framed_assembly(void (*callback)(void));
 void bare_assembly(long turns);
 void opaque_assembly(void (*callback)(void));
 
-/* None of these has an unwind table. */
+/* None of these has unwind information. */
 __asm__(".text\n"
 	".type framed_assembly, @function\n"
 	"framed_assembly:\n"
