@@ -343,7 +343,7 @@ class WaitStream(sb.Stream):
     def wakes(self, pid=10):
         self.samples += self.other(14, b"", pid)
 
-    def blocks(self, pid=10):
+    def sleeps(self, pid=10):
         self.samples += self.other(14, b"", pid, misc=0x2000)
 
 
@@ -355,19 +355,19 @@ class Waits(Case):
 
     def test_a_wait_lasts_to_the_last_round_of_an_incomplete_recording(self):
         stream = WaitStream()
-        stream.at(10).blocks()
+        stream.at(10).sleeps()
         stream.round()
         stream.at(5000).round()
         self.assertEqual(self.times(stream, 3), [10, 4990, 0])
 
     def test_a_waking_in_a_lost_block_leaves_no_endless_wait(self):
         stream = WaitStream()
-        stream.at(110).blocks()
+        stream.at(110).sleeps()
         stream.at(100).round()
         stream.at(120).wakes()
         stream.at(200).round()
         stream.blocks[-2] = b""
-        stream.at(900).blocks()
+        stream.at(900).sleeps()
         self.assertEqual(self.times(stream.at(1000).end(), 3), [700, 100, 0])
 
     def test_children_that_are_not_followed_take_no_time(self):
