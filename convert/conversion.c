@@ -29,6 +29,7 @@ struct input {
 
 struct conversion {
 	const struct options *options;
+	struct catalog catalog;
 	struct input now, base;
 	struct sink sinks[OUTPUT_COUNT];
 	struct sink summary;
@@ -47,15 +48,17 @@ static void conversion_deinit(struct conversion *conversion)
 	diff_deinit(&conversion->diff);
 	input_deinit(&conversion->now);
 	input_deinit(&conversion->base);
+	catalog_deinit(&conversion->catalog);
 	for (size_t i = 0; i < OUTPUT_COUNT; i++)
 		sink_deinit(&conversion->sinks[i]);
 	sink_deinit(&conversion->summary);
 }
 
-static struct error *input_open(struct input *input, const struct options *options,
+static struct error *input_open(struct conversion *conversion, struct input *input,
 				const char *path)
 {
-	TRY(pipeline_create(options, &input->pipeline));
+	const struct options *options = conversion->options;
+	TRY(pipeline_create(options, &conversion->catalog, &input->pipeline));
 	TRY(source_open(&input->source, path));
 	if (!input->source.is_seekable)
 		interrupt_read_on();
@@ -230,9 +233,10 @@ struct error *conversion_run(const struct options *options, bool *is_complete)
 {
 	CLEANUP(conversion_deinit) struct conversion conversion = { .options = options };
 	struct input *now = &conversion.now, *base = &conversion.base;
-	TRY(input_open(now, options, options->input));
+	TRY(catalog_init(&conversion.catalog, &options->sources));
+	TRY(input_open(&conversion, now, options->input));
 	if (options->base)
-		TRY(error_prefix(input_open(base, options, options->base), "--diff"));
+		TRY(error_prefix(input_open(&conversion, base, options->base), "--diff"));
 	TRY(open_outputs(&conversion));
 	/* The input may be a live pipe, which must not be kept waiting. */
 	TRY(pipeline_run(now->pipeline, now->format, &now->source,

@@ -6,17 +6,21 @@ convert_core_libcore_a_SOURCES = \
 	convert/core/recording.c convert/core/recording.h \
 	convert/core/stage.c convert/core/stage.h
 convert_libconvert_a_SOURCES = \
+	convert/catalog/build.c convert/catalog/build.h \
+	convert/catalog/catalog.c convert/catalog/catalog.h \
+	convert/catalog/debug_files.c convert/catalog/debug_files.h \
+	convert/catalog/debuginfod.c convert/catalog/debuginfod.h \
+	convert/catalog/definitions.c convert/catalog/definitions.h \
+	convert/catalog/sources.h \
 	convert/conversion.c convert/conversion.h \
+	convert/dwarf/debug_info.c convert/dwarf/debug_info.h \
+	convert/elf/demangle.c convert/elf/demangle.h \
+	convert/elf/elf_image.c convert/elf/elf_image.h \
+	convert/elf/elf_plt.c \
+	convert/elf/elf_symbols.c convert/elf/elf_symbols.h \
 	convert/interrupt.c convert/interrupt.h \
 	convert/model/binary.c convert/model/binary.h \
-	convert/model/debug_info.c convert/model/debug_info.h \
-	convert/model/debuginfod.c convert/model/debuginfod.h \
-	convert/model/demangle.c convert/model/demangle.h \
-	convert/model/elf_image.c convert/model/elf_image.h \
-	convert/model/elf_plt.c \
-	convert/model/elf_symbols.c convert/model/elf_symbols.h \
 	convert/model/finder.c convert/model/finder.h \
-	convert/model/finder_debug.c \
 	convert/model/jit.c convert/model/jit.h \
 	convert/model/kernel_names.c convert/model/kernel_names.h \
 	convert/model/model.c convert/model/model.h \
@@ -42,8 +46,8 @@ convert_libconvert_a_SOURCES = \
 	convert/profile/diff.c convert/profile/diff.h \
 	convert/profile/filter.c convert/profile/filter.h \
 	convert/profile/notes.c convert/profile/notes.h \
-	convert/profile/notes_stacks.c \
 	convert/profile/notes_names.c \
+	convert/profile/notes_stacks.c \
 	convert/profile/paths.c convert/profile/paths.h \
 	convert/profile/profile.c convert/profile/profile.h \
 	convert/profile/report.c convert/profile/report.h \
@@ -53,9 +57,10 @@ convert_libconvert_a_SOURCES = \
 	convert/unwind/chain_judge.c convert/unwind/chain_judge.h \
 	convert/unwind/expression.c convert/unwind/expression.h \
 	convert/unwind/frame_state.h \
-	convert/unwind/i386.c \
-	convert/unwind/rules.c convert/unwind/rules.h \
 	convert/unwind/heuristic.c convert/unwind/heuristic.h \
+	convert/unwind/i386.c \
+	convert/unwind/rule_cache.c convert/unwind/rule_cache.h \
+	convert/unwind/rules.c convert/unwind/rules.h \
 	convert/unwind/unwinder.c convert/unwind/unwinder.h \
 	convert/unwind/x86.c \
 	convert/unwind/x86_64.c \

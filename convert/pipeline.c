@@ -235,7 +235,7 @@ static inline struct error *take_sample(struct pipeline *pipeline, const struct 
 		return NULL;
 	}
 	/* A flight recorder keeps whole blocks, so a few samples predate its window. */
-	if (where->time < pipeline->start_time && pipeline->recording.identifies_files)
+	if (where->time < pipeline->start_time && pipeline->recording.has_monotonic_start)
 		return NULL;
 	const uint64_t elapsed = elapsed_at(pipeline, where->time);
 	if (sample.tail && tail.read.size && (event->attr.read_format & PERF_FORMAT_ID)) {
@@ -313,7 +313,8 @@ static struct profile_needs needs_of(const struct options *options)
 	};
 }
 
-struct error *pipeline_create(const struct options *options, struct pipeline **out)
+struct error *pipeline_create(const struct options *options, struct catalog *catalog,
+			      struct pipeline **out)
 {
 	struct pipeline *pipeline = *out = must_calloc(1, sizeof(*pipeline));
 	pipeline->stage = (struct stage){ .push = push, .finish = finish };
@@ -326,7 +327,7 @@ struct error *pipeline_create(const struct options *options, struct pipeline **o
 	names_init(&pipeline->names, &pipeline->model,
 		   options->report.lines || options->paths[OUTPUT_PPROF]);
 	table_init(&pipeline->counters, sizeof(struct counter));
-	TRY(model_init(&pipeline->model, &pipeline->recording, &options->sources));
+	TRY(model_init(&pipeline->model, &pipeline->recording, catalog));
 	VECTOR_FOR_EACH (argument, &options->elf_files)
 		TRY(supplied_add(&pipeline->supplied, *argument));
 	return NULL;
@@ -362,7 +363,7 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct input_format 
 		order_create(&pipeline->stage, ORDER_MEMORY_LIMIT);
 	TRY(input_read(format, source, &pipeline->recording, order));
 	if (perf_sink)
-		finder_cache_carried(&pipeline->model.finder);
+		finder_cache_embedded(&pipeline->model.finder);
 
 	report_build(&pipeline->report, &pipeline->profile, &pipeline->names, &pipeline->filter,
 		     pipeline->options->report);

@@ -36,7 +36,8 @@ struct pipeline {
 };
 
 /* Call pipeline_destroy() whatever the result. */
-MUST_CHECK struct error *pipeline_create(const struct options *options, struct pipeline **out);
+MUST_CHECK struct error *pipeline_create(const struct options *options, struct catalog *catalog,
+					 struct pipeline **out);
 void pipeline_destroy(struct pipeline *pipeline); /* Accepts NULL. */
 
 /* Reads all of the input, and builds the report. Either sink may be NULL. */

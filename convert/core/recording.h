@@ -8,7 +8,7 @@
 #include "libutil/stream/facts.h"
 #include "libutil/stream/host.h"
 
-/* A file that travelled in the stream, as it lies in the spool. */
+/* A file that is embedded in the stream, as it lies in the spool. */
 struct embedded_file {
 	uint64_t offset; /* A multiple of any page size. */
 	uint64_t size;
@@ -18,8 +18,13 @@ struct embedded_file {
 struct recording {
 	struct host host;
 	struct event_table events;
-	/* The recorder identified each file that it could, so any other gets no names. */
-	bool identifies_files;
+	/* What the recorder did, and other tools do not. */
+	bool identifies_files;	  /* Each that it could, so any other gets no names. */
+	bool identifies_kernel;	  /* By its boot id, and with the symbols that were hit. */
+	bool has_notes;		  /* Records of our own, which hold the perf maps too. */
+	bool tracks_mappings;	  /* All of them, whatever the events' attributes say. */
+	bool has_monotonic_start; /* Times are CLOCK_MONOTONIC, and count from host.start_time. */
+	bool may_be_running;	  /* The run may go on while we read. */
 	bool has_end;
 	struct end_fact end;
 

@@ -78,7 +78,7 @@ struct error *feed_records(struct feed *feed, struct chunk *chunk, struct cursor
 			if (LOOK_AHEAD * bytes.size < cursor_left(&c))
 				__builtin_prefetch(bytes.data + LOOK_AHEAD * bytes.size);
 			const uint32_t type = record_header(bytes.data).type;
-			if (!record_is_fed(type, feed->recording->identifies_files)) {
+			if (!record_is_fed(type, feed->recording->has_notes)) {
 				c.pos -= bytes.size;
 				break;
 			}

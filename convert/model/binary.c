@@ -11,11 +11,10 @@ void binaries_init(struct binaries *binaries, const struct recording *recording)
 
 static void binary_destroy(struct binary *binary)
 {
-	elf_image_destroy(binary->image);
-	elf_image_destroy(binary->debug_image);
-	VECTOR_FOR_EACH (image, &binary->stale_images)
-		elf_image_destroy(*image);
-	VECTOR_FREE(&binary->stale_images);
+	catalog_release(binary->build);
+	VECTOR_FOR_EACH (build, &binary->stale_builds)
+		catalog_release(*build);
+	VECTOR_FREE(&binary->stale_builds);
 	VECTOR_FREE(&binary->file_keys);
 	free(binary->name);
 	free(binary->path);

@@ -1,12 +1,12 @@
 /*
- * binary: one thing that code ran from, and what the recording knows of its identity.
+ * binary: one thing that code ran from, and what one input knows of its identity.
  * Two different files at one path are two binaries. A pointer to one stays valid.
  */
 #ifndef CONVERT_MODEL_BINARY_H
 #define CONVERT_MODEL_BINARY_H
 
+#include "convert/catalog/catalog.h"
 #include "convert/core/recording.h"
-#include "convert/model/elf_image.h"
 
 #define UNKNOWN_NAME "[unknown]"
 
@@ -41,7 +41,7 @@ struct binary {
 	bool has_identity;
 	struct identity_fact identity;
 	struct fingerprint fingerprint;
-	VECTOR(struct key) file_keys; /* Under which its bytes may have travelled. */
+	VECTOR(struct key) file_keys; /* Under which its bytes may be embedded. */
 	bool shares_path; /* With another inode, so an id listed for the path proves nothing. */
 	bool is_supplied; /* The user named it with --elf. */
 	struct {
@@ -51,11 +51,10 @@ struct binary {
 	uint32_t whole_location; /* For model_whole_binary(); an id plus one. */
 
 	enum file_state state;
-	struct elf_image *image;
-	bool is_carried; /* The image came in the stream. */
-	bool debug_sought;
-	struct elf_image *debug_image;
-	VECTOR(struct elf_image *) stale_images; /* Others may still point into them. */
+	struct build *build; /* Its file, once that is found. */
+	uint64_t checked_at; /* When the unwinder last made sure that the file is unchanged. */
+	bool is_embedded;    /* The file came in the stream. */
+	VECTOR(struct build *) stale_builds; /* Written over; others may still point into them. */
 };
 
 struct binaries {

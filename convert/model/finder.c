@@ -4,31 +4,16 @@
 #include <sys/auxv.h>
 #include <sys/utsname.h>
 
-#include "convert/model/debuginfod.h"
 #include "libutil/binary/cache.h"
 #include "libutil/os/io.h"
 #include "libutil/os/log.h"
 
 /* The wall clock may be slewed against the records' clock. */
 #define CLOCK_SLACK (20 * NS_PER_MS)
-/* Of all files together; the rest are mapped, and checked now and then. */
-#define MAX_COPIED_SIZE (16 * MIB)
 
-struct error *finder_init(struct finder *finder, const struct binaries *binaries,
-			  const struct name_sources *sources)
+void finder_init(struct finder *finder, const struct binaries *binaries, struct catalog *catalog)
 {
-	*finder = (struct finder){ .binaries = binaries, .sources = *sources };
-	struct stat status;
-	if (sources->symfs && stat(sources->symfs, &status) < 0)
-		return error_from_errno(errno, "--symfs: cannot open %s", sources->symfs);
-	if (sources->symfs && !S_ISDIR(status.st_mode))
-		return error_new("--symfs: %s is not a folder", sources->symfs);
-	return sources->use_debuginfod ? debuginfod_create(&finder->debuginfod) : NULL;
-}
-
-void finder_deinit(struct finder *finder)
-{
-	debuginfod_destroy(finder->debuginfod);
+	*finder = (struct finder){ binaries, catalog, &catalog->search.sources };
 }
 
 bool finder_is_this_host(const struct finder *finder)
@@ -72,24 +57,38 @@ static bool is_the_file(const struct search *search, const struct elf_image *ima
 }
 
 /* Takes `path`. If it is not the file, says why in `*state`. */
-static struct elf_image *try_path(const struct search *search, char *path, bool is_copy,
-				  enum file_state *state)
+static struct build *try_path(const struct search *search, char *path, bool is_copy,
+			      enum file_state *state)
 {
 	CLEANUP(freep) char *owned = path;
-	CLEANUP(elf_image_destroyp) struct elf_image *image = NULL;
-	/* The run may still be going on, and a build in it may write over the file. */
-	const bool may_change = !is_copy && search->finder->binaries->recording->identifies_files;
-	CLEANUP(error_destroyp) struct error *err = elf_image_read(
-		owned, may_change ? MAX_COPIED_SIZE - search->finder->copied_size : 0, &image);
-	if (!err && is_the_file(search, image, is_copy)) {
-		search->finder->copied_size += image->is_mapped ? 0 : image->bytes.size;
-		return TAKE(image);
-	}
+	struct catalog *catalog = search->finder->catalog;
+	/* A build in the run may yet write over the file. */
+	const bool may_change = !is_copy && search->finder->binaries->recording->may_be_running;
+	struct build *build = NULL;
+	CLEANUP(error_destroyp) struct error *err =
+		catalog_open(catalog, owned, search->binary->path, may_change, &build);
+	if (!err && is_the_file(search, build->image, is_copy))
+		return build;
+	if (!err)
+		catalog_reject(catalog, build);
 	if (err && err->errnum)
 		*state = err->errnum == EACCES ? FILE_UNREADABLE : FILE_MISSING;
 	else
 		*state = FILE_DIFFERENT;
 	return NULL;
+}
+
+/* Takes `path`, which may be NULL. */
+static struct build *try_copy(const struct search *search, char *path)
+{
+	enum file_state ignored;
+	return path ? try_path(search, path, true, &ignored) : NULL;
+}
+
+/* Takes `image`, which may be NULL. */
+static struct build *adopt(const struct search *search, struct elf_image *image)
+{
+	return catalog_adopt(search->finder->catalog, image, search->binary->path);
 }
 
 static const struct embedded_file *embedded_file(const struct finder *finder,
@@ -104,7 +103,7 @@ static const struct embedded_file *embedded_file(const struct finder *finder,
 	return NULL;
 }
 
-static struct elf_image *try_carried(const struct search *search)
+static struct build *try_embedded(const struct search *search)
 {
 	const struct embedded_file *file = embedded_file(search->finder, search->binary);
 	if (!file)
@@ -114,30 +113,28 @@ static struct elf_image *try_carried(const struct search *search)
 	if (!image ||
 	    (search->id->size && !elf_image_is_build(image, search->id, search->fingerprint)))
 		return NULL;
-	search->binary->is_carried = true;
-	return TAKE(image);
+	search->binary->is_embedded = true;
+	return adopt(search, TAKE(image));
 }
 
-static struct elf_image *try_cache_entry(const struct search *search)
+static struct build *try_cache_entry(const struct search *search)
 {
-	const char *cache = search->finder->sources.cache;
+	const char *cache = search->finder->sources->cache;
 	const struct binary *binary = search->binary;
 	if (!cache || (!search->id->size && !binary->has_identity))
 		return NULL;
 	const struct build_id id =
 		search->id->size ? *search->id : identity_cache_id(&binary->identity);
 	const struct build_id set_aside = fingerprint_as_id(search->fingerprint);
-	enum file_state ignored;
-	struct elf_image *image = NULL;
-	if (set_aside.size)
-		image = try_path(search, cache_entry_path(cache, binary->path, &set_aside), true,
-				 &ignored);
-	return image ? image :
-		       try_path(search, cache_entry_path(cache, binary->path, &id), true, &ignored);
+	struct build *build =
+		set_aside.size ?
+			try_copy(search, cache_entry_path(cache, binary->path, &set_aside)) :
+			NULL;
+	return build ? build : try_copy(search, cache_entry_path(cache, binary->path, &id));
 }
 
 /* perf does not keep the vdso unless asked to, but this kernel has mapped one for us. */
-static struct elf_image *try_own_vdso(const struct search *search)
+static struct build *try_own_vdso(const struct search *search)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 	const bool is_64_bit = search->binary->first_mapping.start > UINT32_MAX;
@@ -149,46 +146,47 @@ static struct elf_image *try_own_vdso(const struct search *search)
 		   (size_t)header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
 	CLEANUP(elf_image_destroyp) struct elf_image *image = elf_image_adopt(&bytes);
 	return image && (!search->id->size || build_id_matches(search->id, &image->build_id)) ?
-		       TAKE(image) :
+		       adopt(search, TAKE(image)) :
 		       NULL;
 }
 
-static struct elf_image *try_own_path(const struct search *search, enum file_state *state)
+static struct build *try_own_path(const struct search *search, enum file_state *state)
 {
-	const char *symfs = search->binary->is_supplied ? NULL : search->finder->sources.symfs;
+	const char *symfs = search->binary->is_supplied ? NULL : search->finder->sources->symfs;
 	const char *path = search->binary->path;
 	*state = FILE_MISSING;
 	if (strcmp(path, VDSO_NAME) == 0)
 		return try_own_vdso(search);
-	struct elf_image *image = NULL;
+	struct build *build = NULL;
 	enum file_state ignored;
 	if (symfs)
-		image = try_path(search, must_format("%s/%s", symfs, path), true, state);
-	if (symfs && !image && search->id->size)
-		image = try_path(search, must_format("%s/%s", symfs, basename(path)), true,
+		build = try_path(search, must_format("%s/%s", symfs, path), true, state);
+	if (symfs && !build && search->id->size)
+		build = try_path(search, must_format("%s/%s", symfs, basename(path)), true,
 				 &ignored);
 	/* With --symfs, a file of this machine must prove itself. */
-	if (!image && (!symfs || search->id->size || search->binary->has_identity))
-		image = try_path(search, must_strdup(path), false,
+	if (!build && (!symfs || search->id->size || search->binary->has_identity))
+		build = try_path(search, must_strdup(path), false,
 				 *state == FILE_MISSING ? state : &ignored);
-	return image;
+	return build;
 }
 
-/* perf's link leads to a folder; before 2013 it led to the file. */
-static struct elf_image *try_by_id(const struct search *search)
+static struct build *try_by_id(const struct search *search)
 {
+	/* perf's link leads to a folder; before 2013 it led to the file. */
 	static const char *const endings[] = { "/elf", "/vdso", "" };
-	const char *cache = search->finder->sources.cache;
+	const struct debug_search *places = &search->finder->catalog->search;
+	const char *cache = places->sources.cache;
 	const struct build_id short_id = build_id_for_perf(search->id);
-	struct elf_image *image = NULL;
-	for (size_t i = 0; cache && !image && i < ARRAY_SIZE(endings); i++)
-		image = elf_image_with_id(cache_link_path(cache, &short_id, endings[i]), search->id,
-					  search->fingerprint);
-	if (!image)
-		image = elf_image_with_id(
-			debuginfod_fetch(search->finder->debuginfod, search->id, false), search->id,
-			search->fingerprint);
-	return image;
+	struct build *build = NULL;
+	for (size_t i = 0; cache && !build && i < ARRAY_SIZE(endings); i++)
+		build = try_copy(search, cache_link_path(cache, &short_id, endings[i]));
+	if (!build)
+		build = try_copy(search, debuginfod_fetch(places->debuginfod, search->id, false));
+	if (!build)
+		build = adopt(search, debug_file_by_id(places, search->id, search->fingerprint));
+	return build ? build :
+		       try_copy(search, debuginfod_fetch(places->debuginfod, search->id, true));
 }
 
 /* A debug file's offsets are inferred, so they must agree with the mapping that was seen. */
@@ -208,56 +206,55 @@ static bool fits_mapping(const struct elf_image *image, const struct binary *bin
 	return false;
 }
 
-static struct elf_image *seek_image(const struct search *search, enum file_state *state)
+static struct build *seek_build(const struct search *search, enum file_state *state)
 {
 	struct binary *binary = search->binary;
-	struct elf_image *image = try_carried(search);
-	if (!image && search->finder->binaries->recording->identifies_files && !search->id->size &&
+	struct build *build = try_embedded(search);
+	if (!build && search->finder->binaries->recording->identifies_files && !search->id->size &&
 	    !binary->has_identity) {
 		*state = FILE_UNIDENTIFIED;
 		return NULL;
 	}
 	/* The cache comes before the path, as nobody writes to its copies. */
-	if (!image)
-		image = try_cache_entry(search);
-	if (!image)
-		image = try_own_path(search, state);
-	if (!image && search->id->size >= 2)
-		image = try_by_id(search);
-	if (!image)
-		image = finder_debug_image_by_id(search->finder, search->id, search->fingerprint);
-	if (!image)
-		image = elf_image_with_id(
-			debuginfod_fetch(search->finder->debuginfod, search->id, true), search->id,
-			search->fingerprint);
-	if (image && image->is_debug_only && !fits_mapping(image, binary))
-		elf_image_destroy(TAKE(image));
-	return image;
+	if (!build)
+		build = try_cache_entry(search);
+	if (!build)
+		build = try_own_path(search, state);
+	if (!build && search->id->size >= 2)
+		build = try_by_id(search);
+	if (build && build->image->is_debug_only && !fits_mapping(build->image, binary))
+		catalog_reject(search->finder->catalog, TAKE(build));
+	return build;
 }
 
-struct elf_image *finder_image(struct finder *finder, struct binary *binary)
+struct build *finder_build(struct finder *finder, struct binary *binary)
 {
 	if (binary->kind != BINARY_FILE || binary->state != FILE_NOT_SOUGHT)
-		return binary->image;
+		return binary->build;
 	const struct search search = { finder, binary, binary_recorded_id(finder->binaries, binary),
 				       &binary->fingerprint };
 	binary->state = FILE_MISSING;
-	binary->image = seek_image(&search, &binary->state);
-	if (binary->image)
-		binary->state = search.id->size || binary->has_identity || binary->is_carried ?
+	binary->build = seek_build(&search, &binary->state);
+	if (binary->build)
+		binary->state = search.id->size || binary->has_identity || binary->is_embedded ?
 					FILE_PROVEN :
 					FILE_UNVERIFIED;
-	return binary->image;
+	return binary->build;
+}
+
+const struct elf_image *finder_image(struct finder *finder, struct binary *binary)
+{
+	const struct build *build = finder_build(finder, binary);
+	return build ? build->image : NULL;
 }
 
 void finder_refresh(struct binary *binary)
 {
-	if (binary->image && elf_image_is_intact(binary->image))
+	if (binary->build && elf_image_is_intact(binary->build->image))
 		return;
-	if (binary->image)
-		VECTOR_PUSH(&binary->stale_images, TAKE(binary->image));
+	if (binary->build)
+		VECTOR_PUSH(&binary->stale_builds, TAKE(binary->build));
 	binary->state = FILE_NOT_SOUGHT;
-	binary->debug_sought = binary->debug_image;
 }
 
 const struct build_id *finder_build_id(struct finder *finder, struct binary *binary)
@@ -269,9 +266,9 @@ const struct build_id *finder_build_id(struct finder *finder, struct binary *bin
 	return image ? &image->build_id : id;
 }
 
-void finder_cache_carried(struct finder *finder)
+void finder_cache_embedded(struct finder *finder)
 {
-	const char *cache = finder->sources.cache;
+	const char *cache = finder->sources->cache;
 	if (!cache)
 		return;
 	bool stored = false;
@@ -279,7 +276,7 @@ void finder_cache_carried(struct finder *finder)
 		struct binary *binary = *item;
 		const struct embedded_file *file = embedded_file(finder, binary);
 		if (!binary->is_hit || !file || !binary->mark.build_id.size ||
-		    !finder_image(finder, binary) || !binary->is_carried)
+		    !finder_image(finder, binary) || !binary->is_embedded)
 			continue;
 		const struct cache_item copy = { .path = binary->path,
 						 .id = binary->mark.build_id,

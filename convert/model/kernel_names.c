@@ -5,11 +5,13 @@
 #include "libutil/os/io.h"
 #include "libutil/os/log.h"
 
-struct error *kernel_names_init(struct kernel_names *names, const struct name_sources *sources)
+struct error *kernel_names_init(struct kernel_names *names, struct catalog *catalog)
 {
+	const struct name_sources *sources = &catalog->search.sources;
 	*names = (struct kernel_names){ .kallsyms_is_given = sources->kallsyms };
 	if (sources->vmlinux)
-		TRY(error_advise(error_prefix(elf_image_open(sources->vmlinux, &names->vmlinux),
+		TRY(error_advise(error_prefix(catalog_open(catalog, sources->vmlinux, NULL, false,
+							   &names->vmlinux),
 					      "--vmlinux"),
 				 "name the uncompressed kernel with its symbols, not vmlinuz"));
 	if (!sources->kallsyms)
@@ -35,8 +37,7 @@ static bool join_loader(struct kernel_names *names)
 void kernel_names_deinit(struct kernel_names *names)
 {
 	join_loader(names);
-	elf_symbols_deinit(&names->vmlinux_symbols);
-	elf_image_destroy(names->vmlinux);
+	catalog_release(names->vmlinux);
 	kallsyms_deinit(&names->kallsyms);
 }
 
@@ -62,16 +63,15 @@ static void check_vmlinux(struct kernel_names *names, const struct build_id *id,
 {
 	names->vmlinux_checked = true;
 	uint64_t linked_at = 0;
-	names->problem = why_not_vmlinux(names->vmlinux, id, anchor, &linked_at);
+	names->problem = why_not_vmlinux(names->vmlinux->image, id, anchor, &linked_at);
 	if (names->problem) {
 		/* Said now, as the summary will not explain it if names come from elsewhere. */
 		log_note("%s", names->problem);
-		elf_image_destroy(TAKE(names->vmlinux));
+		catalog_release(TAKE(names->vmlinux));
 		return;
 	}
 	names->is_unverified = !id->size;
 	names->vmlinux_shift = anchor.address - linked_at;
-	elf_symbols_load(&names->vmlinux_symbols, names->vmlinux, NULL);
 }
 
 static uint64_t anchor_in(const struct kallsyms *kallsyms, struct kernel_anchor anchor)
@@ -83,7 +83,7 @@ static uint64_t anchor_in(const struct kallsyms *kallsyms, struct kernel_anchor 
 static bool may_be_this_boot(struct finder *finder, const struct build_id *id)
 {
 	const struct recording *recording = finder->binaries->recording;
-	if (recording->identifies_files) {
+	if (recording->identifies_kernel) {
 		CLEANUP(freep) char *boot_id = io_read_value("/proc/sys/kernel/random/boot_id");
 		return boot_id && recording->host.boot_id &&
 		       strcmp(boot_id, recording->host.boot_id) == 0;
@@ -106,9 +106,9 @@ static void *load_this_boot(void *kallsyms)
 void kernel_names_prepare(struct kernel_names *names, struct finder *finder,
 			  const struct binary *kernel)
 {
-	/* Our own recordings carry their names, unless they are short. */
-	if (!names->is_prepared && !names->kallsyms_sought && !finder->sources.kallsyms &&
-	    !finder->sources.vmlinux && !finder->binaries->recording->identifies_files &&
+	/* Our own recordings hold their names, unless they are short. */
+	if (!names->is_prepared && !names->kallsyms_sought && !finder->sources->kallsyms &&
+	    !finder->sources->vmlinux && !finder->binaries->recording->identifies_kernel &&
 	    may_be_this_boot(finder, binary_recorded_id(finder->binaries, kernel)))
 		names->is_loading =
 			background_start(&names->loader, load_this_boot, &names->kallsyms) == 0;
@@ -125,15 +125,16 @@ static void load_for_recording(struct kernel_names *names, struct finder *finder
 		load_this_boot(kallsyms);
 	if (is_this_boot && kallsyms->line_count) {
 		is_hidden = !kallsyms->symtab.symbols.count;
-		const bool has_boot_id = finder->binaries->recording->identifies_files;
+		const bool has_boot_id = finder->binaries->recording->identifies_kernel;
 		if (!is_hidden && (has_boot_id || anchor_in(kallsyms, anchor) == anchor.address)) {
 			names->is_unverified = !has_boot_id && !id->size;
 			return;
 		}
 	}
 	kallsyms_deinit(kallsyms);
-	if (finder->sources.cache && id->size >= 2 && anchor.address) {
-		CLEANUP(freep) char *path = cache_link_path(finder->sources.cache, id, "/kallsyms");
+	if (finder->sources->cache && id->size >= 2 && anchor.address) {
+		CLEANUP(freep) char *path =
+			cache_link_path(finder->sources->cache, id, "/kallsyms");
 		if (succeeded(kallsyms_load(kallsyms, path)) && anchor_in(kallsyms, anchor))
 			return;
 		kallsyms_deinit(kallsyms);
@@ -224,7 +225,8 @@ const char *kernel_names_find(struct kernel_names *names, struct finder *finder,
 		check_vmlinux(names, id, anchor);
 	if (names->vmlinux && binary == kernel) {
 		address -= names->vmlinux_shift;
-		return name_of(elf_symbols_find(&names->vmlinux_symbols, address), address, offset);
+		return name_of(elf_symbols_find(build_symbols(names->vmlinux), address), address,
+			       offset);
 	}
 	/* The table sorts itself when it is first searched. */
 	struct symtab *recorded = (struct symtab *)&finder->binaries->recording->kernel_symbols;

@@ -7,7 +7,6 @@
 
 #include <pthread.h>
 
-#include "convert/model/elf_symbols.h"
 #include "convert/model/finder.h"
 #include "libutil/binary/kallsyms.h"
 
@@ -19,8 +18,7 @@ struct kernel_anchor {
 
 /* All zeros is "nothing loaded". */
 struct kernel_names {
-	struct elf_image *vmlinux;
-	struct elf_symbols vmlinux_symbols;
+	struct build *vmlinux;
 	uint64_t vmlinux_shift; /* Run-time address minus the source's. */
 	bool vmlinux_checked;
 	struct kallsyms kallsyms;
@@ -35,8 +33,7 @@ struct kernel_names {
 };
 
 /* Opens the files that the user named, so that a bad one is refused before any work. */
-MUST_CHECK struct error *kernel_names_init(struct kernel_names *names,
-					   const struct name_sources *sources);
+MUST_CHECK struct error *kernel_names_init(struct kernel_names *names, struct catalog *catalog);
 void kernel_names_deinit(struct kernel_names *names);
 
 /* Says that a name will be needed, so that a slow source can be read in the meantime. */

@@ -20,7 +20,7 @@ static void on_fork(void *context, struct process *child, struct process *parent
 	const struct process_state *from = process_state(parent);
 	process_state(child)->layout = from->layout;
 	process_state(child)->runtime = from->runtime;
-	if (from->jit && from->jit->has_lines && model->recording->identifies_files)
+	if (from->jit && from->jit->has_lines && model->recording->has_notes)
 		process_state(child)->jit = jits_add_map(&model->jits, from->jit);
 }
 
@@ -28,7 +28,7 @@ static const struct task_hooks hooks = { .data_size = sizeof(struct process_stat
 					 .forked = on_fork };
 
 struct error *model_init(struct model *model, const struct recording *recording,
-			 const struct name_sources *sources)
+			 struct catalog *catalog)
 {
 	memset(model, 0, sizeof(*model));
 	model->recording = recording;
@@ -37,14 +37,13 @@ struct error *model_init(struct model *model, const struct recording *recording,
 	table_init(&model->locations, 0);
 	model->unknown = binaries_named(&model->binaries, BINARY_UNKNOWN, UNKNOWN_NAME);
 	model->kernel = binaries_named(&model->binaries, BINARY_KERNEL, KERNEL_NAME);
-	TRY(finder_init(&model->finder, &model->binaries, sources));
-	return kernel_names_init(&model->kernel_names, sources);
+	finder_init(&model->finder, &model->binaries, catalog);
+	return kernel_names_init(&model->kernel_names, catalog);
 }
 
 void model_deinit(struct model *model)
 {
 	kernel_names_deinit(&model->kernel_names);
-	finder_deinit(&model->finder);
 	table_deinit(&model->locations);
 	range_map_clear(&model->kernel_maps);
 	jits_deinit(&model->jits);
@@ -55,7 +54,7 @@ void model_deinit(struct model *model)
 /* Other tools leave the map where the runtime wrote it. */
 static void read_perf_map(struct model *model, struct jit_map *map, uint32_t pid)
 {
-	const char *symfs = model->finder.sources.symfs;
+	const char *symfs = model->finder.sources->symfs;
 	if (!symfs && !finder_is_this_host(&model->finder))
 		return;
 	CLEANUP(freep) char *path =
@@ -73,7 +72,7 @@ struct jit_map *model_jit_map(struct model *model, struct process *process)
 	struct process_state *state = process_state(process);
 	if (!state->jit) {
 		state->jit = jits_add_map(&model->jits, NULL);
-		if (!model->recording->identifies_files)
+		if (!model->recording->has_notes)
 			read_perf_map(model, state->jit, process->pid);
 	}
 	state->jit->runtime = state->runtime;
@@ -83,8 +82,8 @@ struct jit_map *model_jit_map(struct model *model, struct process *process)
 const struct build_id *model_build_id(struct model *model, struct binary *binary)
 {
 	const struct build_id *id = finder_build_id(&model->finder, binary);
-	const struct elf_image *vmlinux = model->kernel_names.vmlinux;
-	return !id->size && vmlinux && binary == model->kernel ? &vmlinux->build_id : id;
+	const struct build *vmlinux = model->kernel_names.vmlinux;
+	return !id->size && vmlinux && binary == model->kernel ? &vmlinux->image->build_id : id;
 }
 
 struct binary *model_unmapped_binary(struct model *model, uint16_t cpumode)

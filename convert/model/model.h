@@ -43,8 +43,9 @@ struct model {
 	uint64_t layout_count;
 };
 
+/* Call model_deinit() whatever the result, and before the catalog ends. */
 MUST_CHECK struct error *model_init(struct model *model, const struct recording *recording,
-				    const struct name_sources *sources);
+				    struct catalog *catalog);
 void model_deinit(struct model *model);
 
 /* Returns the binary that was mapped; NULL for a guest's, and for a process's during a gap. */

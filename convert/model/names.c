@@ -1,13 +1,6 @@
 #include "convert/model/names.h"
 
-#include "convert/model/demangle.h"
-
-struct binary_names {
-	const struct elf_image *image; /* NULL if the file was not found. */
-	struct elf_symbols symbols;
-	bool debug_info_sought;
-	struct debug_info *debug_info;
-};
+#include "convert/elf/demangle.h"
 
 struct frame_slice {
 	uint32_t first;
@@ -20,51 +13,38 @@ void names_init(struct names *names, struct model *model, bool with_lines)
 	table_init(&names->functions, sizeof(struct function));
 	table_init(&names->by_symbol, sizeof(uint32_t));
 	table_init(&names->frames_of, sizeof(struct frame_slice));
-	table_init(&names->binaries, sizeof(struct binary_names *));
+	table_init(&names->builds, sizeof(struct build *));
 }
 
 void names_deinit(struct names *names)
 {
-	for (uint32_t i = 0; i < names->functions.count; i++)
-		free(names_function(names, i)->name);
-	for (uint32_t i = 0; i < names->binaries.count; i++) {
-		struct binary_names *loaded = table_pointer_at(&names->binaries, i);
-		debug_info_destroy(loaded->debug_info);
-		elf_symbols_deinit(&loaded->symbols);
-		free(loaded);
-	}
 	table_deinit(&names->functions);
 	table_deinit(&names->by_symbol);
 	table_deinit(&names->frames_of);
-	table_deinit(&names->binaries);
+	table_deinit(&names->builds);
 	VECTOR_FREE(&names->function_of);
 	VECTOR_FREE(&names->frames);
 	VECTOR_FREE(&names->scratch.list);
 }
 
-static struct binary_names *load_binary(struct names *names, struct binary *binary)
+/* The choice is made once, so that all of a binary's names come from one file. May be NULL. */
+static struct build *build_of(struct names *names, struct binary *binary)
 {
-	struct binary_names *loaded = table_pointer(&names->binaries, key_number(binary->index));
-	if (loaded)
-		return loaded;
-	loaded = must_calloc(1, sizeof(*loaded));
-	table_set_pointer(&names->binaries, key_number(binary->index), loaded);
-	struct finder *finder = &names->model->finder;
-	finder_refresh(binary);
-	loaded->image = finder_image(finder, binary);
-	if (loaded->image)
-		elf_symbols_load(&loaded->symbols, loaded->image,
-				 finder_debug_image(finder, binary));
-	return loaded;
+	if (table_insert(&names->builds, key_number(binary->index))) {
+		finder_refresh(binary);
+		table_set_pointer(&names->builds, key_number(binary->index),
+				  finder_build(&names->model->finder, binary));
+	}
+	return table_pointer(&names->builds, key_number(binary->index));
 }
 
 static const char *file_symbol(struct names *names, struct location location, uint64_t *offset)
 {
-	struct binary_names *loaded = load_binary(names, location.binary);
+	struct build *build = build_of(names, location.binary);
 	uint64_t address;
-	if (!loaded->image || !elf_image_address(loaded->image, location.offset, &address))
+	if (!build || !elf_image_address(build->image, location.offset, &address))
 		return NULL;
-	const struct symbol *symbol = elf_symbols_find(&loaded->symbols, address);
+	const struct symbol *symbol = elf_symbols_find(build_symbols(build), address);
 	if (!symbol)
 		return NULL;
 	*offset = address - symbol->start;
@@ -96,19 +76,28 @@ const char *names_symbol(struct names *names, struct location location, uint64_t
 	}
 }
 
-/* `raw` may be NULL. Its address stands for it, so that each symbol is demangled once. */
+static struct definitions *definitions_of(struct names *names, struct binary *binary)
+{
+	struct build *build = binary->kind == BINARY_FILE ? build_of(names, binary) : NULL;
+	return build ? &build->definitions :
+		       catalog_fileless(names->model->finder.catalog, binary->name);
+}
+
+/* `raw` may be NULL. Its address stands for it, so that each symbol is looked up once. */
 static uint32_t intern_function(struct names *names, struct binary *binary, const char *raw)
 {
 	const struct key symbol = key_pair(binary->index, (uintptr_t)raw);
 	const uint32_t *known = table_find(&names->by_symbol, symbol);
 	if (known)
 		return *known;
-	CLEANUP(freep) char *name = name_demangle(raw ? raw : UNKNOWN_NAME);
-	names->has_mangled |= name_is_mangled(name);
-	const uint32_t id = table_intern(&names->functions, key_text(name, binary->index));
+	const struct definition *definition =
+		definitions_intern(definitions_of(names, binary), raw ? raw : UNKNOWN_NAME);
+	names->has_mangled |= name_is_mangled(definition->name);
+	const uint32_t id =
+		table_intern(&names->functions, key_pair(binary->index, (uintptr_t)definition));
 	struct function *function = table_value(&names->functions, id);
-	if (!function->name)
-		*function = (struct function){ TAKE(name), raw, binary };
+	if (!function->definition)
+		*function = (struct function){ definition, definition->name, raw, binary };
 	*(uint32_t *)table_ensure(&names->by_symbol, symbol) = id;
 	return id;
 }
@@ -127,37 +116,20 @@ uint32_t names_function_of(struct names *names, uint32_t location)
 	return *known - 1;
 }
 
-static struct debug_info *open_debug_info(struct finder *finder, const struct elf_image *image)
-{
-	if (!image || (!elf_image_section(image, ".debug_info", NULL) &&
-		       !elf_image_section(image, ".zdebug_info", NULL)))
-		return NULL;
-	return debug_info_create(image, finder_shared_debug_image(finder, image));
-}
-
 /* Gives the address to look up in the result, which may be NULL. */
 static struct debug_info *debug_info_for(struct names *names, struct location location,
 					 uint64_t *address)
 {
-	struct model *model = names->model;
-	struct binary *binary = location.binary;
-	if (binary->kind != BINARY_FILE && binary->kind != BINARY_KERNEL)
-		return NULL;
-	struct binary_names *loaded = load_binary(names, binary);
-	const struct elf_image *image = loaded->image;
-	if (binary->kind == BINARY_KERNEL) {
-		image = model->kernel_names.vmlinux;
-		*address = location.offset - model->kernel_names.vmlinux_shift;
-	} else if (!image || !elf_image_address(image, location.offset, address)) {
-		return NULL;
+	const struct kernel_names *kernel = &names->model->kernel_names;
+	if (location.binary->kind == BINARY_KERNEL && kernel->vmlinux) {
+		*address = location.offset - kernel->vmlinux_shift;
+		return build_debug_info(kernel->vmlinux);
 	}
-	if (!loaded->debug_info_sought) {
-		loaded->debug_info_sought = true;
-		loaded->debug_info = open_debug_info(&model->finder, binary->debug_image);
-		if (!loaded->debug_info)
-			loaded->debug_info = open_debug_info(&model->finder, image);
-	}
-	return loaded->debug_info;
+	struct build *build =
+		location.binary->kind == BINARY_FILE ? build_of(names, location.binary) : NULL;
+	return build && elf_image_address(build->image, location.offset, address) ?
+		       build_debug_info(build) :
+		       NULL;
 }
 
 static struct frame_slice look_up_frames(struct names *names, uint32_t location)
@@ -194,7 +166,7 @@ struct frame_names names_frames_of(struct names *names, uint32_t location)
 
 static const char *explain_file(struct names *names, struct binary *binary)
 {
-	const struct binary_names *loaded = load_binary(names, binary);
+	struct build *build = build_of(names, binary);
 	switch (binary->state) {
 	case FILE_MISSING:
 		return "the file is not here; put it under --symfs, or record with "
@@ -211,9 +183,9 @@ static const char *explain_file(struct names *names, struct binary *binary)
 	default:
 		break;
 	}
-	if (loaded->symbols.skipped_mini_debug)
+	if (build_symbols(build)->skipped_mini_debug)
 		return "its names are in MiniDebugInfo, and this kprof was built without liblzma";
-	if (loaded->symbols.has_locals)
+	if (build_symbols(build)->has_locals)
 		return "no symbol covers these addresses; give its assembly functions a .size";
 	return "it is stripped; install its debug symbols, or try --debuginfod";
 }

@@ -5,12 +5,12 @@
 #ifndef CONVERT_MODEL_NAMES_H
 #define CONVERT_MODEL_NAMES_H
 
-#include "convert/model/debug_info.h"
 #include "convert/model/model.h"
 
-/* All that share a name in one binary are one function, and so is all that has no name there. */
+/* A definition, as one input has it. All that has no name in a binary is one function. */
 struct function {
-	char *name;
+	const struct definition *definition;
+	const char *name;    /* The definition's. */
 	const char *mangled; /* NULL for what has no name. */
 	struct binary *binary;
 };
@@ -27,17 +27,15 @@ struct frame_names {
 	size_t count;
 };
 
-struct binary_names;
-
 struct names {
 	struct model *model;
 	bool with_lines;
-	struct table functions;	      /* struct function, by binary and name. */
+	struct table functions;	      /* struct function, by binary and definition. */
 	struct table by_symbol;	      /* Function ids, by binary and the address of the raw name. */
 	VECTOR(uint32_t) function_of; /* By location; 0 is "not looked up", else the id plus one. */
 	struct table frames_of;	      /* Where in `frames` a location's lie. */
 	VECTOR(struct frame_name) frames;
-	struct table binaries; /* struct binary_names pointers, by index. */
+	struct table builds; /* Pointers, by the binary's index: what its names come from. */
 	struct source_frames scratch;
 	bool has_mangled; /* Some name could not be demangled by this build. */
 };

@@ -4,7 +4,7 @@
 #ifndef CONVERT_MODEL_SUPPLIED_H
 #define CONVERT_MODEL_SUPPLIED_H
 
-#include "convert/model/elf_image.h"
+#include "convert/elf/elf_image.h"
 #include "libutil/perf/tasks.h"
 
 /* All zeros is "none". */

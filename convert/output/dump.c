@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
-#include "convert/model/demangle.h"
+#include "convert/elf/demangle.h"
 #include "libutil/text.h"
 
 static void put_field(struct buffer *out, const char *name, const char *text)

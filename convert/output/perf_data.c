@@ -49,7 +49,7 @@ static struct perf_event describe_event(const struct perf_data *writer, const st
 		attr->freq = attr->context_switch = 0;
 	}
 	/* The first event stands in for the one that carried the mappings. */
-	if (event->index == 0 && writer->header.model->recording->identifies_files)
+	if (event->index == 0 && writer->header.model->recording->tracks_mappings)
 		attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
 	sample_layout_init(&written.layout, attr);
 	return written;

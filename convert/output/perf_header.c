@@ -203,13 +203,13 @@ static bool put_feature(const struct perf_header *header, enum perf_feature feat
 	case FEATURE_CLOCKID:
 		/* Despite its name, this is the clock's resolution. */
 		buffer_put_u64(out, 1);
-		return recording->identifies_files;
+		return recording->has_monotonic_start;
 	case FEATURE_CLOCK_DATA:
 		buffer_put_u32(out, CLOCK_DATA_VERSION);
 		buffer_put_u32(out, CLOCK_MONOTONIC);
 		buffer_put_u64(out, host->wall_time);
 		buffer_put_u64(out, host->start_time);
-		return recording->identifies_files && host->wall_time;
+		return recording->has_monotonic_start && host->wall_time;
 	default:
 		return false;
 	}

@@ -191,7 +191,7 @@ static void note_amount(struct report *report, const struct model *model,
 		VECTOR_FOR_EACH (row, &event->all.binaries.list)
 			is_mapped |= row->binary != model->unknown;
 	}
-	if (!is_mapped && !model->recording->identifies_files)
+	if (!is_mapped && !model->recording->tracks_mappings)
 		NOTE(report,
 		     "No sample falls in any mapping; name the program with --elf FILE[@ADDR].");
 	note_few_samples(report);

@@ -100,8 +100,7 @@ static void note_unverified(struct report *report, const struct model *model)
 	VECTOR_FOR_EACH (item, &model->binaries.list) {
 		const struct binary *binary = *item;
 		const bool is_perf_map = binary->kind == BINARY_ANONYMOUS &&
-					 model->jits.symbols.count &&
-					 !model->recording->identifies_files;
+					 model->jits.symbols.count && !model->recording->has_notes;
 		const bool is_unverified =
 			binary->state == FILE_UNVERIFIED || is_perf_map ||
 			(binary == model->kernel && model->kernel_names.is_unverified);

@@ -4,7 +4,7 @@
 #ifndef CONVERT_UNWIND_ARCH_H
 #define CONVERT_UNWIND_ARCH_H
 
-#include "convert/model/elf_image.h"
+#include "convert/elf/elf_image.h"
 #include "convert/model/jit.h"
 
 #define MAX_REGISTERS 33

@@ -65,6 +65,6 @@ enum truncation chain_judge_stack(struct chain_judge *judge, const struct resolv
 	}
 	const struct binary *binary = model_location(judge->rules->model, *blamed).binary;
 	stack->truncated_in = binary;
-	return binary->kind == BINARY_FILE && !binary->image ? TRUNCATION_NO_BINARY :
+	return binary->kind == BINARY_FILE && !binary->build ? TRUNCATION_NO_BINARY :
 							       TRUNCATION_FRAME_POINTER;
 }

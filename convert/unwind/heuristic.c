@@ -14,17 +14,20 @@
 /* An address of the process that is being unwound. */
 struct code_place {
 	struct location location;
-	const struct elf_image *image; /* NULL if its bytes are not at hand. */
-	uint64_t address;	       /* In the image. */
+	struct build *build; /* These two are NULL if its bytes are not at hand. */
+	const struct elf_image *image;
+	uint64_t address; /* In the image. */
 };
 
 static struct code_place place_of(struct rules *rules, struct location location)
 {
 	struct code_place place = { .location = location };
-	const struct elf_image *image = finder_image(&rules->model->finder, location.binary);
-	if (image && !image->is_debug_only &&
-	    elf_image_address(image, location.offset, &place.address))
-		place.image = image;
+	struct build *build = finder_build(&rules->model->finder, location.binary);
+	if (build && !build->image->is_debug_only &&
+	    elf_image_address(build->image, location.offset, &place.address)) {
+		place.build = build;
+		place.image = build->image;
+	}
 	return place;
 }
 
@@ -39,7 +42,7 @@ static struct code_place locate(const struct heuristic_step *step, uint64_t addr
 	return place;
 }
 
-static bool is_program_entry(struct rules *rules, const struct code_place *place)
+static bool is_program_entry(const struct code_place *place)
 {
 	if (!place->image || !place->image->header.e_entry)
 		return false;
@@ -50,7 +53,7 @@ static bool is_program_entry(struct rules *rules, const struct code_place *place
 	const struct arch *arch = arch_of_image(place->image);
 	for (uint64_t address = entry; address < place->address; address++) {
 		if (!arch || arch->is_padding(place->image, address) ||
-		    rules_cover(rules, place->location.binary, address))
+		    rule_cache_covers(place->build, address))
 			return false;
 	}
 	return true;
@@ -59,7 +62,7 @@ static bool is_program_entry(struct rules *rules, const struct code_place *place
 bool heuristic_is_entry(struct rules *rules, struct location location)
 {
 	const struct code_place place = place_of(rules, location);
-	return is_program_entry(rules, &place);
+	return is_program_entry(&place);
 }
 
 /* What is known of a word that may be the return address of the function at `place`. */
@@ -84,8 +87,7 @@ static enum verdict judge(const struct heuristic_step *step, const struct arch *
 		return call == CALL_INDIRECT ? MAY_CALL_HERE : NOT_A_RETURN;
 	if (!place->image)
 		return MAY_CALL_HERE;
-	if (caller.image != place->image ||
-	    rules_cover(step->rules, place->location.binary, *target))
+	if (caller.image != place->image || rule_cache_covers(place->build, *target))
 		return CALLS_ELSEWHERE;
 	return place->address - *target < FUNCTION_SIZE_LIMIT ? CALLS_HERE : CALLS_ELSEWHERE;
 }
@@ -285,7 +287,7 @@ static bool step_to_entry(const struct heuristic_step *step, struct frame_state 
 			continue;
 		const struct code_place caller = locate(step, word, true);
 		if (!caller.image ||
-		    (!is_program_entry(step->rules, &caller) &&
+		    (!is_program_entry(&caller) &&
 		     arch->shape_at(caller.image, caller.address, true) != SHAPE_THREAD_ENTRY))
 			return false;
 		frame_set(state, arch->fp, 0);
@@ -319,7 +321,7 @@ enum truncation heuristic_step(struct heuristic_step *step, struct frame_state *
 		truncation = step_framed(step, state, &place);
 	if (!truncation)
 		return TRUNCATION_NONE;
-	step->reached_entry = is_program_entry(step->rules, &place);
+	step->reached_entry = is_program_entry(&place);
 	return step->reached_entry || step_to_entry(step, state, &place) ? TRUNCATION_NONE :
 									   truncation;
 }

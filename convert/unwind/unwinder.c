@@ -204,9 +204,9 @@ static enum truncation walk_copy(const struct walk *walk, const struct resolved 
 	const enum truncation truncation = walk_frames(walk, &state);
 	/* Go moves to its system stack in functions whose unwind information and code do not show
 	 * it. */
-	const struct elf_image *image = walk->stack->truncated_in->image;
+	const struct build *build = walk->stack->truncated_in->build;
 	if ((truncation == TRUNCATION_NO_MAPPING || truncation == TRUNCATION_NO_UNWIND_INFO) &&
-	    image && image_is_go(image))
+	    build && image_is_go(build->image))
 		return TRUNCATION_OTHER_STACK;
 	/* Inside exec, the registers are still those of the program that is gone. */
 	const bool has_no_frame = walk->stack->locations.count == kernel_count + 1 && kernel_count;

@@ -33,6 +33,7 @@ struct machine {
 	const struct cpu *cpu;
 	struct recording recording;
 	struct event *event;
+	struct catalog catalog;
 	struct model model;
 	struct unwinder unwinder;
 };
@@ -48,8 +49,9 @@ static void machine_init(struct machine *machine, const struct cpu *cpu, const c
 	recording_init(&machine->recording);
 	machine->recording.host.arch = must_strdup(cpu->name);
 	REQUIRE(succeeded(event_table_add(&machine->recording.events, &attr, &machine->event)));
-	REQUIRE(succeeded(model_init(&machine->model, &machine->recording,
-				     &(struct name_sources){ .symfs = symfs })));
+	REQUIRE(succeeded(
+		catalog_init(&machine->catalog, &(struct name_sources){ .symfs = symfs })));
+	REQUIRE(succeeded(model_init(&machine->model, &machine->recording, &machine->catalog)));
 	unwinder_init(&machine->unwinder, &machine->model);
 }
 
@@ -57,6 +59,7 @@ static void machine_deinit(struct machine *machine)
 {
 	unwinder_deinit(&machine->unwinder);
 	model_deinit(&machine->model);
+	catalog_deinit(&machine->catalog);
 	recording_deinit(&machine->recording);
 }
 
@@ -151,5 +154,5 @@ bool fuzz_binary(struct span input)
 		const struct frame_names frames = names_frames_of(&names, stack.locations.items[0]);
 		REQUIRE(frames.count && names_function(&names, frames.items[0].function)->name);
 	}
-	return model_location(&machine.model, stack.locations.items[0]).binary->image;
+	return model_location(&machine.model, stack.locations.items[0]).binary->build;
 }

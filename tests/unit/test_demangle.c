@@ -1,7 +1,7 @@
 /* Names as people wrote them; a build without libiberty leaves them as they are. */
 #include "tests/unit/seeded.h"
 
-#include "convert/model/demangle.h"
+#include "convert/elf/demangle.h"
 
 static void test_names(void **state)
 {

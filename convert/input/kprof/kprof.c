@@ -217,6 +217,11 @@ static struct error *read_stream(struct source *source, struct feed *feed)
 {
 	struct reader reader = { .source = source, .feed = feed, .recording = feed->recording };
 	reader.recording->identifies_files = true;
+	reader.recording->identifies_kernel = true;
+	reader.recording->has_notes = true;
+	reader.recording->tracks_mappings = true;
+	reader.recording->has_monotonic_start = true;
+	reader.recording->may_be_running = true;
 	TRY(read_stream_header(&reader));
 	reader.scanner = (struct block_scanner){ source, &reader.stream, reader.recording, 0 };
 	reader.decoder = block_decoder_create(&reader.stream);

@@ -1,23 +1,24 @@
-/* The finder's search for separate debug files. */
+#include "convert/catalog/debug_files.h"
+
+#include <elfutils/libdwelf.h>
 #include <zlib.h>
 
-#include "convert/model/debuginfod.h"
-#include "convert/model/finder.h"
 #include "libutil/binary/cache.h"
+#include "libutil/cursor.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
-static const char *root_of(const struct finder *finder)
+static const char *root_of(const struct debug_search *search)
 {
-	return finder->sources.symfs ? finder->sources.symfs : "";
+	return search->sources.symfs ? search->sources.symfs : "";
 }
 
-struct elf_image *finder_debug_image_by_id(struct finder *finder, const struct build_id *id,
-					   const struct fingerprint *fingerprint)
+struct elf_image *debug_file_by_id(const struct debug_search *search, const struct build_id *id,
+				   const struct fingerprint *fingerprint)
 {
 	if (id->size < 2)
 		return NULL;
-	const char *symfs = finder->sources.symfs, *cache = finder->sources.cache;
+	const char *symfs = search->sources.symfs, *cache = search->sources.cache;
 	struct elf_image *image = NULL;
 	if (symfs) {
 		CLEANUP(freep) char *folder = must_format("%s" DEBUG_FOLDER, symfs);
@@ -51,19 +52,15 @@ static struct elf_image *open_linked(char *path, const struct elf_image *image, 
 	return matches ? TAKE(debug) : NULL;
 }
 
-static struct elf_image *debug_file_by_link(const struct finder *finder,
-					    const struct binary *binary)
+static struct elf_image *debug_file_by_link(const struct debug_search *search,
+					    const struct elf_image *image, const char *ran_from)
 {
-	const struct elf_image *image = binary->image;
-	struct cursor link = cursor_over(elf_image_section_bytes(image, ".gnu_debuglink"),
-					 elf_image_is_swapped(image));
-	const char *name = cursor_string(&link);
-	cursor_seek(&link, ALIGN_UP(link.pos, 4));
-	const uint32_t checksum = cursor_u32(&link);
-	if (link.overrun)
+	GElf_Word checksum;
+	const char *name = dwelf_elf_gnu_debuglink(image->elf, &checksum);
+	if (!name)
 		return NULL;
 	CLEANUP(freep) char *folder =
-		must_strndup(binary->path, (size_t)(basename(binary->path) - binary->path));
+		must_strndup(ran_from, (size_t)(basename(ran_from) - ran_from));
 	static const char *const places[][2] = { { "", "" },
 						 { "", ".debug/" },
 						 { DEBUG_FOLDER, "" } };
@@ -71,8 +68,8 @@ static struct elf_image *debug_file_by_link(const struct finder *finder,
 	for (size_t i = 0; !debug && i < ARRAY_SIZE(places); i++) {
 		CLEANUP(freep) char *path =
 			must_format("%s%s%s%s", places[i][0], folder, places[i][1], name);
-		if (finder->sources.symfs)
-			debug = open_linked(must_format("%s/%s", root_of(finder), path), image,
+		if (search->sources.symfs)
+			debug = open_linked(must_format("%s/%s", root_of(search), path), image,
 					    checksum);
 		if (!debug)
 			debug = open_linked(TAKE(path), image, checksum);
@@ -80,40 +77,36 @@ static struct elf_image *debug_file_by_link(const struct finder *finder,
 	return debug;
 }
 
-/* The cache may hold a stripped copy of a program that has since been put back whole. */
-static struct elf_image *unstripped_twin(const struct finder *finder, const struct binary *binary)
+/* The cache may hold a stripped copy of a program that has since been put back unstripped. */
+static struct elf_image *unstripped_twin(const struct debug_search *search,
+					 const struct elf_image *image, const char *path)
 {
-	CLEANUP(elf_image_destroyp) struct elf_image *twin =
-		elf_image_with_id(must_format("%s%s", root_of(finder), binary->path),
-				  &binary->image->build_id, &binary->image->fingerprint);
+	CLEANUP(elf_image_destroyp) struct elf_image *twin = elf_image_with_id(
+		must_format("%s%s", root_of(search), path), &image->build_id, &image->fingerprint);
 	return twin && elf_image_section(twin, ".symtab", NULL) ? TAKE(twin) : NULL;
 }
 
-struct elf_image *finder_debug_image(struct finder *finder, struct binary *binary)
+struct elf_image *debug_file_of(const struct debug_search *search, const struct elf_image *image,
+				const char *path)
 {
-	const struct elf_image *image = finder_image(finder, binary);
-	if (!image || binary->debug_sought)
-		return binary->debug_image;
-	binary->debug_sought = true;
 	const bool has_symbols = elf_image_section(image, ".symtab", NULL);
 	if (image->is_debug_only || (has_symbols && elf_image_section(image, ".debug_info", NULL) &&
 				     !elf_image_section(image, ".gnu_debuglink", NULL)))
 		return NULL;
-	struct elf_image *debug =
-		finder_debug_image_by_id(finder, &image->build_id, &image->fingerprint);
+	struct elf_image *debug = debug_file_by_id(search, &image->build_id, &image->fingerprint);
 	if (!debug)
-		debug = debug_file_by_link(finder, binary);
+		debug = debug_file_by_link(search, image, path);
 	if (!debug && !has_symbols)
-		debug = unstripped_twin(finder, binary);
+		debug = unstripped_twin(search, image, path);
 	if (!debug)
 		debug = elf_image_with_id(
-			debuginfod_fetch(finder->debuginfod, &image->build_id, true),
+			debuginfod_fetch(search->debuginfod, &image->build_id, true),
 			&image->build_id, &image->fingerprint);
-	binary->debug_image = debug;
 	return debug;
 }
 
-struct elf_image *finder_shared_debug_image(struct finder *finder, const struct elf_image *image)
+struct elf_image *debug_file_shared(const struct debug_search *search,
+				    const struct elf_image *image)
 {
 	struct cursor link =
 		cursor_over(elf_image_section_bytes(image, ".gnu_debugaltlink"), false);
@@ -123,7 +116,7 @@ struct elf_image *finder_shared_debug_image(struct finder *finder, const struct 
 		return NULL;
 	struct elf_image *shared = NULL;
 	if (*path == '/') {
-		shared = elf_image_with_id(must_format("%s%s", root_of(finder), path), &id, NULL);
+		shared = elf_image_with_id(must_format("%s%s", root_of(search), path), &id, NULL);
 	} else if (image->path) {
 		CLEANUP(freep) char *real = realpath(image->path, NULL);
 		if (real)
@@ -132,12 +125,12 @@ struct elf_image *finder_shared_debug_image(struct finder *finder, const struct 
 				&id, NULL);
 	}
 	if (!shared && strstr(path, "/.dwz/"))
-		shared = elf_image_with_id(must_format("%s" DEBUG_FOLDER "%s", root_of(finder),
+		shared = elf_image_with_id(must_format("%s" DEBUG_FOLDER "%s", root_of(search),
 						       strstr(path, "/.dwz/")),
 					   &id, NULL);
 	if (!shared)
-		shared = finder_debug_image_by_id(finder, &id, NULL);
+		shared = debug_file_by_id(search, &id, NULL);
 	return shared ? shared :
-			elf_image_with_id(debuginfod_fetch(finder->debuginfod, &id, true), &id,
+			elf_image_with_id(debuginfod_fetch(search->debuginfod, &id, true), &id,
 					  NULL);
 }

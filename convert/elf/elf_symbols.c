@@ -1,4 +1,4 @@
-#include "convert/model/elf_symbols.h"
+#include "convert/elf/elf_symbols.h"
 
 #include <dwarf.h>
 #ifdef HAVE_LZMA

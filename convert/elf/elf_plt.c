@@ -2,7 +2,7 @@
  * Names PLT stubs. Linkers differ in the size and order of the entries, so nothing is assumed:
  * each stub's own jump tells which GOT slot it uses, and that slot's relocation tells the name.
  */
-#include "convert/model/elf_symbols.h"
+#include "convert/elf/elf_symbols.h"
 #include "libutil/cursor.h"
 #include "libutil/table.h"
 

@@ -2,8 +2,8 @@
  * elf_image: an ELF file of any class, byte order and CPU, mapped into memory. It holds no
  * descriptor. "Address" means the ELF's own, before any load bias.
  */
-#ifndef CONVERT_MODEL_ELF_IMAGE_H
-#define CONVERT_MODEL_ELF_IMAGE_H
+#ifndef CONVERT_ELF_ELF_IMAGE_H
+#define CONVERT_ELF_ELF_IMAGE_H
 
 #include <gelf.h>
 #include <sys/stat.h>

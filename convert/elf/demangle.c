@@ -1,4 +1,4 @@
-#include "convert/model/demangle.h"
+#include "convert/elf/demangle.h"
 
 #include "libutil/buffer.h"
 

@@ -1,4 +1,4 @@
-#include "convert/model/elf_image.h"
+#include "convert/elf/elf_image.h"
 
 #include <endian.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "convert/model/debuginfod.h"
+#include "convert/catalog/debuginfod.h"
 
 #ifdef HAVE_DEBUGINFOD
 

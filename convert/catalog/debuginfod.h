@@ -3,8 +3,8 @@
  * The library is loaded only when asked for: it and libcurl take longer to load than a small
  * recording takes to convert.
  */
-#ifndef CONVERT_MODEL_DEBUGINFOD_H
-#define CONVERT_MODEL_DEBUGINFOD_H
+#ifndef CONVERT_CATALOG_DEBUGINFOD_H
+#define CONVERT_CATALOG_DEBUGINFOD_H
 
 #include "libutil/binary/build_id.h"
 #include "libutil/error.h"

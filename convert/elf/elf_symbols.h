@@ -2,10 +2,10 @@
  * elf_symbols: the functions of one binary, from every symbol table that it and its debug file
  * have. A name is given only for an address that its symbol is known to hold.
  */
-#ifndef CONVERT_MODEL_ELF_SYMBOLS_H
-#define CONVERT_MODEL_ELF_SYMBOLS_H
+#ifndef CONVERT_ELF_ELF_SYMBOLS_H
+#define CONVERT_ELF_ELF_SYMBOLS_H
 
-#include "convert/model/elf_image.h"
+#include "convert/elf/elf_image.h"
 #include "libutil/binary/symtab.h"
 
 /* All zeros is empty. Names point into the images, which must outlive it. */

@@ -1,8 +1,8 @@
 /*
  * demangle: C++ and Rust names as people read them, without parameter lists, as perf shows them.
  */
-#ifndef CONVERT_MODEL_DEMANGLE_H
-#define CONVERT_MODEL_DEMANGLE_H
+#ifndef CONVERT_ELF_DEMANGLE_H
+#define CONVERT_ELF_DEMANGLE_H
 
 #include "libutil/base.h"
 

@@ -1,4 +1,4 @@
-#include "convert/model/debug_info.h"
+#include "convert/dwarf/debug_info.h"
 
 #include <dwarf.h>
 

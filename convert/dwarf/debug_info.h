@@ -2,12 +2,12 @@
  * debug_info: source lines and inlined functions from one file's DWARF.
  * A function is indexed when an address first falls in it.
  */
-#ifndef CONVERT_MODEL_DEBUG_INFO_H
-#define CONVERT_MODEL_DEBUG_INFO_H
+#ifndef CONVERT_DWARF_DEBUG_INFO_H
+#define CONVERT_DWARF_DEBUG_INFO_H
 
 #include <elfutils/libdw.h>
 
-#include "convert/model/elf_image.h"
+#include "convert/elf/elf_image.h"
 
 /* A function, and the line in it that was running. Strings last as long as the debug_info. */
 struct source_frame {

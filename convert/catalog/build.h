@@ -1,0 +1,45 @@
+/*
+ * build: one ELF file that ran, and all that has been learnt from it. Nothing here depends on an
+ * input. Each part is read when it is first needed, and lasts until the build is destroyed.
+ */
+#ifndef CONVERT_CATALOG_BUILD_H
+#define CONVERT_CATALOG_BUILD_H
+
+#include "convert/catalog/debug_files.h"
+#include "convert/catalog/definitions.h"
+#include "convert/dwarf/debug_info.h"
+#include "convert/elf/elf_symbols.h"
+
+/* The unwinder's cache for a build embeds this, and so ends with the build. */
+struct build_extension {
+	void (*destroy)(struct build_extension *self);
+};
+
+struct build {
+	const struct debug_search *search;
+	struct elf_image *image; /* It may be a debug-only file. */
+	char *path;		 /* Where it ran from; NULL if it needs no separate debug file. */
+	uint32_t references;	 /* See catalog.h. */
+	struct definitions definitions;
+	struct build_extension *rule_cache; /* NULL until it is unwound through. */
+
+	bool debug_image_sought;
+	struct elf_image *debug_image;
+	bool has_symbols;
+	struct elf_symbols symbols;
+	bool debug_info_sought;
+	struct debug_info *debug_info;
+};
+
+/* Takes `image`. */
+NEVER_NULL struct build *build_create(const struct debug_search *search, struct elf_image *image,
+				      const char *path);
+void build_destroy(struct build *build);
+
+/* The separate debug file, or NULL. */
+const struct elf_image *build_debug_image(struct build *build);
+NEVER_NULL struct elf_symbols *build_symbols(struct build *build);
+/* NULL if it has no DWARF. */
+struct debug_info *build_debug_info(struct build *build);
+
+#endif

@@ -1,0 +1,173 @@
+#include "convert/unwind/rule_cache.h"
+
+#include <dwarf.h>
+
+struct rule_cache {
+	struct build_extension extension;
+	Dwarf_CFI *eh_frame;
+	bool debug_frame_sought;
+	Dwarf *dwarf; /* Owns `debug_frame`. */
+	Dwarf_CFI *debug_frame;
+	struct table by_address; /* An index into `distinct`. */
+	struct table distinct;	 /* struct rule: most addresses share a few. */
+};
+
+static void destroy(struct build_extension *extension)
+{
+	struct rule_cache *cache = CONTAINER_OF(extension, struct rule_cache, extension);
+	for (uint32_t i = 0; i < cache->distinct.count; i++) {
+		const struct rule *rule = table_value(&cache->distinct, i);
+		if (rule->kind == RULE_GENERAL || rule->kind == RULE_SIGNAL)
+			free(rule->frame);
+	}
+	if (cache->eh_frame)
+		dwarf_cfi_end(cache->eh_frame);
+	dwarf_end(cache->dwarf);
+	table_deinit(&cache->by_address);
+	table_deinit(&cache->distinct);
+	free(cache);
+}
+
+static struct rule_cache *cache_of(struct build *build)
+{
+	if (build->rule_cache)
+		return CONTAINER_OF(build->rule_cache, struct rule_cache, extension);
+	struct rule_cache *cache = must_calloc(1, sizeof(*cache));
+	cache->extension.destroy = destroy;
+	cache->eh_frame = build->image->is_debug_only ? NULL : dwarf_getcfi_elf(build->image->elf);
+	table_init(&cache->by_address, sizeof(uint32_t));
+	table_init(&cache->distinct, sizeof(struct rule));
+	build->rule_cache = &cache->extension;
+	return cache;
+}
+
+static bool has_debug_frame(const struct elf_image *image)
+{
+	return image && (elf_image_section(image, ".debug_frame", NULL) ||
+			 elf_image_section(image, ".zdebug_frame", NULL));
+}
+
+static Dwarf_CFI *debug_frame_of(struct build *build)
+{
+	struct rule_cache *cache = cache_of(build);
+	if (cache->debug_frame_sought)
+		return cache->debug_frame;
+	cache->debug_frame_sought = true;
+	const struct elf_image *image =
+		has_debug_frame(build->image) ? build->image : build_debug_image(build);
+	if (has_debug_frame(image) && (cache->dwarf = debug_info_open_dwarf(image)))
+		cache->debug_frame = dwarf_getcfi(cache->dwarf);
+	return cache->debug_frame;
+}
+
+/* The caller frees it. NULL if there is no unwind information, or it does not cover the address. */
+static Dwarf_Frame *frame_in(Dwarf_CFI *cfi, uint64_t address)
+{
+	Dwarf_Frame *frame;
+	return cfi && dwarf_cfi_addrframe(cfi, address, &frame) == 0 ? frame : NULL;
+}
+
+bool rule_cache_covers(struct build *build, uint64_t address)
+{
+	CLEANUP(freep) Dwarf_Frame *frame = frame_in(cache_of(build)->eh_frame, address);
+	if (!frame)
+		frame = frame_in(debug_frame_of(build), address);
+	return frame;
+}
+
+/* False unless the register is unchanged, or saved at a small offset from the CFA. */
+static bool compile_register(Dwarf_Frame *frame, int number, int16_t *offset)
+{
+	struct register_rule rule;
+	*offset = 0;
+	if (!ask_register(frame, number, &rule))
+		return false;
+	if (rule.count == 0)
+		return true;
+	if (rule.count != 2 || rule.ops[0].atom != DW_OP_call_frame_cfa ||
+	    rule.ops[1].atom != DW_OP_plus_uconst)
+		return false;
+	*offset = (int16_t)rule.ops[1].number;
+	return *offset && (uint64_t)*offset == rule.ops[1].number;
+}
+
+/* Unless a rule says otherwise, the caller's stack pointer is the CFA. */
+static bool has_plain_sp(const struct arch *arch, Dwarf_Frame *frame)
+{
+	struct register_rule rule;
+	return ask_register(frame, arch->sp, &rule) &&
+	       (rule.count == 0 || (rule.count == 2 && rule.ops[1].atom == DW_OP_stack_value &&
+				    rule.ops[0].atom == DW_OP_call_frame_cfa));
+}
+
+static bool compile(const struct arch *arch, Dwarf_Frame *frame, struct rule *rule)
+{
+	const int return_column = dwarf_frame_info(frame, NULL, NULL, NULL);
+	Dwarf_Op *cfa;
+	size_t count;
+	if (dwarf_frame_cfa(frame, &cfa, &count) != 0 || count != 1 || cfa->atom != DW_OP_bregx ||
+	    cfa->number >= arch->register_count || (uint64_t)(int32_t)cfa->number2 != cfa->number2)
+		return false;
+	rule->cfa_register = (uint8_t)cfa->number;
+	rule->cfa_offset = (int32_t)cfa->number2;
+	bool is_plain = compile_register(frame, return_column, &rule->return_offset) &&
+			(rule->return_offset || return_column == arch->link) &&
+			has_plain_sp(arch, frame);
+	for (size_t i = 0; is_plain && i < arch->preserved_count; i++)
+		is_plain = compile_register(frame, arch->preserved[i], &rule->saved[i]);
+	return is_plain;
+}
+
+/* Gives libdw's frame, which the caller frees, where the address has unwind information. */
+static enum rule_kind classify(struct build *build, uint64_t address, Dwarf_Frame **frame)
+{
+	const struct elf_image *image = build->image;
+	*frame = frame_in(cache_of(build)->eh_frame, address);
+	if (!*frame) {
+		/* Go's and musl's entries have at most a .debug_frame, which does not mark them. */
+		const struct arch *arch = arch_of_image(image);
+		if (arch && arch->shape_at(image, address + 1, true) == SHAPE_THREAD_ENTRY)
+			return RULE_ENTRY;
+		*frame = frame_in(debug_frame_of(build), address);
+	}
+	bool is_signal = false;
+	const int return_column = *frame ? dwarf_frame_info(*frame, NULL, NULL, &is_signal) : -1;
+	struct register_rule returns;
+	if (return_column < 0 || !ask_register(*frame, return_column, &returns))
+		return RULE_NO_UNWIND_INFO;
+	if (returns.count == 0 && returns.ops)
+		return RULE_ENTRY;
+	return is_signal ? RULE_SIGNAL : RULE_GENERAL;
+}
+
+enum rule_kind rule_cache_kind(struct build *build, uint64_t address)
+{
+	CLEANUP(freep) Dwarf_Frame *frame = NULL;
+	return classify(build, address, &frame);
+}
+
+static void make_rule(struct build *build, const struct arch *arch, uint64_t address,
+		      struct rule *rule)
+{
+	CLEANUP(freep) Dwarf_Frame *frame = NULL;
+	rule->kind = (uint8_t)classify(build, address, &frame);
+	if (rule->kind == RULE_GENERAL && compile(arch, frame, rule))
+		rule->kind = RULE_OFFSETS;
+	else if (rule->kind == RULE_GENERAL || rule->kind == RULE_SIGNAL)
+		rule->frame = TAKE(frame);
+}
+
+const struct rule *rule_cache_find(struct build *build, const struct arch *arch, uint64_t address)
+{
+	struct rule_cache *cache = cache_of(build);
+	const uint32_t known = cache->by_address.count;
+	uint32_t *number = table_ensure(&cache->by_address, key_pair(arch->elf_machine, address));
+	if (cache->by_address.count > known) {
+		struct rule rule;
+		memset(&rule, 0, sizeof(rule));
+		make_rule(build, arch, address, &rule);
+		*number = table_intern(&cache->distinct, key_bytes(&rule, sizeof(rule), 0));
+		memcpy(table_value(&cache->distinct, *number), &rule, sizeof(rule));
+	}
+	return table_value(&cache->distinct, *number);
+}
