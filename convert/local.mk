@@ -30,28 +30,31 @@ convert_libconvert_a_SOURCES = \
 	convert/options.c convert/options.h \
 	convert/order/order.c convert/order/order.h \
 	convert/order/spill.c convert/order/spill.h \
-	convert/output/dump.c convert/output/dump.h \
+	convert/output/dump.c \
 	convert/output/flamegraph.c \
 	convert/output/folded.c \
-	convert/output/json.c \
+	convert/output/outbuf.c convert/output/outbuf.h \
 	convert/output/output.h \
-	convert/output/perf_data.c convert/output/perf_data.h \
-	convert/output/perf_header.c convert/output/perf_header.h \
+	convert/output/perf/perf_data.c \
+	convert/output/perf/perf_header.c convert/output/perf/perf_header.h \
 	convert/output/pprof.c \
-	convert/output/sink.c convert/output/sink.h \
-	convert/output/summary.c \
-	convert/output/summary_diff.c convert/output/summary_diff.h \
-	convert/output/text_table.c convert/output/text_table.h \
+	convert/output/summary/json.c \
+	convert/output/summary/summary.c \
+	convert/output/summary/summary_diff.c convert/output/summary/summary_diff.h \
+	convert/output/summary/text_table.c convert/output/summary/text_table.h \
+	convert/outputs.c convert/outputs.h \
 	convert/pipeline.c convert/pipeline.h \
-	convert/profile/diff.c convert/profile/diff.h \
 	convert/profile/filter.c convert/profile/filter.h \
-	convert/profile/notes.c convert/profile/notes.h \
-	convert/profile/notes_names.c \
-	convert/profile/notes_stacks.c \
-	convert/profile/paths.c convert/profile/paths.h \
 	convert/profile/profile.c convert/profile/profile.h \
-	convert/profile/report.c convert/profile/report.h \
+	convert/profile/sample_sink.h \
+	convert/profile/stack_tree.c convert/profile/stack_tree.h \
 	convert/profile/waits.c convert/profile/waits.h \
+	convert/report/diff.c convert/report/diff.h \
+	convert/report/notes.c convert/report/notes.h \
+	convert/report/notes_names.c \
+	convert/report/notes_stacks.c \
+	convert/report/paths.c convert/report/paths.h \
+	convert/report/report.c convert/report/report.h \
 	convert/unwind/aarch64.c \
 	convert/unwind/arch.c convert/unwind/arch.h \
 	convert/unwind/chain_judge.c convert/unwind/chain_judge.h \

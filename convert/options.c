@@ -5,19 +5,13 @@
 #define DEFAULT_TOP 20
 
 enum option_id {
-	OPTION_OUTPUT = 'o',
 	OPTION_SYMBOLS = 'l',
 	OPTION_NO_PERF_DATA = OPTION_FIRST_LONG,
 	OPTION_LINES,
 	OPTION_BY,
 	OPTION_TOP,
-	OPTION_JSON,
-	OPTION_DUMP,
 	OPTION_DIFF,
-	OPTION_FOLDED,
-	OPTION_FLAMEGRAPH,
 	OPTION_TITLE,
-	OPTION_PPROF,
 	OPTION_WEIGHT,
 	OPTION_NO_INLINE,
 	OPTION_EVENT,
@@ -34,23 +28,20 @@ enum option_id {
 	OPTION_BUILDID_DIR,
 	OPTION_NO_BUILDID_CACHE,
 	OPTION_INPUT_FORMAT,
-	OPTION_END,
+	OPTION_FIRST_OUTPUT, /* Then one for each of `outputs`. */
 };
 
+#define LIST_OUTPUT(name) &name##_output,
+static const struct output *const outputs[] = { OUTPUTS(LIST_OUTPUT) };
+
 static const struct poptOption table[] = {
-	OPTION_VALUE("output", OPTION_OUTPUT, "FILE", "write perf.data here; - for a pipe"),
 	OPTION_FLAG("no-perf-data", OPTION_NO_PERF_DATA, "write no perf.data"),
 	OPTION_FLAG("symbols", OPTION_SYMBOLS, "rank functions too"),
 	OPTION_FLAG("lines", OPTION_LINES, "rank source lines too"),
 	OPTION_VALUE("by", OPTION_BY, "KEY", "split by comm, pid, tid, cpu or time"),
 	OPTION_VALUE("top", OPTION_TOP, "N", "rows in each table; 0 for all"),
-	OPTION_FLAG("json", OPTION_JSON, "print the summary as JSON"),
-	OPTION_FLAG("dump", OPTION_DUMP, "print each record, and no summary"),
 	OPTION_VALUE("diff", OPTION_DIFF, "BASE", "compare with an earlier recording"),
-	OPTION_VALUE("folded", OPTION_FOLDED, "FILE", "write folded stacks"),
-	OPTION_VALUE("flamegraph", OPTION_FLAMEGRAPH, "FILE", "write a flame graph as SVG"),
 	OPTION_VALUE("title", OPTION_TITLE, "TEXT", "the flame graph's title"),
-	OPTION_VALUE("pprof", OPTION_PPROF, "FILE", "write a pprof profile"),
 	OPTION_VALUE("weight", OPTION_WEIGHT, "KIND", "weigh stacks by period or samples"),
 	OPTION_FLAG("no-inline", OPTION_NO_INLINE, "leave inlined functions out of stacks"),
 	OPTION_VALUE("event", OPTION_EVENT, "LIST", "only these events"),
@@ -75,6 +66,7 @@ static const struct poptOption table[] = {
 /* What is settled only once all options are read. */
 struct parser {
 	struct options *options;
+	const char *output_values[ARRAY_SIZE(outputs)]; /* NULL if not given; "" for a flag. */
 	bool no_perf_data;
 	bool no_cache;
 };
@@ -99,12 +91,9 @@ static struct error *parse_window(struct filter_options *filter, const char *tex
 
 static struct error *take_value(void *context, int id, char *value)
 {
-	struct options *options = ((struct parser *)context)->options;
-	const char **const texts[OPTION_END] = {
-		[OPTION_OUTPUT] = &options->paths[OUTPUT_PERF_DATA],
-		[OPTION_FOLDED] = &options->paths[OUTPUT_FOLDED],
-		[OPTION_FLAMEGRAPH] = &options->paths[OUTPUT_FLAMEGRAPH],
-		[OPTION_PPROF] = &options->paths[OUTPUT_PPROF],
+	struct parser *parser = context;
+	struct options *options = parser->options;
+	const char **const texts[OPTION_FIRST_OUTPUT] = {
 		[OPTION_DIFF] = &options->base,
 		[OPTION_TITLE] = &options->output.title,
 		[OPTION_VMLINUX] = &options->sources.vmlinux,
@@ -112,14 +101,14 @@ static struct error *take_value(void *context, int id, char *value)
 		[OPTION_SYMFS] = &options->sources.symfs,
 		[OPTION_BUILDID_DIR] = &options->sources.cache,
 	};
-	struct filter_options *filter = &options->filter;
+	struct filter_options *filter = &options->pipeline.filter;
 	int choice;
 	if (!*value)
 		return error_new("the value is empty");
 	switch (id) {
 	case OPTION_BY:
 		TRY(command_line_choose(value, "comm, pid, tid, cpu, time", &choice));
-		options->by = (enum split)(SPLIT_COMM + choice);
+		options->pipeline.needs.by = (enum split)(SPLIT_COMM + choice);
 		return NULL;
 	case OPTION_WEIGHT:
 		TRY(command_line_choose(value, "period, samples", &choice));
@@ -140,7 +129,7 @@ static struct error *take_value(void *context, int id, char *value)
 	case OPTION_TIME:
 		return parse_window(filter, value);
 	case OPTION_ELF:
-		VECTOR_PUSH(&options->elf_files, value);
+		VECTOR_PUSH(&options->pipeline.elf_files, value);
 		return NULL;
 	case OPTION_INPUT_FORMAT:
 		return input_format_by_name(value, &options->format);
@@ -148,7 +137,9 @@ static struct error *take_value(void *context, int id, char *value)
 		if (id != OPTION_TITLE && value[0] == '-' && value[1])
 			return error_advise(error_new("it needs a file name before %s", value),
 					    "write ./%s for a file of that name", value);
-		*texts[id] = value;
+		*(id < OPTION_FIRST_OUTPUT ? texts[id] :
+					     &parser->output_values[id - OPTION_FIRST_OUTPUT]) =
+			value;
 		return NULL;
 	}
 }
@@ -160,14 +151,15 @@ static void take_flag(void *context, int id)
 	bool *const flags[] = {
 		[OPTION_NO_PERF_DATA] = &parser->no_perf_data,
 		[OPTION_NO_BUILDID_CACHE] = &parser->no_cache,
-		[OPTION_SYMBOLS] = &options->report.symbols,
-		[OPTION_LINES] = &options->report.lines,
-		[OPTION_JSON] = &options->json,
-		[OPTION_DUMP] = &options->dump,
+		[OPTION_SYMBOLS] = &options->pipeline.report.symbols,
+		[OPTION_LINES] = &options->pipeline.report.lines,
 		[OPTION_NO_INLINE] = &options->output.no_inline,
 		[OPTION_DEBUGINFOD] = &options->sources.use_debuginfod,
 	};
-	*flags[id] = true;
+	if (id < OPTION_FIRST_OUTPUT)
+		*flags[id] = true;
+	else
+		parser->output_values[id - OPTION_FIRST_OUTPUT] = "";
 }
 
 static bool is_a_recording(const char *path)
@@ -184,62 +176,102 @@ static bool is_a_recording(const char *path)
 }
 
 /* "--flamegraph run.dat" is easily typed, and a report keeps no copy of what it replaces. */
-static struct error *check_report_paths(const struct options *options)
+static struct error *check_report_path(const struct output_request *request)
 {
-	for (enum output_id id = OUTPUT_FOLDED; id < OUTPUT_COUNT; id++) {
-		const char *path = options->paths[id];
-		if (path && is_a_recording(path))
-			return error_advise(
-				error_new("%s is a recording, and a report would overwrite it",
-					  path),
-				"name the file to write, then the input, as in --flamegraph "
-				"out.svg %s",
-				path);
+	const char *path = request->value;
+	if (request->output->kind != OUTPUT_FILE || request->output->is_recording ||
+	    !is_a_recording(path))
+		return NULL;
+	return error_advise(error_new("%s is a recording, and a report would overwrite it", path),
+			    "name the file to write, then the input, as in --flamegraph out.svg %s",
+			    path);
+}
+
+static void add_request(struct options *options, struct output_request request)
+{
+	VECTOR_PUSH(&options->requests, request);
+	profile_needs_add(&options->pipeline.needs, request.output->needs);
+}
+
+static struct error *choose_outputs(const struct parser *parser)
+{
+	struct options *options = parser->options;
+	const struct output *summary = NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(outputs); i++) {
+		struct output_request request = { outputs[i], parser->output_values[i], false };
+		if (request.output == &perf_data_output && request.value && parser->no_perf_data)
+			return error_new("-o and --no-perf-data contradict each other");
+		if (request.output == &perf_data_output && !request.value && !parser->no_perf_data)
+			request = (struct output_request){ request.output, "perf.data", true };
+		if (!request.value)
+			continue;
+		TRY(check_report_path(&request));
+		if (request.output->kind != OUTPUT_SUMMARY)
+			add_request(options, request);
+		else if (summary)
+			return error_new("--%s replaces the summary, so it cannot go with --%s",
+					 request.output->option, summary->option);
+		else
+			summary = request.output;
 	}
+	if (summary == &dump_output && options->base)
+		return error_new("--dump replaces the summary, so it cannot go with --diff");
+	add_request(options,
+		    (struct output_request){ .output = summary ? summary : &summary_output });
 	return NULL;
 }
 
-static struct error *check_combination(const struct parser *parser)
+static struct error *read_line(struct parser *parser, int argc, char *const *argv)
 {
-	const struct options *options = parser->options;
-	if (parser->no_perf_data && options->names_perf_data)
-		return error_new("-o and --no-perf-data contradict each other");
-	if (options->dump && (options->json || options->base))
-		return error_new("--dump replaces the summary, so it cannot go with %s",
-				 options->json ? "--json" : "--diff");
-	if (options->base && strcmp(options->base, "-") == 0 && strcmp(options->input, "-") == 0)
-		return error_new("standard input can be only one of the two recordings");
-	return check_report_paths(options);
+	struct poptOption all[ARRAY_SIZE(outputs) + ARRAY_SIZE(table)], *next = all;
+	for (size_t i = 0; i < ARRAY_SIZE(outputs); i++) {
+		const struct output *output = outputs[i];
+		const bool is_flag = output->kind == OUTPUT_SUMMARY;
+		if (output->option)
+			*next++ = (struct poptOption){ output->option,
+						       output->letter,
+						       is_flag ? POPT_ARG_NONE : POPT_ARG_STRING,
+						       NULL,
+						       OPTION_FIRST_OUTPUT + (int)i,
+						       output->help,
+						       is_flag ? NULL : "FILE" };
+	}
+	memcpy(next, table, sizeof(table));
+	const struct command_syntax syntax = {
+		.options = all,
+		.usage = "[OPTIONS] [INPUT]\nConverts a recording (default session.dat; - is "
+			 "standard "
+			 "input) to perf.data,\nand prints where the time went.\n",
+		.take_flag = take_flag,
+		.take_value = take_value,
+	};
+	return command_line_parse(&parser->options->line, &syntax, parser, argc, argv);
 }
-
-static const struct command_syntax syntax = {
-	.options = table,
-	.usage = "[OPTIONS] [INPUT]\nConverts a recording (default session.dat; - is standard "
-		 "input) to perf.data,\nand prints where the time went.\n",
-	.take_flag = take_flag,
-	.take_value = take_value,
-};
 
 static struct error *parse(struct parser *parser, int argc, char *const *argv)
 {
 	struct options *options = parser->options;
-	struct command_line *line = &options->line;
-	TRY(command_line_parse(line, &syntax, parser, argc, argv));
+	struct pipeline_settings *pipeline = &options->pipeline;
+	const struct command_line *line = &options->line;
+	TRY(read_line(parser, argc, argv));
 	if (line->is_answered)
 		return NULL;
 	options->input = line->operands.count ? line->operands.items[0] : "session.dat";
 	if (line->operands.count > 1)
 		return error_new("there is more than one input: '%s' and '%s'", options->input,
 				 line->operands.items[1]);
-	options->report.symbols |= options->base != NULL;
-	options->names_perf_data = options->paths[OUTPUT_PERF_DATA];
-	if (!options->names_perf_data && !parser->no_perf_data)
-		options->paths[OUTPUT_PERF_DATA] = "perf.data";
+	if (options->base && strcmp(options->base, "-") == 0 && strcmp(options->input, "-") == 0)
+		return error_new("standard input can be only one of the two recordings");
+	pipeline->report.symbols |= options->base != NULL;
+	profile_needs_add(&pipeline->needs,
+			  (struct profile_needs){ .stacks = pipeline->report.symbols,
+						  .lines = pipeline->report.lines });
+	pipeline->needs.origin = pipeline->filter.from - pipeline->filter.from % NS_PER_MS;
 	if (parser->no_cache)
 		options->sources.cache = NULL;
 	else if (!options->sources.cache)
 		options->sources.cache = options->default_cache = cache_default_folder();
-	return check_combination(parser);
+	return choose_outputs(parser);
 }
 
 struct error *options_parse(struct options *options, int argc, char *const *argv)
@@ -253,8 +285,9 @@ struct error *options_parse(struct options *options, int argc, char *const *argv
 
 void options_deinit(struct options *options)
 {
-	filter_options_deinit(&options->filter);
-	VECTOR_FREE(&options->elf_files);
+	filter_options_deinit(&options->pipeline.filter);
+	VECTOR_FREE(&options->pipeline.elf_files);
+	VECTOR_FREE(&options->requests);
 	command_line_deinit(&options->line);
 	free(options->default_cache);
 }

@@ -4,29 +4,20 @@
 #ifndef CONVERT_OPTIONS_H
 #define CONVERT_OPTIONS_H
 
-#include "convert/input/input.h"
-#include "convert/output/output.h"
+#include "convert/outputs.h"
+#include "convert/pipeline.h"
 #include "libutil/command_line.h"
 
-#define STATUS_USAGE 2
 #define STATUS_DAMAGED 3
-
-enum output_id { OUTPUT_PERF_DATA, OUTPUT_FOLDED, OUTPUT_FLAMEGRAPH, OUTPUT_PPROF, OUTPUT_COUNT };
 
 struct options {
 	const char *input;
-	const char *base;		   /* Of --diff, or NULL. */
-	const struct input_format *format; /* NULL to go by the magic. */
-	const char *paths[OUTPUT_COUNT];   /* NULL for an output that is not wanted. */
-	bool names_perf_data;		   /* Its path was given, and is not just the default. */
-	bool json;
-	bool dump;
-	enum split by;
-	struct report_options report;
+	const char *base;			/* Of --diff, or NULL. */
+	const struct input_format *format;	/* NULL to go by the magic. */
+	VECTOR(struct output_request) requests; /* In the order of OUTPUTS, with one summary. */
 	struct output_options output;
-	struct filter_options filter;
 	struct name_sources sources;
-	VECTOR(const char *) elf_files;
+	struct pipeline_settings pipeline;
 	struct command_line line; /* These two own what the others point to. */
 	char *default_cache;
 };

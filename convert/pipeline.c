@@ -1,9 +1,15 @@
 #include "convert/pipeline.h"
 
-#include <errno.h>
-
 #include "convert/order/order.h"
-#include "convert/output/dump.h"
+
+/* Calls a function of each sink that has it. */
+#define TELL_SINKS(pipeline, function, ...)                              \
+	do {                                                             \
+		VECTOR_FOR_EACH (sink_, &(pipeline)->sinks) {            \
+			if ((*sink_)->function)                          \
+				(*sink_)->function(*sink_, __VA_ARGS__); \
+		}                                                        \
+	} while (0)
 
 static void start(struct pipeline *pipeline)
 {
@@ -13,8 +19,7 @@ static void start(struct pipeline *pipeline)
 		if ((*event)->is_off_cpu)
 			pipeline->wait_event = *event;
 	}
-	if (pipeline->perf_sink)
-		perf_data_start(&pipeline->perf_data, unwinder_knows_machine(&pipeline->unwinder));
+	TELL_SINKS(pipeline, start, unwinder_knows_machine(&pipeline->unwinder));
 }
 
 static uint64_t elapsed_at(const struct pipeline *pipeline, uint64_t time)
@@ -22,19 +27,31 @@ static uint64_t elapsed_at(const struct pipeline *pipeline, uint64_t time)
 	return time > pipeline->start_time ? time - pipeline->start_time : 0;
 }
 
-static bool passes(struct pipeline *pipeline, const struct resolved *sample, uint64_t elapsed)
+static bool passes(struct pipeline *pipeline, const struct resolved *sample)
 {
-	return !pipeline->filter.is_active || filter_passes(&pipeline->filter, sample, elapsed);
+	return !pipeline->filter.is_active || filter_passes(&pipeline->filter, sample);
 }
 
-static inline void count(struct pipeline *pipeline, const struct resolved *sample, uint64_t elapsed)
+static inline void count_runtime(struct pipeline *pipeline, const struct resolved *sample)
 {
-	profile_add(&pipeline->profile, sample, elapsed);
 	struct process *process = sample->thread->process;
 	if (process_state(process)->runtime)
 		model_jit_map(&pipeline->model, process)->samples++;
-	if (pipeline->dump_sink)
-		dump_sample(pipeline->dump_sink, &pipeline->names, sample);
+}
+
+static inline void deliver(struct pipeline *pipeline, const struct resolved *sample)
+{
+	count_runtime(pipeline, sample);
+	TELL_SINKS(pipeline, sample, sample);
+}
+
+static void deliver_to_some(struct pipeline *pipeline, const struct resolved *sample,
+			    bool to_copiers)
+{
+	VECTOR_FOR_EACH (sink, &pipeline->sinks) {
+		if ((*sink)->sample && (*sink)->copies_records == to_copiers)
+			(*sink)->sample(*sink, sample);
+	}
 }
 
 static struct error *take_wait(void *context, const struct wait *wait)
@@ -42,30 +59,29 @@ static struct error *take_wait(void *context, const struct wait *wait)
 	struct pipeline *pipeline = context;
 	struct model *model = &pipeline->model;
 	const struct stack *stack = wait->stack;
-	if (!stack || !stack->locations.count) {
+	if (!stack || !stack->frames.count) {
 		stack = &pipeline->stack;
 		stack_clear(&pipeline->stack);
-		stack_push(&pipeline->stack, model_whole_binary(model, model->unknown), 0);
+		stack_push(&pipeline->stack, model_whole_binary(model, model->unknown), 0, 0);
 		pipeline->stack.truncation = TRUNCATION_NO_STACK;
 	}
 	const uint64_t from = elapsed_at(pipeline, wait->from), to = elapsed_at(pipeline, wait->to);
-	const struct resolved sample = {
+	struct resolved sample = {
 		.event = pipeline->wait_event,
 		.sample = { .where = { 0, wait->to, wait->thread->process->pid, wait->thread->tid,
 				       wait->cpu },
-			    .ip = stack->addresses.items[0],
+			    .ip = stack->frames.items[0].address,
 			    .period = filter_overlap(&pipeline->filter, from, to) },
+		.elapsed = to,
 		.cpumode = stack->kernel_count ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
 		.thread = wait->thread,
-		.location = model_location(model, stack->locations.items[0]),
+		.location = model_location(model, stack->frames.items[0].location),
 		.stack = stack,
 	};
-	if (!passes(pipeline, &sample, to) || !sample.sample.period)
+	if (!passes(pipeline, &sample) || !sample.sample.period)
 		return NULL;
-	count(pipeline, &sample,
-	      MAX(from, pipeline->filter.options->from) + sample.sample.period - 1);
-	if (pipeline->perf_sink)
-		perf_data_sample(&pipeline->perf_data, &sample);
+	sample.elapsed = MAX(from, pipeline->filter.options->from) + sample.sample.period - 1;
+	deliver(pipeline, &sample);
 	return NULL;
 }
 
@@ -93,8 +109,8 @@ static bool take_mapping(struct pipeline *pipeline, const struct record *record)
 	/* perf then names the file as we do, and trusts no mapping of a process that we do not. */
 	if (binary && binary->kind == BINARY_FILE)
 		mmap.path = binary->path;
-	if (pipeline->perf_sink && (binary || mmap.cpumode != PERF_RECORD_MISC_USER))
-		perf_data_mapping(&pipeline->perf_data, record, &mmap);
+	if (binary || mmap.cpumode != PERF_RECORD_MISC_USER)
+		TELL_SINKS(pipeline, mapping, record, &mmap);
 	return true;
 }
 
@@ -108,13 +124,10 @@ static struct error *take_other(struct pipeline *pipeline, const struct record *
 	if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2) {
 		pipeline->recording.bad_records += !take_mapping(pipeline, record);
 	} else {
-		if (pipeline->perf_sink)
-			perf_data_record(&pipeline->perf_data, record);
+		TELL_SINKS(pipeline, before_record, record);
 		pipeline->recording.bad_records += !model_apply(&pipeline->model, record);
 	}
-	profile_note(&pipeline->profile, record);
-	if (pipeline->dump_sink)
-		dump_record(pipeline->dump_sink, &pipeline->names, record);
+	TELL_SINKS(pipeline, after_record, record);
 	return NULL;
 }
 
@@ -158,14 +171,13 @@ struct counter {
  * As perf does, makes a sample of each counter that grew since the last. In perf.data the values
  * must grow by just what passed the filters, so with a filter a copy with those values is written.
  */
-static void take_counter_values(struct pipeline *pipeline, struct resolved *sample,
-				uint64_t elapsed)
+static void take_counter_values(struct pipeline *pipeline, struct resolved *sample)
 {
 	unwind(pipeline, sample);
 	const struct span values = sample->tail->read;
 	struct record written = *sample->record;
 	uint8_t *written_values = NULL;
-	if (pipeline->filter.is_active && pipeline->perf_sink) {
+	if (pipeline->filter.is_active) {
 		struct buffer *copy = &pipeline->sample_copy;
 		copy->size = 0;
 		buffer_put_span(copy, record_span(sample->record));
@@ -185,8 +197,9 @@ static void take_counter_values(struct pipeline *pipeline, struct resolved *samp
 		struct counter *counter = table_ensure(&pipeline->counters, key_pair(tid, read.id));
 		member.sample.period = read.value - counter->last;
 		counter->last = read.value;
-		if (member.sample.period && passes(pipeline, &member, elapsed)) {
-			count(pipeline, &member, elapsed);
+		if (member.sample.period && passes(pipeline, &member)) {
+			count_runtime(pipeline, &member);
+			deliver_to_some(pipeline, &member, false);
 			counter->passed += member.sample.period;
 			is_wanted = true;
 		}
@@ -196,8 +209,8 @@ static void take_counter_values(struct pipeline *pipeline, struct resolved *samp
 	}
 	member = *sample;
 	member.record = &written;
-	if (is_wanted && pipeline->perf_sink)
-		perf_data_sample(&pipeline->perf_data, &member);
+	if (is_wanted)
+		deliver_to_some(pipeline, &member, true);
 }
 
 static inline struct error *take_sample(struct pipeline *pipeline, const struct record *record)
@@ -237,33 +250,16 @@ static inline struct error *take_sample(struct pipeline *pipeline, const struct 
 	/* A flight recorder keeps whole blocks, so a few samples predate its window. */
 	if (where->time < pipeline->start_time && pipeline->recording.has_monotonic_start)
 		return NULL;
-	const uint64_t elapsed = elapsed_at(pipeline, where->time);
+	sample.elapsed = elapsed_at(pipeline, where->time);
 	if (sample.tail && tail.read.size && (event->attr.read_format & PERF_FORMAT_ID)) {
-		take_counter_values(pipeline, &sample, elapsed);
+		take_counter_values(pipeline, &sample);
 		return NULL;
 	}
-	if (!passes(pipeline, &sample, elapsed))
+	if (!passes(pipeline, &sample))
 		return NULL;
 	unwind(pipeline, &sample);
-	count(pipeline, &sample, elapsed);
-	if (pipeline->perf_sink)
-		perf_data_sample(&pipeline->perf_data, &sample);
+	deliver(pipeline, &sample);
 	return NULL;
-}
-
-/* No use reading on if an output has failed, or if the only one has no reader any more. */
-static struct error *check_sinks(const struct pipeline *pipeline)
-{
-	struct sink *const sinks[] = { pipeline->perf_sink, pipeline->dump_sink };
-	bool is_wanted = !pipeline->dump_sink;
-	for (size_t i = 0; i < ARRAY_SIZE(sinks); i++) {
-		if (sinks[i] && sinks[i]->failure)
-			return TAKE(sinks[i]->failure);
-		is_wanted |= sinks[i] && !sinks[i]->is_closed;
-	}
-	for (size_t i = OUTPUT_FOLDED; i < OUTPUT_COUNT; i++)
-		is_wanted |= pipeline->options->paths[i] != NULL;
-	return is_wanted ? NULL : error_from_errno(EPIPE, "cannot write the dump");
 }
 
 static struct error *push(struct stage *stage, const struct batch *batch)
@@ -282,7 +278,11 @@ static struct error *push(struct stage *stage, const struct batch *batch)
 	struct model *model = &pipeline->model;
 	if (model->kernel->is_hit && pipeline->profile.needs.addresses)
 		kernel_names_prepare(&model->kernel_names, &model->finder, model->kernel);
-	return check_sinks(pipeline);
+	VECTOR_FOR_EACH (sink, &pipeline->sinks) {
+		if ((*sink)->after_batch)
+			TRY((*sink)->after_batch(*sink));
+	}
+	return NULL;
 }
 
 static struct error *finish(struct stage *stage)
@@ -293,42 +293,28 @@ static struct error *finish(struct stage *stage)
 		start(pipeline);
 	TRY(waits_finish(&pipeline->waits,
 			 recording->has_end ? recording->end.time : pipeline->newest_time));
-	profile_finish(&pipeline->profile);
-	return pipeline->perf_sink ? perf_data_finish(&pipeline->perf_data) : NULL;
+	VECTOR_FOR_EACH (sink, &pipeline->sinks) {
+		if ((*sink)->finish)
+			TRY((*sink)->finish(*sink));
+	}
+	return NULL;
 }
 
-static struct profile_needs needs_of(const struct options *options)
-{
-	const bool for_pprof = options->paths[OUTPUT_PPROF];
-	const bool for_stacks =
-		for_pprof || options->paths[OUTPUT_FOLDED] || options->paths[OUTPUT_FLAMEGRAPH];
-	return (struct profile_needs){
-		.addresses = for_stacks || options->report.symbols || options->report.lines,
-		.stacks = for_stacks || options->report.symbols,
-		.comm = for_stacks,
-		.pid = for_pprof,
-		.tid = for_pprof,
-		.by = options->by,
-		.origin = options->filter.from - options->filter.from % NS_PER_MS,
-	};
-}
-
-struct error *pipeline_create(const struct options *options, struct catalog *catalog,
-			      struct pipeline **out)
+struct error *pipeline_create(const struct pipeline_settings *settings, struct catalog *catalog, struct pipeline **out)
 {
 	struct pipeline *pipeline = *out = must_calloc(1, sizeof(*pipeline));
 	pipeline->stage = (struct stage){ .push = push, .finish = finish };
-	pipeline->options = options;
+	pipeline->settings = settings;
 	recording_init(&pipeline->recording);
 	unwinder_init(&pipeline->unwinder, &pipeline->model);
-	filter_init(&pipeline->filter, &options->filter);
+	filter_init(&pipeline->filter, &settings->filter);
 	waits_init(&pipeline->waits, &pipeline->model, &pipeline->filter, take_wait, pipeline);
-	profile_init(&pipeline->profile, &pipeline->model, needs_of(options));
-	names_init(&pipeline->names, &pipeline->model,
-		   options->report.lines || options->paths[OUTPUT_PPROF]);
+	profile_init(&pipeline->profile, &pipeline->model, settings->needs);
+	VECTOR_PUSH(&pipeline->sinks, &pipeline->profile.sink);
+	names_init(&pipeline->names, &pipeline->model, settings->needs.lines);
 	table_init(&pipeline->counters, sizeof(struct counter));
 	TRY(model_init(&pipeline->model, &pipeline->recording, catalog));
-	VECTOR_FOR_EACH (argument, &options->elf_files)
+	VECTOR_FOR_EACH (argument, &settings->elf_files)
 		TRY(supplied_add(&pipeline->supplied, *argument));
 	return NULL;
 }
@@ -340,7 +326,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 	table_deinit(&pipeline->counters);
 	buffer_deinit(&pipeline->sample_copy);
 	stack_deinit(&pipeline->stack);
-	perf_data_deinit(&pipeline->perf_data);
+	VECTOR_FREE(&pipeline->sinks);
 	report_deinit(&pipeline->report);
 	names_deinit(&pipeline->names);
 	profile_deinit(&pipeline->profile);
@@ -354,19 +340,13 @@ void pipeline_destroy(struct pipeline *pipeline)
 }
 
 struct error *pipeline_run(struct pipeline *pipeline, const struct input_format *format,
-			   struct source *source, struct sink *perf_sink, struct sink *dump_sink)
+			   struct source *source)
 {
-	pipeline->perf_sink = perf_sink;
-	pipeline->dump_sink = dump_sink;
-	perf_data_init(&pipeline->perf_data, perf_sink, &pipeline->model);
 	CLEANUP(order_destroyp) struct stage *order =
 		order_create(&pipeline->stage, ORDER_MEMORY_LIMIT);
 	TRY(input_read(format, source, &pipeline->recording, order));
-	if (perf_sink)
-		finder_cache_embedded(&pipeline->model.finder);
-
 	report_build(&pipeline->report, &pipeline->profile, &pipeline->names, &pipeline->filter,
-		     pipeline->options->report);
+		     pipeline->settings->report);
 	pipeline->report.waits = pipeline->wait_event ? &pipeline->waits : NULL;
 	report_add_notes(&pipeline->report, &pipeline->names, &pipeline->filter);
 	return NULL;

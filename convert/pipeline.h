@@ -1,18 +1,26 @@
 /*
  * pipeline: one pass over one input. Records go from the reader through the order stage to the
- * model; each sample is resolved, filtered, unwound, counted, and written to the streamed outputs.
+ * model; each sample is resolved, filtered, unwound, and given to the sinks, of which the
+ * profile is the first.
  */
 #ifndef CONVERT_PIPELINE_H
 #define CONVERT_PIPELINE_H
 
+#include "convert/input/input.h"
 #include "convert/model/supplied.h"
-#include "convert/options.h"
-#include "convert/output/perf_data.h"
+#include "convert/report/report.h"
 #include "convert/unwind/unwinder.h"
+
+struct pipeline_settings {
+	struct profile_needs needs;
+	struct report_options report;
+	struct filter_options filter;
+	VECTOR(const char *) elf_files;
+};
 
 struct pipeline {
 	struct stage stage;
-	const struct options *options;
+	const struct pipeline_settings *settings;
 	struct recording recording;
 	struct model model;
 	struct supplied supplied;
@@ -22,9 +30,7 @@ struct pipeline {
 	struct profile profile;
 	struct names names;
 	struct report report;
-	struct perf_data perf_data;
-	struct sink *perf_sink; /* These two are NULL if they are not wanted. */
-	struct sink *dump_sink;
+	VECTOR(struct sample_sink *) sinks; /* Add to them before the run. They are not owned. */
 
 	bool is_started;
 	const struct event *wait_event; /* Or NULL. */
@@ -36,13 +42,12 @@ struct pipeline {
 };
 
 /* Call pipeline_destroy() whatever the result. */
-MUST_CHECK struct error *pipeline_create(const struct options *options, struct catalog *catalog,
-					 struct pipeline **out);
+MUST_CHECK struct error *pipeline_create(const struct pipeline_settings *settings,
+					 struct catalog *catalog, struct pipeline **out);
 void pipeline_destroy(struct pipeline *pipeline); /* Accepts NULL. */
 
-/* Reads all of the input, and builds the report. Either sink may be NULL. */
+/* Reads all of the input, and builds the report. */
 MUST_CHECK struct error *pipeline_run(struct pipeline *pipeline, const struct input_format *format,
-				      struct source *source, struct sink *perf_sink,
-				      struct sink *dump_sink);
+				      struct source *source);
 
 #endif

@@ -27,11 +27,15 @@ enum truncation {
 	TRUNCATION_COUNT,
 };
 
+struct stack_frame {
+	uint64_t address; /* For a caller, an address inside its call instruction. */
+	uint64_t sp;	  /* The stack pointer while it ran; 0 unless it came from a stack copy. */
+	uint32_t location;
+};
+
 /* Frames from the leaf to the root, the kernel's first. All zeros is an empty stack. */
 struct stack {
-	VECTOR(uint32_t) locations;
-	/* For a caller, an address inside its call instruction. */
-	VECTOR(uint64_t) addresses;
+	VECTOR(struct stack_frame) frames;
 	size_t kernel_count;
 	enum truncation truncation;
 	const struct binary *truncated_in; /* Where the walk ended, if that is part of the cause. */
@@ -39,13 +43,12 @@ struct stack {
 
 static inline void stack_deinit(struct stack *stack)
 {
-	VECTOR_FREE(&stack->locations);
-	VECTOR_FREE(&stack->addresses);
+	VECTOR_FREE(&stack->frames);
 }
 
 static inline void stack_clear(struct stack *stack)
 {
-	stack->locations.count = stack->addresses.count = stack->kernel_count = 0;
+	stack->frames.count = stack->kernel_count = 0;
 	stack->truncation = TRUNCATION_NONE;
 	stack->truncated_in = NULL;
 }
@@ -55,10 +58,9 @@ static inline bool stack_is_truncated(const struct stack *stack)
 	return stack->truncation && stack->truncation != TRUNCATION_NO_STACK;
 }
 
-static inline void stack_push(struct stack *stack, uint32_t location, uint64_t address)
+static inline void stack_push(struct stack *stack, uint32_t location, uint64_t address, uint64_t sp)
 {
-	VECTOR_PUSH(&stack->locations, location);
-	VECTOR_PUSH(&stack->addresses, address);
+	VECTOR_PUSH(&stack->frames, (struct stack_frame){ address, sp, location });
 }
 
 struct resolved {
@@ -66,6 +68,8 @@ struct resolved {
 	const struct record *record;	/* NULL for a wait. */
 	const struct sample_tail *tail; /* NULL if the event has no such fields. */
 	struct sample sample;
+	uint64_t elapsed; /* From the recording's start; of a wait, its last nanosecond that counts.
+			   */
 	uint16_t cpumode;
 	struct thread *thread;
 	struct location location;

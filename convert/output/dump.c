@@ -1,10 +1,15 @@
-#include "convert/output/dump.h"
-
+/* dump: one line for each record, with every field that was recorded and its names resolved. */
 #include <inttypes.h>
 #include <sys/mman.h>
 
 #include "convert/elf/demangle.h"
-#include "libutil/text.h"
+#include "convert/output/output.h"
+
+struct dump {
+	struct sample_sink sink;
+	struct outbuf *outbuf;
+	struct names *names;
+};
 
 static void put_field(struct buffer *out, const char *name, const char *text)
 {
@@ -157,20 +162,22 @@ static void put_tail(struct buffer *out, const struct resolved *sample)
 static void put_stack(struct buffer *out, struct names *names, const struct stack *stack)
 {
 	buffer_put_text(out, " stack=[");
-	for (size_t i = 0; stack->truncation != TRUNCATION_NO_STACK && i < stack->locations.count;
+	for (size_t i = 0; stack->truncation != TRUNCATION_NO_STACK && i < stack->frames.count;
 	     i++) {
 		buffer_put_text(out, i ? "; " : "");
-		put_place(out, names, stack->addresses.items[i],
-			  model_location(names->model, stack->locations.items[i]));
+		put_place(out, names, stack->frames.items[i].address,
+			  model_location(names->model, stack->frames.items[i].location));
 	}
 	buffer_put_text(out, !stack->truncation			      ? "]" :
 			     stack->truncation == TRUNCATION_NO_STACK ? "no stack]" :
 									"; truncated]");
 }
 
-void dump_sample(struct sink *sink, struct names *names, const struct resolved *sample)
+static void dump_sample(struct sample_sink *sink, const struct resolved *sample)
 {
-	struct buffer *out = &sink->bytes;
+	const struct dump *dump = CONTAINER_OF(sink, struct dump, sink);
+	struct names *names = dump->names;
+	struct buffer *out = &dump->outbuf->bytes;
 	const struct perf_event_attr *attr = &sample->event->attr;
 	put_start(out, "SAMPLE", &sample->sample.where, sample->thread);
 	put_field(out, "event", sample->event->name ? sample->event->name : UNKNOWN_NAME);
@@ -193,7 +200,7 @@ void dump_sample(struct sink *sink, struct names *names, const struct resolved *
 	if (sample->stack)
 		put_stack(out, names, sample->stack);
 	buffer_put_u8(out, '\n');
-	sink_drain(sink);
+	outbuf_drain(dump->outbuf);
 }
 
 enum field_type { SKIP, TASK, EVENT, U16, U32, U64, HEX, TEXT, WORDS, BYTES };
@@ -380,19 +387,51 @@ static void describe_note(struct line *line, const struct record *record)
 	buffer_printf(out, " bytes=%zu", note.bytes.size);
 }
 
-void dump_record(struct sink *sink, struct names *names, const struct record *record)
+static void dump_record(struct sample_sink *sink, const struct record *record)
 {
-	struct line line = { .events = &names->model->recording->events,
+	const struct dump *dump = CONTAINER_OF(sink, struct dump, sink);
+	struct buffer *out = &dump->outbuf->bytes;
+	struct line line = { .events = &dump->names->model->recording->events,
 			     .where = { 0, record->time, NO_TASK, NO_TASK, NO_CPU } };
 	if (record->type >= NOTE_FIRST)
 		describe_note(&line, record);
 	else
 		describe_kernel_record(&line, record,
 				       &line.events->list.items[record->event]->layout);
-	put_start(&sink->bytes, line.kind, &line.where,
-		  tasks_find_thread(&names->model->tasks, line.where.tid));
-	buffer_put_span(&sink->bytes, buffer_span(&line.fields));
-	buffer_put_u8(&sink->bytes, '\n');
+	put_start(out, line.kind, &line.where,
+		  tasks_find_thread(&dump->names->model->tasks, line.where.tid));
+	buffer_put_span(out, buffer_span(&line.fields));
+	buffer_put_u8(out, '\n');
 	buffer_deinit(&line.fields);
-	sink_drain(sink);
+	outbuf_drain(dump->outbuf);
 }
+
+static void destroy_dump(struct sample_sink *sink)
+{
+	free(CONTAINER_OF(sink, struct dump, sink));
+}
+
+static struct sample_sink *open_dump(const struct counted *input, struct output_job *job)
+{
+	struct dump *dump = must_calloc(1, sizeof(*dump));
+	*dump = (struct dump){
+		{ .sample = dump_sample, .after_record = dump_record, .destroy = destroy_dump },
+		&job->outbuf,
+		input->names
+	};
+	return &dump->sink;
+}
+
+static void end_dump(const struct results *results, struct output_job *job)
+{
+	outbuf_flush(&job->outbuf);
+	report_log_notes(results->now.report);
+}
+
+const struct output dump_output = {
+	.option = "dump",
+	.help = "print each record, and no summary",
+	.kind = OUTPUT_SUMMARY,
+	.open_sink = open_dump,
+	.write = end_dump,
+};

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "convert/output/output.h"
-#include "convert/profile/paths.h"
+#include "convert/report/paths.h"
 
 #define WIDTH 1200
 #define MARGIN 10
@@ -36,6 +36,7 @@ struct graph {
 	const struct event *event;
 	const struct event_diff *diff; /* NULL unless the base has the event too. */
 	struct buffer *out;
+	VECTOR(struct frame) open; /* The callers of the frame that is being visited. */
 	VECTOR(struct frame) frames;
 	size_t bytes;
 	uint64_t widest_pruned; /* The width of the widest frame that was left out, or 0. */
@@ -91,37 +92,39 @@ static void keep_frame(struct graph *graph, const struct frame *frame)
 		prune(graph);
 }
 
-/* Sorted paths that share a start are neighbours, so a frame is a run of them. */
-static void collect_frames(struct graph *graph, const struct paths *paths)
+static void add_to_frame(struct frame *frame, uint64_t width, struct weight weight,
+			 struct weight base)
 {
+	frame->width = saturating_add(frame->width, width);
+	weight_add(&frame->weight, weight);
+	weight_add(&frame->base, base);
+}
+
+static void enter_frame(void *context, const struct label *label, const struct path_weight *self)
+{
+	struct graph *graph = context;
 	const struct output_options *options = &graph->results->options;
-	VECTOR(struct frame) open = { 0 };
-	VECTOR_FOR_EACH (path, &paths->sorted) {
-		size_t shared = 0;
-		while (shared < MIN(open.count, path->length) &&
-		       open.items[shared].label == paths_label(paths, path, shared))
-			shared++;
-		while (open.count > shared)
-			keep_frame(graph, &open.items[--open.count]);
-		for (; shared < path->length; shared++)
-			VECTOR_PUSH(&open,
-				    (struct frame){ .label = paths_label(paths, path, shared),
-						    .depth = (uint32_t)shared + 1,
-						    .start = graph->all.width });
+	struct frame frame = { .label = label,
+			       .depth = (uint32_t)graph->open.count + 1,
+			       .start = graph->all.width };
+	if (self) {
 		/* The base has width too, or the code that a change removed would not be drawn. */
-		const uint64_t width = saturating_add(output_weight(options, path->weight),
-						      output_weight(options, path->base));
-		for (size_t i = 0; i <= open.count; i++) {
-			struct frame *frame = i < open.count ? &open.items[i] : &graph->all;
-			frame->width = saturating_add(frame->width, width);
-			weight_add(&frame->weight, path->weight);
-			weight_add(&frame->base, path->base);
-		}
+		add_to_frame(&frame,
+			     saturating_add(output_weight(options, self->weight),
+					    output_weight(options, self->base)),
+			     self->weight, self->base);
+		add_to_frame(&graph->all, frame.width, frame.weight, frame.base);
 	}
-	while (open.count)
-		keep_frame(graph, &open.items[--open.count]);
-	VECTOR_FREE(&open);
-	prune(graph);
+	VECTOR_PUSH(&graph->open, frame);
+}
+
+static void leave_frame(void *context)
+{
+	struct graph *graph = context;
+	struct frame *frame = &graph->open.items[--graph->open.count];
+	if (graph->open.count)
+		add_to_frame(frame - 1, frame->width, frame->weight, frame->base);
+	keep_frame(graph, frame);
 }
 
 static void put_escaped(struct buffer *out, const char *printable, size_t columns)
@@ -337,21 +340,23 @@ static void make_paths(struct paths *paths, const struct graph *graph)
 	if (graph->diff)
 		paths_add(paths, results->base.profile, results->base.names,
 			  graph->diff->base->event, true);
-	paths_sort(paths);
 }
 
-void write_flamegraph(const struct results *results, struct sink *sink)
+static void write_flamegraph(const struct results *results, struct output_job *job)
 {
+	struct outbuf *outbuf = &job->outbuf;
 	char all_name[] = "all";
 	const struct label all = { all_name, strlen(all_name), LABEL_COMM, NULL };
 	struct graph graph = { .results = results,
 			       .event = results->main_event,
-			       .out = &sink->bytes,
+			       .out = &outbuf->bytes,
 			       .all = { .label = &all } };
 	graph.diff = results->diff ? diff_of_event(results->diff, graph.event) : NULL;
 	CLEANUP(paths_deinit) struct paths paths;
 	make_paths(&paths, &graph);
-	collect_frames(&graph, &paths);
+	paths_visit(&paths, &(struct paths_visitor){ enter_frame, leave_frame }, &graph);
+	VECTOR_FREE(&graph.open);
+	prune(&graph);
 	uint32_t depth = 0;
 	VECTOR_FOR_EACH (frame, &graph.frames)
 		depth = MAX(depth, frame->depth);
@@ -361,7 +366,7 @@ void write_flamegraph(const struct results *results, struct sink *sink)
 		put_frame(&graph, &graph.all);
 	VECTOR_FOR_EACH (frame, &graph.frames) {
 		put_frame(&graph, frame);
-		sink_drain(sink);
+		outbuf_drain(outbuf);
 	}
 	buffer_put_text(graph.out, "</g>\n");
 	put_header(&graph);
@@ -371,3 +376,12 @@ void write_flamegraph(const struct results *results, struct sink *sink)
 		      MARGIN, WIDTH - 2 * MARGIN, BOTH_ENDS, CHARACTER_WIDTH, script);
 	VECTOR_FREE(&graph.frames);
 }
+
+const struct output flamegraph_output = {
+	.option = "flamegraph",
+	.help = "write a flame graph as SVG",
+	.kind = OUTPUT_FILE,
+	.needs = { .stacks = true, .comm = true },
+	.shows_one_event = true,
+	.write = write_flamegraph,
+};

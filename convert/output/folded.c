@@ -2,31 +2,51 @@
 #include <inttypes.h>
 
 #include "convert/output/output.h"
-#include "convert/profile/paths.h"
+#include "convert/report/paths.h"
 
-void write_folded(const struct results *results, struct sink *sink)
+struct folder {
+	const struct output_options *options;
+	struct outbuf *outbuf;
+	struct buffer line; /* The frames that are entered, each with a ';' behind it. */
+	VECTOR(size_t) starts;
+};
+
+static void enter(void *context, const struct label *label, const struct path_weight *self)
 {
-	const struct counted *now = &results->now;
+	struct folder *folder = context;
+	VECTOR_PUSH(&folder->starts, folder->line.size);
+	buffer_put(&folder->line, label->text, label->length);
+	if (self) {
+		buffer_put_span(&folder->outbuf->bytes, buffer_span(&folder->line));
+		buffer_printf(&folder->outbuf->bytes, " %" PRIu64 "\n",
+			      output_weight(folder->options, self->weight));
+		outbuf_drain(folder->outbuf);
+	}
+	buffer_put_u8(&folder->line, ';');
+}
+
+static void leave(void *context)
+{
+	struct folder *folder = context;
+	folder->line.size = folder->starts.items[--folder->starts.count];
+}
+
+static void write_folded(const struct results *results, struct output_job *job)
+{
 	CLEANUP(paths_deinit) struct paths paths;
 	paths_init(&paths, PATHS_FOLDED, !results->options.no_inline);
-	paths_add(&paths, now->profile, now->names, results->main_event, false);
-	paths_sort(&paths);
-	/* Sorted lines start alike, so each is made from the one before. */
-	CLEANUP(buffer_deinit) struct buffer line = { 0 };
-	VECTOR(size_t) ends = { 0 };
-	VECTOR_FOR_EACH (path, &paths.sorted) {
-		ends.count = ends.count ? paths_shared_steps(&paths, path - 1, path) : 0;
-		line.size = ends.count ? ends.items[ends.count - 1] : 0;
-		while (ends.count < path->length) {
-			const struct label *label = paths_label(&paths, path, ends.count);
-			buffer_put(&line, label->text, label->length);
-			buffer_put_u8(&line, ';');
-			VECTOR_PUSH(&ends, line.size);
-		}
-		buffer_put(&sink->bytes, buffer_text(&line), line.size - 1);
-		buffer_printf(&sink->bytes, " %" PRIu64 "\n",
-			      output_weight(&results->options, path->weight));
-		sink_drain(sink);
-	}
-	VECTOR_FREE(&ends);
+	paths_add(&paths, results->now.profile, results->now.names, results->main_event, false);
+	struct folder folder = { .options = &results->options, .outbuf = &job->outbuf };
+	paths_visit(&paths, &(struct paths_visitor){ enter, leave }, &folder);
+	buffer_deinit(&folder.line);
+	VECTOR_FREE(&folder.starts);
 }
+
+const struct output folded_output = {
+	.option = "folded",
+	.help = "write folded stacks",
+	.kind = OUTPUT_FILE,
+	.needs = { .stacks = true, .comm = true },
+	.shows_one_event = true,
+	.write = write_folded,
+};

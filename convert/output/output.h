@@ -1,11 +1,12 @@
 /*
- * output: the writers that run once all is counted. Each is one file and one function.
+ * output: all that a conversion can write. Each output is a file that defines a struct output, and
+ * a row in OUTPUTS below; its option, its file and what must be counted for it follow from those.
  */
 #ifndef CONVERT_OUTPUT_OUTPUT_H
 #define CONVERT_OUTPUT_OUTPUT_H
 
-#include "convert/output/sink.h"
-#include "convert/profile/diff.h"
+#include "convert/output/outbuf.h"
+#include "convert/report/diff.h"
 #include "libutil/text.h"
 
 struct output_options {
@@ -31,11 +32,50 @@ struct results {
 	struct output_options options;
 };
 
-void write_summary(const struct results *results, struct sink *sink);
-void write_json(const struct results *results, struct sink *sink);
-void write_folded(const struct results *results, struct sink *sink);
-void write_flamegraph(const struct results *results, struct sink *sink);
-void write_pprof(const struct results *results, struct sink *sink);
+struct output_job;
+
+enum output_kind {
+	OUTPUT_FILE,	/* The option's value names the file. */
+	OUTPUT_SUMMARY, /* The option is a flag, and this is printed in place of the text summary.
+			 */
+};
+
+struct output {
+	const char *option; /* Without its dashes; NULL for the text summary, which needs none. */
+	char letter;
+	const char *help;
+	enum output_kind kind;
+	struct profile_needs needs;
+	bool is_binary;	      /* No terminal gets it. */
+	bool is_recording;    /* It holds more than names and counts: it is private, and keeps
+				 NAME.old. */
+	bool shows_one_event; /* The main event. */
+	/* For an output that follows the samples as they come. The report is not built yet. */
+	struct sample_sink *(*open_sink)(const struct counted *input, struct output_job *job);
+	/* For one that is written once all is counted. An output may have both. */
+	void (*write)(const struct results *results, struct output_job *job);
+};
+
+/* An output that was asked for. */
+struct output_job {
+	const struct output *output;
+	const char *value; /* Of its option. */
+	struct outbuf outbuf;
+	struct sample_sink *sink; /* What open_sink() gave, or NULL. */
+};
+
+/* In the order of --help. */
+#define OUTPUTS(ROW)    \
+	ROW(perf_data)  \
+	ROW(folded)     \
+	ROW(flamegraph) \
+	ROW(pprof)      \
+	ROW(json)       \
+	ROW(dump)       \
+	ROW(summary)
+
+#define DECLARE_OUTPUT(name) extern const struct output name##_output;
+OUTPUTS(DECLARE_OUTPUT)
 
 /* What --weight chose. Without periods, samples are all there is. */
 static inline uint64_t output_weight(const struct output_options *options, struct weight weight)

@@ -2,7 +2,6 @@
 #include <zlib.h>
 
 #include "convert/output/output.h"
-#include "convert/profile/paths.h"
 #include "libutil/text.h"
 
 #define GZIP_WINDOW (15 + 16)
@@ -53,7 +52,7 @@ struct mapping {
 struct pprof {
 	const struct results *results;
 	struct names *names;
-	struct sink *sink;
+	struct outbuf *outbuf;
 	z_stream gzip;
 	struct buffer plain; /* Top-level fields that wait to be compressed. */
 	struct table strings, functions, locations;
@@ -86,15 +85,15 @@ static void put_nested(struct buffer *out, unsigned field, struct buffer *conten
 
 static void compress_plain(struct pprof *pprof, int flush)
 {
-	struct buffer *out = &pprof->sink->bytes;
+	struct buffer *out = &pprof->outbuf->bytes;
 	pprof->gzip.next_in = pprof->plain.data;
 	pprof->gzip.avail_in = (uInt)pprof->plain.size;
 	do {
-		pprof->gzip.next_out = buffer_reserve(out, SINK_BLOCK);
-		pprof->gzip.avail_out = SINK_BLOCK;
+		pprof->gzip.next_out = buffer_reserve(out, OUTBUF_BLOCK);
+		pprof->gzip.avail_out = OUTBUF_BLOCK;
 		deflate(&pprof->gzip, flush);
-		out->size += SINK_BLOCK - pprof->gzip.avail_out;
-		sink_drain(pprof->sink);
+		out->size += OUTBUF_BLOCK - pprof->gzip.avail_out;
+		outbuf_drain(pprof->outbuf);
 	} while (pprof->gzip.avail_out == 0);
 	pprof->plain.size = 0;
 }
@@ -226,14 +225,15 @@ static void put_values(struct pprof *pprof, struct buffer *sample, const struct 
 
 static void put_sample(struct pprof *pprof, const struct member *members, size_t count)
 {
-	const struct bucket bucket = profile_bucket(pprof->results->now.profile, members->bucket);
+	const struct profile *profile = pprof->results->now.profile;
+	const struct bucket bucket = profile_bucket(profile, members->bucket);
 	struct buffer sample = { 0 }, locations = { 0 };
-	for (size_t depth = 0; !bucket.has_no_stack && depth <= bucket.caller_count; depth++)
-		put_varint(&locations, location_id(pprof, bucket_location(&bucket, depth)));
-	if (bucket.is_truncated || bucket.has_no_stack)
+	struct profile_stack stack = bucket.stack;
+	for (bool more = stack.kind != STACK_MISSED; more; more = profile_step_out(profile, &stack))
+		put_varint(&locations, location_id(pprof, stack.leaf));
+	if (stack_mark(stack.kind))
 		put_varint(&locations,
-			   mark_id(pprof, bucket.has_no_stack ? NO_STACK_NAME : TRUNCATED_NAME,
-				   bucket.has_no_stack));
+			   mark_id(pprof, stack_mark(stack.kind), stack.kind == STACK_MISSED));
 	put_nested(&sample, SAMPLE_LOCATIONS, &locations);
 	put_values(pprof, &sample, members, count);
 	put_label(pprof, &sample, "pid", LABEL_NUMBER, (uint64_t)(int32_t)bucket.context->pid);
@@ -257,10 +257,9 @@ static void put_samples(struct pprof *pprof)
 	table_init(&samples, 0);
 	for (uint32_t i = 0; i < count; i++) {
 		const struct bucket bucket = profile_bucket(profile, i);
-		/* Contexts and stacks are interned, so their addresses stand for them. */
-		const struct key key = key_pair((uintptr_t)bucket.context,
-						bucket.callers ? (uintptr_t)bucket.callers :
-								 (uint64_t)bucket.leaf << 1 | 1);
+		/* Contexts are interned, so their addresses stand for them. */
+		const struct key key =
+			key_bytes(&bucket.stack, sizeof(bucket.stack), (uintptr_t)bucket.context);
 		members[i] = (struct member){ table_intern(&samples, key), i,
 					      pprof->types[bucket.event] };
 	}
@@ -269,7 +268,7 @@ static void put_samples(struct pprof *pprof)
 		while (end < count && members[end].sample == members[first].sample)
 			end++;
 		put_sample(pprof, members + first, end - first);
-		if (pprof->plain.size >= SINK_BLOCK)
+		if (pprof->plain.size >= OUTBUF_BLOCK)
 			compress_plain(pprof, Z_NO_FLUSH);
 	}
 }
@@ -342,9 +341,10 @@ static void put_description(struct pprof *pprof)
 		put_number(&pprof->plain, PROFILE_COMMENT, string_id(pprof, *note));
 }
 
-void write_pprof(const struct results *results, struct sink *sink)
+static void write_pprof(const struct results *results, struct output_job *job)
 {
-	struct pprof pprof = { .results = results, .names = results->now.names, .sink = sink };
+	struct outbuf *outbuf = &job->outbuf;
+	struct pprof pprof = { .results = results, .names = results->now.names, .outbuf = outbuf };
 	if (deflateInit2(&pprof.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
 			 Z_DEFAULT_STRATEGY) != Z_OK)
 		out_of_memory();
@@ -368,3 +368,12 @@ void write_pprof(const struct results *results, struct sink *sink)
 	table_deinit(&pprof.locations);
 	table_deinit(&pprof.mappings);
 }
+
+const struct output pprof_output = {
+	.option = "pprof",
+	.help = "write a pprof profile",
+	.kind = OUTPUT_FILE,
+	.needs = { .stacks = true, .lines = true, .comm = true, .pid = true, .tid = true },
+	.is_binary = true,
+	.write = write_pprof,
+};

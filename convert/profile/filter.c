@@ -108,9 +108,9 @@ static void remember_number(struct table *seen, uint32_t number)
 		table_intern(seen, key_number(number));
 }
 
-static void remember(struct filter *filter, const struct resolved *sample, uint64_t elapsed)
+static void remember(struct filter *filter, const struct resolved *sample)
 {
-	filter->latest = MAX(filter->latest, elapsed);
+	filter->latest = MAX(filter->latest, sample->elapsed);
 	remember_number(&filter->seen_pids, sample->sample.where.pid);
 	remember_number(&filter->seen_tids, sample->sample.where.tid);
 	remember_number(&filter->seen_cpus, sample->sample.where.cpu);
@@ -120,11 +120,12 @@ static void remember(struct filter *filter, const struct resolved *sample, uint6
 			comm;
 }
 
-bool filter_passes(struct filter *filter, const struct resolved *sample, uint64_t elapsed)
+bool filter_passes(struct filter *filter, const struct resolved *sample)
 {
 	/* A wait has been clipped to the window already. */
-	const bool in_window = sample->record ? filter_overlap(filter, elapsed, elapsed + 1) :
-						sample->sample.period;
+	const bool in_window =
+		sample->record ? filter_overlap(filter, sample->elapsed, sample->elapsed + 1) :
+				 sample->sample.period;
 	if (in_window && filter_passes_event(filter, sample->event) &&
 	    filter_passes_task(filter, sample->thread, sample->sample.where.cpu)) {
 		filter->passed++;
@@ -132,7 +133,7 @@ bool filter_passes(struct filter *filter, const struct resolved *sample, uint64_
 	}
 	filter->refused++;
 	if (!filter->passed)
-		remember(filter, sample, elapsed);
+		remember(filter, sample);
 	return false;
 }
 

@@ -47,8 +47,8 @@ bool filter_passes_event(const struct filter *filter, const struct event *event)
 bool filter_passes_task(const struct filter *filter, const struct thread *thread, uint32_t cpu);
 /* How much of an interval, counted from the recording's start, lies in the window. */
 uint64_t filter_overlap(const struct filter *filter, uint64_t from, uint64_t to);
-/* Decides on a sample, and counts it. `elapsed` is its time from the recording's start. */
-bool filter_passes(struct filter *filter, const struct resolved *sample, uint64_t elapsed);
+/* Decides on a sample, and counts it. */
+bool filter_passes(struct filter *filter, const struct resolved *sample);
 
 /* Says what the recording has, for each filter in use. */
 void filter_describe_choices(const struct filter *filter, const struct event_table *events,

@@ -1,37 +1,18 @@
 #include "convert/profile/profile.h"
 
-/* A bucket's key holds a location, or this flag and a trace. */
-#define IS_TRACE UINT32_C(0x80000000)
+/* A bucket's key holds a stack as its kind, above a location or a frame of the tree. */
+#define KIND_SHIFT 30
+#define ID_LIMIT (UINT32_C(1) << KIND_SHIFT)
 #define MAX_INTERVALS 40
 
-struct trace {
-	size_t first;
-	uint32_t count;
-	bool is_truncated;
-	bool has_no_stack;
-};
-
-void profile_init(struct profile *profile, struct model *model, struct profile_needs needs)
+void profile_needs_add(struct profile_needs *sum, struct profile_needs more)
 {
-	needs.comm |= needs.by == SPLIT_COMM || needs.by == SPLIT_PID || needs.by == SPLIT_TID;
-	needs.pid |= needs.by == SPLIT_PID || needs.by == SPLIT_TID;
-	needs.tid |= needs.by == SPLIT_TID;
-	*profile = (struct profile){ .model = model, .needs = needs, .interval = NS_PER_MS };
-	table_init(&profile->buckets, sizeof(struct weight));
-	table_init(&profile->contexts, sizeof(struct context));
-	table_init(&profile->traces, sizeof(struct trace));
-	table_init(&profile->truncations, sizeof(struct truncation_tally));
-}
-
-void profile_deinit(struct profile *profile)
-{
-	table_deinit(&profile->buckets);
-	table_deinit(&profile->contexts);
-	table_deinit(&profile->traces);
-	table_deinit(&profile->truncations);
-	VECTOR_FREE(&profile->frames);
-	VECTOR_FREE(&profile->plain);
-	VECTOR_FREE(&profile->events);
+	sum->addresses |= more.addresses || more.stacks || more.lines;
+	sum->stacks |= more.stacks;
+	sum->lines |= more.lines;
+	sum->comm |= more.comm;
+	sum->pid |= more.pid;
+	sum->tid |= more.tid;
 }
 
 struct event_tally *profile_tally(struct profile *profile, uint32_t event)
@@ -61,20 +42,60 @@ static uint32_t intern_context(struct profile *profile, const struct thread *thr
 	return index;
 }
 
-static uint32_t intern_trace(struct profile *profile, const struct stack *stack)
+uint32_t profile_context_of(struct profile *profile, struct thread *thread)
 {
-	const struct trace made = { profile->frames.count, (uint32_t)stack->locations.count,
-				    stack_is_truncated(stack),
-				    stack->truncation == TRUNCATION_NO_STACK };
-	const struct key key = key_bytes(stack->locations.items, made.count * sizeof(uint32_t),
-					 made.is_truncated + 2U * made.has_no_stack);
-	const uint32_t index = table_intern(&profile->traces, key);
-	struct trace *trace = table_value(&profile->traces, index);
-	if (!trace->count) {
-		*trace = made;
-		VECTOR_APPEND(&profile->frames, stack->locations.items, made.count);
+	if (!thread->tag)
+		thread->tag = intern_context(profile, thread) + 1;
+	return thread->tag - 1;
+}
+
+static bool keeps_stack(const struct profile *profile, const struct resolved *sample)
+{
+	return sample->stack && profile->needs.stacks && sample->stack->frames.count;
+}
+
+/* Gives the stack as a bucket's key holds it. */
+static uint32_t intern_stack(struct profile *profile, const struct resolved *sample)
+{
+	const struct stack *stack = sample->stack;
+	struct stack_tree *tree = &profile->tree;
+	struct recent_stack *recent = &profile->recent[sample->thread->tid % PROFILE_RECENT_STACKS];
+	const struct stack_frame *next = stack->frames.items + stack->frames.count;
+	const size_t limit = MIN(recent->frames.count, stack->frames.count);
+	size_t shared = 0;
+	for (; shared < limit &&
+	       stack_tree_value(tree, recent->frames.items[shared]) == next[-1].location;
+	     next--)
+		shared++;
+	recent->frames.count = shared;
+	uint32_t frame = shared ? recent->frames.items[shared - 1] : STACK_ROOT;
+	while (next > stack->frames.items) {
+		frame = stack_tree_child(tree, frame, (--next)->location);
+		VECTOR_PUSH(&recent->frames, frame);
 	}
-	return index | IS_TRACE;
+	if (frame >= ID_LIMIT)
+		out_of_memory();
+	const enum stack_kind kind = stack_is_truncated(stack) ? STACK_TRUNCATED :
+				     stack->truncation	       ? STACK_MISSED :
+								 STACK_COMPLETE;
+	return (uint32_t)kind << KIND_SHIFT | frame;
+}
+
+static struct profile_stack unpack_stack(const struct profile *profile, uint32_t packed)
+{
+	struct profile_stack stack = { packed >> KIND_SHIFT, packed % ID_LIMIT, STACK_ROOT };
+	if (stack.kind != STACK_LEAF_ONLY) {
+		stack.callers = stack.leaf;
+		profile_step_out(profile, &stack);
+	}
+	return stack;
+}
+
+struct profile_stack profile_stack_of(struct profile *profile, const struct resolved *sample)
+{
+	return unpack_stack(profile, keeps_stack(profile, sample) ?
+					     intern_stack(profile, sample) :
+					     model_location_id(profile->model, sample->location));
 }
 
 static void count_truncation(struct profile *profile, const struct stack *stack)
@@ -126,8 +147,9 @@ static void count_queued(struct profile *profile)
 	queue->count = 0;
 }
 
-void profile_finish(struct profile *profile)
+static struct error *finish(struct sample_sink *sink)
 {
+	struct profile *profile = CONTAINER_OF(sink, struct profile, sink);
 	count_queued(profile);
 	for (uint32_t location = 0; location < profile->plain.count; location++) {
 		const struct weight weight = profile->plain.items[location];
@@ -135,6 +157,7 @@ void profile_finish(struct profile *profile)
 			weight_add(table_ensure(&profile->buckets, key_number(location)), weight);
 	}
 	VECTOR_FREE(&profile->plain);
+	return NULL;
 }
 
 static void enqueue(struct profile *profile, struct key bucket, struct location location,
@@ -168,11 +191,11 @@ static void widen_intervals(struct profile *profile)
 	table_deinit(&narrow);
 }
 
-static uint32_t slot_of(struct profile *profile, const struct resolved *sample, uint64_t elapsed)
+static uint32_t slot_of(struct profile *profile, const struct resolved *sample)
 {
 	if (profile->needs.by != SPLIT_TIME)
 		return profile->needs.by == SPLIT_CPU ? sample->sample.where.cpu : 0;
-	elapsed -= profile->needs.origin;
+	const uint64_t elapsed = sample->elapsed - profile->needs.origin;
 	while (elapsed / profile->interval >= MAX_INTERVALS)
 		widen_intervals(profile);
 	return (uint32_t)(elapsed / profile->interval);
@@ -184,9 +207,9 @@ static inline void add_to_slot(struct profile *profile, const struct resolved *s
 {
 	const struct weight weight = { samples, period };
 	struct key key = key_pair((uint64_t)sample->event->index << 32 | slot,
-				  (uint64_t)(sample->thread->tag - 1) << 32);
-	if (sample->stack && profile->needs.stacks && sample->stack->locations.count) {
-		key.low |= intern_trace(profile, sample->stack);
+				  (uint64_t)profile_context_of(profile, sample->thread) << 32);
+	if (keeps_stack(profile, sample)) {
+		key.low |= intern_stack(profile, sample);
 	} else if (profile->needs.addresses) {
 		enqueue(profile, key, sample->location, weight);
 		return;
@@ -197,10 +220,10 @@ static inline void add_to_slot(struct profile *profile, const struct resolved *s
 }
 
 /* Each interval gets its part of a wait's time, and the last one counts the wait. */
-static void spread_wait(struct profile *profile, const struct resolved *wait, uint64_t elapsed)
+static void spread_wait(struct profile *profile, const struct resolved *wait)
 {
-	const uint32_t last = slot_of(profile, wait, elapsed);
-	const uint64_t end = elapsed + 1 - profile->needs.origin;
+	const uint32_t last = slot_of(profile, wait);
+	const uint64_t end = wait->elapsed + 1 - profile->needs.origin;
 	for (uint64_t from = end - wait->sample.period, to; from < end; from = to) {
 		const uint32_t slot = (uint32_t)(from / profile->interval);
 		to = slot == last ? end : (slot + 1) * profile->interval;
@@ -208,25 +231,25 @@ static void spread_wait(struct profile *profile, const struct resolved *wait, ui
 	}
 }
 
-void profile_add(struct profile *profile, const struct resolved *sample, uint64_t elapsed)
+static void take_sample(struct sample_sink *sink, const struct resolved *sample)
 {
-	struct thread *thread = sample->thread;
+	struct profile *profile = CONTAINER_OF(sink, struct profile, sink);
 	const uint64_t period = sample->sample.period;
-	if (!thread->tag)
-		thread->tag = intern_context(profile, thread) + 1;
-	if (!thread->tid && binary_is_in_kernel(sample->location.binary))
+	if (!sample->thread->tid && binary_is_in_kernel(sample->location.binary))
 		profile_tally(profile, sample->event->index)->idle_period += period;
 	if (sample->stack)
 		count_stack(profile, sample);
-	profile->latest = MAX(profile->latest, elapsed);
+	profile->latest = MAX(profile->latest, sample->elapsed);
 	if (!sample->record && profile->needs.by == SPLIT_TIME)
-		spread_wait(profile, sample, elapsed);
+		spread_wait(profile, sample);
 	else
-		add_to_slot(profile, sample, slot_of(profile, sample, elapsed), 1, period);
+		add_to_slot(profile, sample, slot_of(profile, sample), 1, period);
 }
 
-void profile_note(struct profile *profile, const struct record *record)
+/* Counts the records that tell of loss and throttling. */
+static void take_record(struct sample_sink *sink, const struct record *record)
 {
+	struct profile *profile = CONTAINER_OF(sink, struct profile, sink);
 	struct cursor body = record_body(record_span(record));
 	const struct event *named;
 	switch (record->type) {
@@ -264,20 +287,40 @@ uint64_t profile_lost(struct profile *profile, const struct event *event)
 struct bucket profile_bucket(const struct profile *profile, uint32_t index)
 {
 	const struct key *key = table_key(&profile->buckets, index);
-	struct bucket bucket = {
+	return (struct bucket){
 		.event = (uint32_t)(key->high >> 32),
 		.slot = (uint32_t)key->high,
 		.context = table_value(&profile->contexts, (uint32_t)(key->low >> 32)),
 		.weight = *(const struct weight *)table_value(&profile->buckets, index),
-		.leaf = (uint32_t)key->low,
+		.stack = unpack_stack(profile, (uint32_t)key->low),
 	};
-	if (bucket.leaf & IS_TRACE) {
-		const struct trace *trace = table_value(&profile->traces, bucket.leaf & ~IS_TRACE);
-		bucket.leaf = profile->frames.items[trace->first];
-		bucket.callers = profile->frames.items + trace->first + 1;
-		bucket.caller_count = trace->count - 1;
-		bucket.is_truncated = trace->is_truncated;
-		bucket.has_no_stack = trace->has_no_stack;
-	}
-	return bucket;
+}
+
+void profile_init(struct profile *profile, struct model *model, struct profile_needs needs)
+{
+	needs.comm |= needs.by == SPLIT_COMM || needs.by == SPLIT_PID || needs.by == SPLIT_TID;
+	needs.pid |= needs.by == SPLIT_PID || needs.by == SPLIT_TID;
+	needs.tid |= needs.by == SPLIT_TID;
+	*profile = (struct profile){
+		.sink = { .sample = take_sample, .after_record = take_record, .finish = finish },
+		.model = model,
+		.needs = needs,
+		.interval = NS_PER_MS,
+	};
+	table_init(&profile->buckets, sizeof(struct weight));
+	table_init(&profile->contexts, sizeof(struct context));
+	stack_tree_init(&profile->tree);
+	table_init(&profile->truncations, sizeof(struct truncation_tally));
+}
+
+void profile_deinit(struct profile *profile)
+{
+	table_deinit(&profile->buckets);
+	table_deinit(&profile->contexts);
+	stack_tree_deinit(&profile->tree);
+	table_deinit(&profile->truncations);
+	for (size_t i = 0; i < PROFILE_RECENT_STACKS; i++)
+		VECTOR_FREE(&profile->recent[i].frames);
+	VECTOR_FREE(&profile->plain);
+	VECTOR_FREE(&profile->events);
 }

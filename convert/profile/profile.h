@@ -1,21 +1,27 @@
 /*
- * profile: counts samples, split no finer than the outputs need, so that memory follows the
- * number of distinct things and not of samples. Every report is made from these same counts.
+ * profile: the sink that counts samples, split no finer than the outputs need, so that memory
+ * follows the number of distinct things and not of samples. Every report is made from these same
+ * counts.
  */
 #ifndef CONVERT_PROFILE_PROFILE_H
 #define CONVERT_PROFILE_PROFILE_H
 
-#include "convert/model/resolved.h"
+#include "convert/profile/sample_sink.h"
+#include "convert/profile/stack_tree.h"
 
 enum split { SPLIT_NONE, SPLIT_COMM, SPLIT_PID, SPLIT_TID, SPLIT_CPU, SPLIT_TIME };
 
 struct profile_needs {
 	bool addresses; /* Else only the binary is kept. */
 	bool stacks;
+	bool lines;
 	bool comm, pid, tid;
 	enum split by;
 	uint64_t origin; /* Where the first interval starts, with --by time. */
 };
+
+/* Adds what another output needs; the split is not its to choose. */
+void profile_needs_add(struct profile_needs *sum, struct profile_needs more);
 
 struct weight {
 	uint64_t samples;
@@ -36,17 +42,38 @@ struct context {
 	struct comm_text process_comm; /* Its first thread's, with --by pid. */
 };
 
+enum stack_kind {
+	STACK_LEAF_ONLY, /* The event has no stacks, or no output needs them. */
+	STACK_COMPLETE,
+	STACK_TRUNCATED,
+	STACK_MISSED, /* A wait whose stack was not caught: even the leaf is unknown. */
+};
+
+#define TRUNCATED_NAME "[truncated]"
+#define NO_STACK_NAME "[no stack]"
+
+/* What stands in for the missing frames of such a stack, or NULL. */
+static inline const char *stack_mark(enum stack_kind kind)
+{
+	return kind == STACK_TRUNCATED ? TRUNCATED_NAME :
+	       kind == STACK_MISSED    ? NO_STACK_NAME :
+					 NULL;
+}
+
+/* Where a sample was. */
+struct profile_stack {
+	enum stack_kind kind;
+	uint32_t leaf;	  /* A location. */
+	uint32_t callers; /* The frame that called it, in the profile's tree; or STACK_ROOT. */
+};
+
 /* Samples that no output tells apart. */
 struct bucket {
 	uint32_t event;
 	uint32_t slot; /* The CPU, or the interval, with --by. */
 	const struct context *context;
 	struct weight weight;
-	uint32_t leaf;
-	const uint32_t *callers; /* Locations, from the leaf's caller to the root. */
-	size_t caller_count;
-	bool is_truncated;
-	bool has_no_stack; /* A wait whose stack was not caught: even the leaf is unknown. */
+	struct profile_stack stack;
 };
 
 struct event_tally {
@@ -66,6 +93,7 @@ struct truncation_tally {
 };
 
 #define PROFILE_QUEUE_LENGTH 128
+#define PROFILE_RECENT_STACKS 64
 
 /* Samples without stacks, which wait to be counted by address together. */
 struct profile_queue {
@@ -75,16 +103,22 @@ struct profile_queue {
 	size_t count;
 };
 
+/* A thread's last stack, from the root. Its next one mostly starts alike. */
+struct recent_stack {
+	VECTOR(uint32_t) frames;
+};
+
 struct profile {
+	struct sample_sink sink;
 	struct model *model;
 	struct profile_needs needs;
 	struct profile_queue queue;
 	/* By location, the first event and context: mostly all there is, and it needs no hash. */
 	VECTOR(struct weight) plain;
-	struct table buckets;  /* struct weight */
-	struct table contexts; /* struct context */
-	struct table traces;   /* Where in `frames` each distinct stack lies. */
-	VECTOR(uint32_t) frames;
+	struct table buckets;				   /* struct weight */
+	struct table contexts;				   /* struct context */
+	struct stack_tree tree;				   /* Of locations. */
+	struct recent_stack recent[PROFILE_RECENT_STACKS]; /* By tid. */
 	VECTOR(struct event_tally) events;
 	struct table truncations; /* struct truncation_tally */
 	uint64_t complete_stacks;
@@ -96,24 +130,26 @@ struct profile {
 void profile_init(struct profile *profile, struct model *model, struct profile_needs needs);
 void profile_deinit(struct profile *profile);
 
-/* `elapsed` is the sample's time from the recording's start; of a wait, its last nanosecond. */
-void profile_add(struct profile *profile, const struct resolved *sample, uint64_t elapsed);
-/* Call it after the last sample, before the counts are read. */
-void profile_finish(struct profile *profile);
-/* Takes in any other record, and counts those that tell of loss and throttling. */
-void profile_note(struct profile *profile, const struct record *record);
+/* For other sinks: the sample's stack in the profile's tree, and its index in `contexts`. */
+struct profile_stack profile_stack_of(struct profile *profile, const struct resolved *sample);
+uint32_t profile_context_of(struct profile *profile, struct thread *thread);
 
 struct event_tally *profile_tally(struct profile *profile, uint32_t event);
 /* All the samples of an event that were lost, by whichever count the input has. */
 uint64_t profile_lost(struct profile *profile, const struct event *event);
 
-/* `index` is below `profile->buckets.count`. */
+/* Once the sink has finished. `index` is below `profile->buckets.count`. */
 struct bucket profile_bucket(const struct profile *profile, uint32_t index);
 
-/* The location at `depth` from the leaf, up to and including `caller_count`. */
-static inline uint32_t bucket_location(const struct bucket *bucket, size_t depth)
+/* Moves to the caller: its location becomes the leaf. False, and no move, at the outermost frame.
+ */
+static inline bool profile_step_out(const struct profile *profile, struct profile_stack *stack)
 {
-	return depth ? bucket->callers[depth - 1] : bucket->leaf;
+	if (stack->callers == STACK_ROOT)
+		return false;
+	stack->leaf = stack_tree_value(&profile->tree, stack->callers);
+	stack->callers = stack_tree_parent(&profile->tree, stack->callers);
+	return true;
 }
 
 #endif

@@ -46,24 +46,24 @@ static enum link link_of(struct chain_judge *judge, uint32_t location)
 enum truncation chain_judge_stack(struct chain_judge *judge, const struct resolved *sample,
 				  struct stack *stack)
 {
-	if (stack->locations.count == stack->kernel_count) {
+	if (stack->frames.count == stack->kernel_count) {
 		const bool is_kernel_thread = !sample->thread->process->maps.root;
 		return is_kernel_thread || !sample->event->attr.exclude_callchain_user ?
 			       TRUNCATION_NONE :
 			       TRUNCATION_NO_USER_PART;
 	}
-	const uint32_t *blamed = &stack->locations.items[stack->locations.count - 1];
-	if (link_of(judge, *blamed) == LINK_ENTRY) {
+	const struct stack_frame *blamed = &stack->frames.items[stack->frames.count - 1];
+	if (link_of(judge, blamed->location) == LINK_ENTRY) {
 		/* It is complete unless a function without a frame hid its caller from the kernel.
 		 */
-		const uint32_t *const entry = blamed;
-		blamed = &stack->locations.items[stack->kernel_count];
-		while (blamed < entry && link_of(judge, *blamed) != LINK_PAST_CALLER)
+		const struct stack_frame *const entry = blamed;
+		blamed = &stack->frames.items[stack->kernel_count];
+		while (blamed < entry && link_of(judge, blamed->location) != LINK_PAST_CALLER)
 			blamed++;
 		if (blamed == entry)
 			return TRUNCATION_NONE;
 	}
-	const struct binary *binary = model_location(judge->rules->model, *blamed).binary;
+	const struct binary *binary = model_location(judge->rules->model, blamed->location).binary;
 	stack->truncated_in = binary;
 	return binary->kind == BINARY_FILE && !binary->build ? TRUNCATION_NO_BINARY :
 							       TRUNCATION_FRAME_POINTER;

@@ -57,11 +57,11 @@ static struct location locate(const struct walk *walk, uint16_t cpumode, uint64_
 			    walk->time);
 }
 
-static uint32_t add_frame(const struct walk *walk, struct location location, uint64_t address)
+static void add_frame(const struct walk *walk, struct location location, uint64_t address,
+		      uint64_t sp)
 {
-	const uint32_t id = model_location_id(walk->unwinder->rules.model, location);
-	stack_push(walk->stack, id, address);
-	return id;
+	stack_push(walk->stack, model_location_id(walk->unwinder->rules.model, location), address,
+		   sp);
 }
 
 /* NULL if no mapping holds the address. Valid until the next call. */
@@ -87,9 +87,8 @@ static inline const struct site *find_site(const struct walk *walk, const struct
 /* No call made this return address: it is the first byte of its function. */
 static void name_exactly(const struct walk *walk, uint64_t address)
 {
-	walk->stack->locations.count--;
-	walk->stack->addresses.count--;
-	add_frame(walk, locate(walk, PERF_RECORD_MISC_USER, address), address);
+	const uint64_t sp = walk->stack->frames.items[--walk->stack->frames.count].sp;
+	add_frame(walk, locate(walk, PERF_RECORD_MISC_USER, address), address, sp);
 }
 
 /* For any rule but a plain one. */
@@ -123,13 +122,14 @@ static enum truncation walk_once(const struct walk *walk, struct frame_state sta
 {
 	for (size_t depth = 0; depth < MAX_FRAMES; depth++) {
 		const uint64_t address = state.registers[state.arch->pc] - state.is_return;
+		const uint64_t sp = state.registers[state.arch->sp];
 		const struct site *site = find_site(walk, state.arch, address);
 		/* A return address that leads nowhere is more likely no address at all. */
 		if (!site && !depth)
-			add_frame(walk, locate(walk, PERF_RECORD_MISC_USER, address), address);
+			add_frame(walk, locate(walk, PERF_RECORD_MISC_USER, address), address, sp);
 		if (!site)
 			return TRUNCATION_NO_MAPPING;
-		stack_push(walk->stack, site->location, address);
+		stack_push(walk->stack, site->location, address, sp);
 		const struct rule *rule = rules_get(&walk->unwinder->rules, site->rule);
 		bool reached_entry = false;
 		const enum truncation truncation =
@@ -145,14 +145,14 @@ static enum truncation walk_once(const struct walk *walk, struct frame_state sta
 static enum truncation walk_frames(const struct walk *walk, struct frame_state *state)
 {
 	struct stack *stack = walk->stack;
-	const size_t before = stack->locations.count;
+	const size_t before = stack->frames.count;
 	enum truncation truncation = walk_once(walk, *state);
 	if (truncation == TRUNCATION_REGISTER) {
-		stack->locations.count = stack->addresses.count = before;
+		stack->frames.count = before;
 		state->tracks_all = true;
 		truncation = walk_once(walk, *state);
 	}
-	const uint32_t last = stack->locations.items[stack->locations.count - 1];
+	const uint32_t last = stack->frames.items[stack->frames.count - 1].location;
 	stack->truncated_in = model_location(walk->unwinder->rules.model, last).binary;
 	return truncation;
 }
@@ -200,7 +200,7 @@ static enum truncation walk_copy(const struct walk *walk, const struct resolved 
 		return TRUNCATION_NONE;
 	state.copy_start = state.registers[state.arch->sp];
 	state.copy_end = why_copy_ends(sample, state.copy_start);
-	const size_t kernel_count = walk->stack->locations.count;
+	const size_t kernel_count = walk->stack->frames.count;
 	const enum truncation truncation = walk_frames(walk, &state);
 	/* Go moves to its system stack in functions whose unwind information and code do not show
 	 * it. */
@@ -209,7 +209,7 @@ static enum truncation walk_copy(const struct walk *walk, const struct resolved 
 	    build && image_is_go(build->image))
 		return TRUNCATION_OTHER_STACK;
 	/* Inside exec, the registers are still those of the program that is gone. */
-	const bool has_no_frame = walk->stack->locations.count == kernel_count + 1 && kernel_count;
+	const bool has_no_frame = walk->stack->frames.count == kernel_count + 1 && kernel_count;
 	return truncation == TRUNCATION_NO_MAPPING && has_no_frame &&
 			       !walk->unwinder->rules.model->tasks.gap_count ?
 		       TRUNCATION_NO_MEMORY :
@@ -258,9 +258,9 @@ static size_t add_callchain(const struct walk *walk, const struct resolved *samp
 		/* From the first word that is no code on, the kernel followed garbage. */
 		if (is_user && is_return && location.binary->kind == BINARY_UNKNOWN)
 			break;
-		add_frame(walk, location, address);
+		add_frame(walk, location, address, 0);
 		if (!is_user)
-			stack->kernel_count = stack->locations.count;
+			stack->kernel_count = stack->frames.count;
 		is_return = sample->event->attr.sample_max_stack != CONVERTED_CHAINS;
 	}
 	return given;
@@ -282,22 +282,20 @@ static void lead_with_ip(const struct walk *walk, const struct resolved *sample)
 {
 	struct stack *stack = walk->stack;
 	if (!(sample->event->attr.sample_type & PERF_SAMPLE_IP) ||
-	    (stack->addresses.count && stack->addresses.items[0] == sample->sample.ip))
+	    (stack->frames.count && stack->frames.items[0].address == sample->sample.ip))
 		return;
 	const bool in_kernel = sample->cpumode != PERF_RECORD_MISC_USER;
-	const uint32_t id = add_frame(walk, sample->location, sample->sample.ip);
-	const size_t others = stack->addresses.count - 1;
-	if (others && in_kernel == (stack->kernel_count > 0)) {
-		stack->locations.count = stack->addresses.count = others;
-	} else {
-		memmove(stack->locations.items + 1, stack->locations.items,
-			others * sizeof(uint32_t));
-		memmove(stack->addresses.items + 1, stack->addresses.items,
-			others * sizeof(uint64_t));
+	const uint32_t id = model_location_id(walk->unwinder->rules.model, sample->location);
+	const size_t others = stack->frames.count;
+	if (!others || in_kernel != (stack->kernel_count > 0)) {
+		stack_push(stack, id, 0, 0);
+		memmove(stack->frames.items + 1, stack->frames.items,
+			others * sizeof(struct stack_frame));
+		stack->frames.items[0].sp = 0;
 		stack->kernel_count += in_kernel;
 	}
-	stack->locations.items[0] = id;
-	stack->addresses.items[0] = sample->sample.ip;
+	stack->frames.items[0].location = id;
+	stack->frames.items[0].address = sample->sample.ip;
 }
 
 void unwinder_sample(struct unwinder *unwinder, const struct resolved *sample, struct stack *stack)

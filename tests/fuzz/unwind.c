@@ -86,7 +86,7 @@ static void unwind(struct machine *machine, struct span registers, struct span c
 					 .cpumode = PERF_RECORD_MISC_USER,
 					 .thread = tasks_thread(&machine->model.tasks, PID, PID) };
 	unwinder_sample(&machine->unwinder, &sample, stack);
-	REQUIRE(stack->truncation < TRUNCATION_COUNT && stack->addresses.count);
+	REQUIRE(stack->truncation < TRUNCATION_COUNT && stack->frames.count);
 }
 
 /* The input is a CPU's number, its registers, and the stack. */
@@ -112,10 +112,9 @@ bool fuzz_unwind(struct span input)
 	CLEANUP(stack_deinit) struct stack second = { 0 };
 	unwind(&machine, registers, copy, &first);
 	unwind(&machine, registers, copy, &second);
-	REQUIRE(first.truncation == second.truncation &&
-		first.addresses.count == second.addresses.count);
-	REQUIRE(memcmp(first.addresses.items, second.addresses.items,
-		       first.addresses.count * sizeof(uint64_t)) == 0);
+	REQUIRE(first.truncation == second.truncation && first.frames.count == second.frames.count);
+	for (size_t i = 0; i < first.frames.count; i++)
+		REQUIRE(first.frames.items[i].address == second.frames.items[i].address);
 	return true;
 }
 

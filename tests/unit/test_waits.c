@@ -13,8 +13,8 @@ static void test_a_stack_after_an_exit_is_not_kept(void **state)
 	tasks_thread(&model.tasks, 10, 10);
 	tasks_thread(&model.tasks, 11, 11);
 	tasks_exit(&model.tasks, &(struct task_record){ .pid = 11, .tid = 11 });
-	stack_push(waits_next_stack(&waits, 10, 1), 0, 0);
-	stack_push(waits_next_stack(&waits, 11, 1), 0, 0);
+	stack_push(waits_next_stack(&waits, 10, 1), 0, 0, 0);
+	stack_push(waits_next_stack(&waits, 11, 1), 0, 0, 0);
 	assert_int_equal(waits.threads.count, 1);
 	tasks_deinit(&model.tasks);
 }

@@ -1,4 +1,4 @@
-#include "convert/profile/diff.h"
+#include "convert/report/diff.h"
 
 #include <ctype.h>
 

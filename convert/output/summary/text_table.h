@@ -2,22 +2,22 @@
  * text_table: aligned columns and wrapped sentences. Only on a terminal are long names shortened
  * to fit, and colours used. Cells may hold any bytes: they come out printable.
  */
-#ifndef CONVERT_OUTPUT_TEXT_TABLE_H
-#define CONVERT_OUTPUT_TEXT_TABLE_H
+#ifndef CONVERT_OUTPUT_SUMMARY_TEXT_TABLE_H
+#define CONVERT_OUTPUT_SUMMARY_TEXT_TABLE_H
 
-#include "convert/output/sink.h"
+#include "convert/output/outbuf.h"
 
 #define TEXT_TABLE_MAX_COLUMNS 8
 
 enum tone { TONE_PLAIN, TONE_BOLD, TONE_FAINT, TONE_RED, TONE_BLUE, TONE_YELLOW };
 
 struct terminal {
-	struct sink *sink;
-	size_t columns; /* 0 if the sink is no terminal. */
+	struct outbuf *outbuf;
+	size_t columns; /* 0 if the outbuf is no terminal. */
 	bool has_colour;
 };
 
-struct terminal terminal_of(struct sink *sink);
+struct terminal terminal_of(struct outbuf *outbuf);
 /* One paragraph, wrapped on a terminal and a single line elsewhere. */
 PRINTF_LIKE(3, 4)
 void terminal_say(const struct terminal *terminal, enum tone tone, const char *format, ...);

@@ -1,4 +1,4 @@
-#include "convert/output/summary_diff.h"
+#include "convert/output/summary/summary_diff.h"
 
 static void add_change(struct text_table *table, const struct event_diff *diff,
 		       const struct change *change)
@@ -49,7 +49,7 @@ void write_summary_diff(const struct results *results, const struct terminal *te
 	VECTOR_FOR_EACH (event, &results->now.report->events) {
 		const struct event_diff *diff = diff_of_event(results->diff, event->event);
 		const char *name = event->event->name;
-		buffer_put_u8(&terminal->sink->bytes, '\n');
+		buffer_put_u8(&terminal->outbuf->bytes, '\n');
 		if (!diff) {
 			terminal_say(terminal, TONE_YELLOW,
 				     "%s is not in %s, so it is not compared.", name, base_name);

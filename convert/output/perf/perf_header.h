@@ -2,8 +2,8 @@
  * perf_header: all of a perf.data but its records: attrs, ids and features, in file and pipe form.
  * Everything about the host comes from the recording, never from this machine.
  */
-#ifndef CONVERT_OUTPUT_PERF_HEADER_H
-#define CONVERT_OUTPUT_PERF_HEADER_H
+#ifndef CONVERT_OUTPUT_PERF_PERF_HEADER_H
+#define CONVERT_OUTPUT_PERF_PERF_HEADER_H
 
 #include "convert/model/model.h"
 

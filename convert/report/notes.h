@@ -2,10 +2,10 @@
  * notes: the sentences that close a report, on all that makes it doubtful and what to do.
  * This is what the files behind report_add_notes() share. A note_*() adds nothing if all is well.
  */
-#ifndef CONVERT_PROFILE_NOTES_H
-#define CONVERT_PROFILE_NOTES_H
+#ifndef CONVERT_REPORT_NOTES_H
+#define CONVERT_REPORT_NOTES_H
 
-#include "convert/profile/report.h"
+#include "convert/report/report.h"
 
 /* What is worth a note must not read as 0.0%. */
 #define LEAST_SHOWN 0.1

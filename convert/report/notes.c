@@ -1,8 +1,9 @@
 /* The notes on the input, on loss and on the amount of samples, and the order of all notes. */
-#include "convert/profile/notes.h"
+#include "convert/report/notes.h"
 
 #include <inttypes.h>
 
+#include "libutil/os/log.h"
 #include "libutil/text.h"
 
 #define FEW_SAMPLES 100
@@ -173,7 +174,7 @@ static void note_amount(struct report *report, const struct model *model,
 			const struct filter *filter)
 {
 	const struct host *host = &model->recording->host;
-	if (filter->refused && !filter->passed) {
+	if (report->nothing_passed) {
 		CLEANUP(buffer_deinit) struct buffer choices = { 0 };
 		filter_describe_choices(filter, &model->recording->events, &choices);
 		NOTE(report, "No sample matches the filters: %s.", buffer_text(&choices));
@@ -234,4 +235,10 @@ void report_add_notes(struct report *report, struct names *names, const struct f
 	note_split(report);
 	note_lines(report);
 	note_runtimes(report, model);
+}
+
+void report_log_notes(const struct report *report)
+{
+	VECTOR_FOR_EACH (note, &report->notes)
+		log_note("%s", *note);
 }

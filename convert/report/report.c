@@ -1,6 +1,4 @@
-#include "convert/profile/report.h"
-
-#include "convert/profile/paths.h"
+#include "convert/report/report.h"
 
 enum row_kind { ROW_BINARY, ROW_FUNCTION, ROW_LINE, ROW_PYTHON, ROW_WAIT };
 
@@ -64,30 +62,29 @@ static struct row *function_row(struct builder *builder, struct rows *rows, stru
 		       (struct row){ .binary = function->binary, .function = function->name });
 }
 
-static struct binary *binary_at(const struct builder *builder, const struct bucket *bucket,
-				size_t depth)
+static struct binary *binary_at(const struct builder *builder, struct profile_stack stack)
 {
-	return model_location(builder->names->model, bucket_location(bucket, depth)).binary;
+	return model_location(builder->names->model, stack.leaf).binary;
 }
 
 /*
- * The depth of the call that a person would say blocked: where the stack enters the library that
- * made the system call, as at pthread_cond_wait. Past the root if the stack is all the kernel's.
+ * Steps out to the call that a person would say blocked: where the stack enters the library that
+ * made the system call, as at pthread_cond_wait. To the root if the stack is all the kernel's.
  */
-static size_t blocking_call(const struct builder *builder, const struct bucket *bucket)
+static struct profile_stack blocking_call(const struct builder *builder, struct profile_stack stack)
 {
-	size_t innermost = 0;
-	while (innermost <= bucket->caller_count &&
-	       binary_is_in_kernel(binary_at(builder, bucket, innermost)))
-		innermost++;
-	for (size_t depth = innermost; depth < bucket->caller_count; depth++) {
-		const struct binary *binary = binary_at(builder, bucket, depth);
+	const struct profile *profile = builder->report->profile;
+	while (binary_is_in_kernel(binary_at(builder, stack)) && profile_step_out(profile, &stack))
+		continue;
+	for (struct profile_stack call = stack, caller = stack; profile_step_out(profile, &caller);
+	     call = caller) {
+		const struct binary *binary = binary_at(builder, call);
 		if (!starts_with(basename(binary->name), "lib"))
 			break;
-		if (binary_at(builder, bucket, depth + 1) != binary)
-			return depth;
+		if (binary_at(builder, caller) != binary)
+			return call;
 	}
-	return innermost;
+	return stack;
 }
 
 static bool ranks_calls(const struct builder *builder, uint32_t event)
@@ -100,17 +97,15 @@ static void rank_wait(struct builder *builder, struct ranking *ranking, struct p
 		      const struct bucket *bucket)
 {
 	struct names *names = builder->names;
-	const size_t depth = MIN(blocking_call(builder, bucket), bucket->caller_count);
-	const uint32_t call = names_function_of(names, bucket_location(bucket, depth));
-	const uint32_t caller =
-		depth < bucket->caller_count ?
-			names_function_of(names, bucket_location(bucket, depth + 1)) :
-			call;
+	struct profile_stack stack = blocking_call(builder, bucket->stack);
+	const uint32_t call = names_function_of(names, stack.leaf);
+	const bool has_caller = profile_step_out(builder->report->profile, &stack);
+	const uint32_t caller = names_function_of(names, stack.leaf);
 	const struct row fresh = {
 		.binary = names_function(names, caller)->binary,
-		.function = depth < bucket->caller_count ? names_function(names, caller)->name :
-							   UNKNOWN_NAME,
-		.call = bucket->has_no_stack ? NO_STACK_NAME : names_function(names, call)->name,
+		.function = has_caller ? names_function(names, caller)->name : UNKNOWN_NAME,
+		.call = bucket->stack.kind == STACK_MISSED ? NO_STACK_NAME :
+							     names_function(names, call)->name,
 	};
 	weight_add(&row_for(builder, &ranking->waits, place, ROW_WAIT,
 			    (uint64_t)call << 32 | caller, fresh)
@@ -121,7 +116,7 @@ static void rank_wait(struct builder *builder, struct ranking *ranking, struct p
 static void rank_leaf(struct builder *builder, struct ranking *ranking, struct place place,
 		      const struct bucket *bucket)
 {
-	struct binary *binary = model_location(builder->names->model, bucket->leaf).binary;
+	struct binary *binary = model_location(builder->names->model, bucket->stack.leaf).binary;
 	weight_add(&ranking->weight, bucket->weight);
 	weight_add(&row_for(builder, &ranking->binaries, place, ROW_BINARY, binary->index,
 			    (struct row){ .binary = binary })
@@ -129,7 +124,7 @@ static void rank_leaf(struct builder *builder, struct ranking *ranking, struct p
 		   bucket->weight);
 	if (builder->report->options.symbols)
 		weight_add(&function_row(builder, &ranking->functions, place, ROW_FUNCTION,
-					 names_function_of(builder->names, bucket->leaf))
+					 names_function_of(builder->names, bucket->stack.leaf))
 				    ->self,
 			   bucket->weight);
 	if (ranks_calls(builder, place.event))
@@ -141,9 +136,9 @@ static void rank_stack(struct builder *builder, struct event_report *event,
 {
 	const struct place place = { bucket->event, WHOLE_EVENT };
 	bool found_python = false;
-	for (size_t depth = 0; depth <= bucket->caller_count; depth++) {
-		const uint32_t id =
-			names_function_of(builder->names, bucket_location(bucket, depth));
+	struct profile_stack stack = bucket->stack;
+	do {
+		const uint32_t id = names_function_of(builder->names, stack.leaf);
 		while (builder->counted_for.count <= id)
 			VECTOR_PUSH(&builder->counted_for, 0);
 		if (builder->counted_for.items[id] == serial)
@@ -160,17 +155,18 @@ static void rank_stack(struct builder *builder, struct event_report *event,
 		if (!found_python)
 			weight_add(&row->self, bucket->weight);
 		found_python = true;
-	}
+	} while (profile_step_out(builder->report->profile, &stack));
 }
 
 static void rank_line(struct builder *builder, struct event_report *event,
 		      const struct bucket *bucket)
 {
-	const size_t depth = ranks_calls(builder, bucket->event) ?
-				     MIN(blocking_call(builder, bucket) + 1, bucket->caller_count) :
-				     0;
-	const struct frame_name frame =
-		names_frames_of(builder->names, bucket_location(bucket, depth)).items[0];
+	struct profile_stack stack = bucket->stack;
+	if (ranks_calls(builder, bucket->event)) {
+		stack = blocking_call(builder, stack);
+		profile_step_out(builder->report->profile, &stack);
+	}
+	const struct frame_name frame = names_frames_of(builder->names, stack.leaf).items[0];
 	const struct function *function = names_function(builder->names, frame.function);
 	const uint64_t subject =
 		key_text(frame.file ? frame.file : "", (uint64_t)frame.function << 32 | frame.line)
@@ -361,7 +357,9 @@ static void find_times(struct report *report, const struct filter *filter)
 void report_build(struct report *report, struct profile *profile, struct names *names,
 		  const struct filter *filter, struct report_options options)
 {
-	*report = (struct report){ .profile = profile, .options = options };
+	*report = (struct report){ .profile = profile,
+				   .options = options,
+				   .nothing_passed = filter->refused && !filter->passed };
 	VECTOR_FOR_EACH (event, &profile->model->recording->events.list)
 		VECTOR_PUSH(
 			&report->events,

@@ -1,5 +1,9 @@
-#include "convert/output/perf_data.h"
-
+/*
+ * perf_data: writes a perf.data that perf 6.1 reads, record by record; in pipe form if the file
+ * cannot seek. Stack copies become plain callchains, and waits become samples.
+ */
+#include "convert/output/output.h"
+#include "convert/output/perf/perf_header.h"
 #include "libutil/os/io.h"
 
 /* perf holds a round in memory. */
@@ -10,21 +14,27 @@
 #define PLACE_FIELDS \
 	((uint64_t)(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU))
 
-void perf_data_init(struct perf_data *writer, struct sink *sink, struct model *model)
-{
-	*writer = (struct perf_data){ .sink = sink, .header = { .model = model } };
-	table_init(&writer->announced, 0);
-}
+struct perf_data {
+	struct sample_sink sink;
+	struct outbuf *outbuf;
+	struct perf_header header;
+	bool can_unwind;
+	bool has_waits;
+	struct file_section attrs;
+	bool attrs_grew; /* They no longer fit ahead of the data, and go at the end. */
+	uint64_t data_offset;
+	uint64_t round_offset;
+	struct table announced; /* In a pipe: the binaries whose build ids were written. */
+};
 
-void perf_data_deinit(struct perf_data *writer)
+static struct perf_data *writer_of(struct sample_sink *sink)
 {
-	VECTOR_FREE(&writer->header.events);
-	table_deinit(&writer->announced);
+	return CONTAINER_OF(sink, struct perf_data, sink);
 }
 
 static bool is_pipe(const struct perf_data *writer)
 {
-	return writer->sink->file->is_stream;
+	return writer->outbuf->file->is_stream;
 }
 
 static struct perf_event describe_event(const struct perf_data *writer, const struct event *event)
@@ -73,9 +83,10 @@ static bool catch_up(struct perf_data *writer)
 	return grew;
 }
 
-void perf_data_start(struct perf_data *writer, bool can_unwind)
+static void perf_data_start(struct sample_sink *sink, bool can_unwind)
 {
-	struct buffer *out = &writer->sink->bytes;
+	struct perf_data *writer = writer_of(sink);
+	struct buffer *out = &writer->outbuf->bytes;
 	writer->can_unwind = can_unwind;
 	catch_up(writer);
 	if (is_pipe(writer)) {
@@ -84,14 +95,14 @@ void perf_data_start(struct perf_data *writer, bool can_unwind)
 		buffer_put_zeros(out, PERF_FILE_HEADER_SIZE);
 		writer->attrs = perf_header_put_attrs(&writer->header, PERF_FILE_HEADER_SIZE, out);
 	}
-	writer->data_offset = writer->round_offset = sink_offset(writer->sink);
+	writer->data_offset = writer->round_offset = outbuf_offset(writer->outbuf);
 }
 
 static const struct perf_event *written_event(struct perf_data *writer, uint32_t index)
 {
 	if (index >= writer->header.events.count) {
-		if (is_pipe(writer) && !writer->sink->failure)
-			writer->sink->failure =
+		if (is_pipe(writer) && !writer->outbuf->failure)
+			writer->outbuf->failure =
 				error_advise(error_new("the input adds an event after its first "
 						       "record, which perf's "
 						       "pipe form cannot hold"),
@@ -104,7 +115,7 @@ static const struct perf_event *written_event(struct perf_data *writer, uint32_t
 /* Ends the record that starts at `start` of the buffer. */
 static void end_record(struct perf_data *writer, const struct perf_event *written, size_t start)
 {
-	struct buffer *out = &writer->sink->bytes;
+	struct buffer *out = &writer->outbuf->bytes;
 	/* A pipe's header is gone, so an id that it did not list gives way to one that it did. */
 	if (is_pipe(writer) && written->id_count < written->event->ids.count && written->id_count) {
 		const bool is_sample = record_header(out->data + start).type == PERF_RECORD_SAMPLE;
@@ -113,13 +124,13 @@ static void end_record(struct perf_data *writer, const struct perf_event *writte
 			memcpy(out->data + (is_sample ? start + at : out->size - at),
 			       written->event->ids.items, WORD);
 	}
-	if (out->size < SINK_BLOCK)
+	if (out->size < OUTBUF_BLOCK)
 		return;
-	if (sink_offset(writer->sink) - writer->round_offset >= ROUND_BYTES) {
+	if (outbuf_offset(writer->outbuf) - writer->round_offset >= ROUND_BYTES) {
 		record_finish(out, record_begin(out, RECORD_FINISHED_ROUND, 0));
-		writer->round_offset = sink_offset(writer->sink);
+		writer->round_offset = outbuf_offset(writer->outbuf);
 	}
-	sink_flush(writer->sink);
+	outbuf_flush(writer->outbuf);
 }
 
 static uint64_t first_id(const struct event *event)
@@ -144,8 +155,8 @@ static void forget_mappings(struct perf_data *writer, const struct perf_event *w
 					       .path = UNKNOWN_NAME };
 		RANGE_MAP_FOR_EACH (range, &process->maps)
 			blanket.length = range->end - blanket.start;
-		const size_t start = writer->sink->bytes.size;
-		mmap_record_put(&writer->sink->bytes, &blanket, &written->layout,
+		const size_t start = writer->outbuf->bytes.size;
+		mmap_record_put(&writer->outbuf->bytes, &blanket, &written->layout,
 				&(struct sample_id){ first_id(written->event), time, process->pid,
 						     process->pid, 0 });
 		end_record(writer, written, start);
@@ -172,54 +183,53 @@ static void end_copy(struct perf_data *writer, const struct perf_event *written,
 		     const struct record *record, size_t start)
 {
 	/* A trailer that names no event would end perf's read. */
-	struct buffer *out = &writer->sink->bytes;
+	struct buffer *out = &writer->outbuf->bytes;
 	if (!event_table_by_record(&writer->header.model->recording->events, record_span(record)) &&
 	    written->layout.trailer.id)
 		memset(out->data + out->size - written->layout.trailer.id, 0, WORD);
 	end_record(writer, written, start);
 }
 
-void perf_data_mapping(struct perf_data *writer, const struct record *record,
-		       const struct mmap_record *mmap)
+static void perf_data_mapping(struct sample_sink *sink, const struct record *record,
+			      const struct mmap_record *mmap)
 {
+	struct perf_data *writer = writer_of(sink);
 	const struct perf_event *written = written_event(writer, record->event);
-	const size_t start = writer->sink->bytes.size;
+	const size_t start = writer->outbuf->bytes.size;
 	struct sample_id where;
 	if (!fits_padded(record) ||
 	    !sample_id_parse(&written->event->layout, record_span(record), &where))
 		return;
-	mmap_record_put(&writer->sink->bytes, mmap, &written->layout, &where);
+	mmap_record_put(&writer->outbuf->bytes, mmap, &written->layout, &where);
 	end_copy(writer, written, record, start);
 }
 
-void perf_data_record(struct perf_data *writer, const struct record *record)
+static void perf_data_record(struct sample_sink *sink, const struct record *record)
 {
+	struct perf_data *writer = writer_of(sink);
 	const struct perf_event *written = written_event(writer, record->event);
-	const size_t start = writer->sink->bytes.size;
+	const size_t start = writer->outbuf->bytes.size;
 	const bool is_switch =
 		record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
 	if (record->type == NOTE_GAP_BEGIN)
 		forget_mappings(writer, written, record->time);
 	if (record->type >= NOTE_FIRST || (is_switch && writer->has_waits) || !fits_padded(record))
 		return;
-	put_padded(&writer->sink->bytes, record, written->layout.trailer_size);
+	put_padded(&writer->outbuf->bytes, record, written->layout.trailer_size);
 	end_copy(writer, written, record, start);
 }
 
 static void put_callchain(struct buffer *out, const struct stack *stack, size_t room)
 {
-	const size_t count = MIN(stack->addresses.count, room / WORD - MIN(room / WORD, 4));
+	const size_t count = MIN(stack->frames.count, room / WORD - MIN(room / WORD, 4));
 	const size_t kernel_count = MIN(stack->kernel_count, count);
-	const bool is_truncated = stack_is_truncated(stack) || count < stack->addresses.count;
+	const bool is_truncated = stack_is_truncated(stack) || count < stack->frames.count;
 	buffer_put_u64(out, count + (kernel_count > 0) + (count > kernel_count) + is_truncated);
-	if (kernel_count) {
-		buffer_put_u64(out, PERF_CONTEXT_KERNEL);
-		buffer_put(out, stack->addresses.items, kernel_count * WORD);
-	}
-	if (count > kernel_count) {
-		buffer_put_u64(out, PERF_CONTEXT_USER);
-		buffer_put(out, stack->addresses.items + kernel_count,
-			   (count - kernel_count) * WORD);
+	for (size_t i = 0; i < count; i++) {
+		if (i == 0 || i == kernel_count)
+			buffer_put_u64(out,
+				       i < kernel_count ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER);
+		buffer_put_u64(out, stack->frames.items[i].address);
 	}
 	if (is_truncated)
 		buffer_put_u64(out, PERF_CONTEXT_USER);
@@ -273,12 +283,13 @@ static void announce(struct perf_data *writer, struct binary *binary)
 	/* perf takes these in at once, so they would outrank the ids of queued MMAP2 records. */
 	if (!binary->mark.build_id.size)
 		perf_header_put_build_id(writer->header.model, binary, RECORD_HEADER_BUILD_ID,
-					 &writer->sink->bytes);
+					 &writer->outbuf->bytes);
 }
 
-void perf_data_sample(struct perf_data *writer, const struct resolved *sample)
+static void perf_data_sample(struct sample_sink *sink, const struct resolved *sample)
 {
-	struct buffer *out = &writer->sink->bytes;
+	struct perf_data *writer = writer_of(sink);
+	struct buffer *out = &writer->outbuf->bytes;
 	const struct perf_event *written = written_event(writer, sample->event->index);
 	const struct record *record = sample->record;
 	if (is_pipe(writer))
@@ -306,7 +317,7 @@ void perf_data_sample(struct perf_data *writer, const struct resolved *sample)
 /* As perf closes its own files. */
 static void put_lost_totals(struct perf_data *writer)
 {
-	struct buffer *out = &writer->sink->bytes;
+	struct buffer *out = &writer->outbuf->bytes;
 	VECTOR_FOR_EACH (written, &writer->header.events) {
 		const struct event_totals *totals = &written->event->totals;
 		if (!totals->lost && !totals->dropped_samples)
@@ -319,24 +330,60 @@ static void put_lost_totals(struct perf_data *writer)
 	}
 }
 
-struct error *perf_data_finish(struct perf_data *writer)
+static struct error *perf_data_finish(struct sample_sink *sink)
 {
-	struct sink *sink = writer->sink;
+	struct perf_data *writer = writer_of(sink);
+	struct outbuf *outbuf = writer->outbuf;
+	finder_cache_embedded(&writer->header.model->finder);
 	put_lost_totals(writer);
 	/* perf takes a data section of no size for the sign of a killed recorder. */
-	record_finish(&sink->bytes, record_begin(&sink->bytes, RECORD_FINISHED_ROUND, 0));
+	record_finish(&outbuf->bytes, record_begin(&outbuf->bytes, RECORD_FINISHED_ROUND, 0));
 	if (is_pipe(writer))
-		return sink_finish(sink);
+		return outbuf_finish(outbuf);
 	const struct file_section data = { writer->data_offset,
-					   sink_offset(sink) - writer->data_offset };
+					   outbuf_offset(outbuf) - writer->data_offset };
 	writer->attrs_grew |= catch_up(writer);
 	const uint64_t features =
-		perf_header_put_features(&writer->header, sink_offset(sink), &sink->bytes);
+		perf_header_put_features(&writer->header, outbuf_offset(outbuf), &outbuf->bytes);
 	if (writer->attrs_grew)
-		writer->attrs =
-			perf_header_put_attrs(&writer->header, sink_offset(sink), &sink->bytes);
-	TRY(sink_finish(sink));
+		writer->attrs = perf_header_put_attrs(&writer->header, outbuf_offset(outbuf),
+						      &outbuf->bytes);
+	TRY(outbuf_finish(outbuf));
 	CLEANUP(buffer_deinit) struct buffer start = { 0 };
 	perf_header_put_file_start(writer->attrs, data, features, &start);
-	return io_write_at(sink->file->fd, sink->file->name, 0, buffer_span(&start));
+	return io_write_at(outbuf->file->fd, outbuf->file->name, 0, buffer_span(&start));
 }
+
+static void perf_data_destroy(struct sample_sink *sink)
+{
+	struct perf_data *writer = writer_of(sink);
+	VECTOR_FREE(&writer->header.events);
+	table_deinit(&writer->announced);
+	free(writer);
+}
+
+static struct sample_sink *perf_data_open(const struct counted *input, struct output_job *job)
+{
+	struct perf_data *writer = must_calloc(1, sizeof(*writer));
+	writer->sink = (struct sample_sink){ .start = perf_data_start,
+					     .sample = perf_data_sample,
+					     .before_record = perf_data_record,
+					     .mapping = perf_data_mapping,
+					     .finish = perf_data_finish,
+					     .destroy = perf_data_destroy,
+					     .copies_records = true };
+	writer->outbuf = &job->outbuf;
+	writer->header.model = input->profile->model;
+	table_init(&writer->announced, 0);
+	return &writer->sink;
+}
+
+const struct output perf_data_output = {
+	.option = "output",
+	.letter = 'o',
+	.help = "write perf.data here; - for a pipe",
+	.kind = OUTPUT_FILE,
+	.is_binary = true,
+	.is_recording = true,
+	.open_sink = perf_data_open,
+};

@@ -1,4 +1,4 @@
-#include "convert/output/text_table.h"
+#include "convert/output/summary/text_table.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -11,14 +11,14 @@
 /* In a pipe, a longer name overflows its column, so as not to push out the next in every row. */
 #define WIDEST_PADDED 80
 
-struct terminal terminal_of(struct sink *sink)
+struct terminal terminal_of(struct outbuf *outbuf)
 {
-	if (!isatty(sink->file->fd))
-		return (struct terminal){ .sink = sink };
+	if (!isatty(outbuf->file->fd))
+		return (struct terminal){ .outbuf = outbuf };
 	struct winsize size = { 0 };
-	ioctl(sink->file->fd, TIOCGWINSZ, &size);
+	ioctl(outbuf->file->fd, TIOCGWINSZ, &size);
 	const char *no_colour = getenv("NO_COLOR"), *kind = getenv("TERM");
-	return (struct terminal){ sink, size.ws_col ? size.ws_col : DEFAULT_COLUMNS,
+	return (struct terminal){ outbuf, size.ws_col ? size.ws_col : DEFAULT_COLUMNS,
 				  !(no_colour && *no_colour) &&
 					  !(kind && strcmp(kind, "dumb") == 0) };
 }
@@ -28,7 +28,7 @@ static void set_tone(const struct terminal *terminal, enum tone from, enum tone 
 	static const int codes[] = { [TONE_PLAIN] = 0, [TONE_BOLD] = 1,	 [TONE_FAINT] = 2,
 				     [TONE_RED] = 31,  [TONE_BLUE] = 34, [TONE_YELLOW] = 33 };
 	if (terminal->has_colour && from != to)
-		buffer_printf(&terminal->sink->bytes, "\033[%dm", codes[to]);
+		buffer_printf(&terminal->outbuf->bytes, "\033[%dm", codes[to]);
 }
 
 /* Takes `text`. */
@@ -41,7 +41,7 @@ static char *made_printable(char *text)
 void terminal_say(const struct terminal *terminal, enum tone tone, const char *format, ...)
 {
 	CLEANUP(freep) char *text = made_printable(FORMATTED(format));
-	struct buffer *out = &terminal->sink->bytes;
+	struct buffer *out = &terminal->outbuf->bytes;
 	set_tone(terminal, TONE_PLAIN, tone);
 	size_t column = 0;
 	for (char *rest = text; rest;) {
@@ -112,7 +112,7 @@ static void measure(const struct text_table *table, const struct terminal *termi
 static void write_row(const struct text_table *table, const struct terminal *terminal,
 		      const struct text_cell *cells, const size_t *widths)
 {
-	struct buffer *out = &terminal->sink->bytes;
+	struct buffer *out = &terminal->outbuf->bytes;
 	size_t pending = 1;
 	for (size_t column = 0; column < table->column_count; column++) {
 		CLEANUP(buffer_deinit) struct buffer text = { 0 };
@@ -132,14 +132,14 @@ static void write_row(const struct text_table *table, const struct terminal *ter
 		pending += GAP + (is_number ? 0 : padding);
 	}
 	buffer_put_u8(out, '\n');
-	sink_drain(terminal->sink);
+	outbuf_drain(terminal->outbuf);
 }
 
 void text_table_finish(struct text_table *table, const struct terminal *terminal)
 {
 	size_t widths[TEXT_TABLE_MAX_COLUMNS] = { 0 };
 	measure(table, terminal, widths);
-	buffer_put_u8(&terminal->sink->bytes, '\n');
+	buffer_put_u8(&terminal->outbuf->bytes, '\n');
 	for (size_t i = 0; i < table->cells.count; i += table->column_count)
 		write_row(table, terminal, &table->cells.items[i], widths);
 	VECTOR_FOR_EACH (cell, &table->cells)

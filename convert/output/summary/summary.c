@@ -1,7 +1,7 @@
 /* summary: the report as text for people. */
 #include <inttypes.h>
 
-#include "convert/output/summary_diff.h"
+#include "convert/output/summary/summary_diff.h"
 
 struct summary {
 	struct terminal terminal;
@@ -280,7 +280,7 @@ static void write_event(const struct summary *summary, const struct event_report
 {
 	const struct weight weight = event->all.weight;
 	const bool is_waits = event_is_waits(event->event);
-	buffer_put_u8(&summary->terminal.sink->bytes, '\n');
+	buffer_put_u8(&summary->terminal.outbuf->bytes, '\n');
 	const char *unit = weight.period == 1 ? " event" : " events";
 	terminal_say(&summary->terminal, TONE_BOLD, "%s: %" PRIu64 " %s%s, %s%s",
 		     event->event->name, weight.samples, output_noun(event->event),
@@ -346,11 +346,12 @@ static void write_times(const struct summary *summary)
 		     text_duration(times->preempted).text, (double)times->preempted * percent);
 }
 
-void write_summary(const struct results *results, struct sink *sink)
+static void write_summary(const struct results *results, struct output_job *job)
 {
+	struct outbuf *outbuf = &job->outbuf;
 	const struct report *report = results->now.report;
 	const uint64_t top = results->options.top;
-	const struct summary summary = { terminal_of(sink), report,
+	const struct summary summary = { terminal_of(outbuf), report,
 					 top && top < SIZE_MAX ? (size_t)top : SIZE_MAX };
 	write_times(&summary);
 	if (!results->diff || report->options.lines || report->profile->needs.by) {
@@ -360,13 +361,13 @@ void write_summary(const struct results *results, struct sink *sink)
 	if (results->diff)
 		write_summary_diff(results, &summary.terminal, summary.top);
 	if (results->draws_main_event && results->main_event && report->events.count > 1) {
-		buffer_put_u8(&sink->bytes, '\n');
+		buffer_put_u8(&outbuf->bytes, '\n');
 		terminal_say(&summary.terminal, TONE_PLAIN,
 			     "Folded stacks and flame graphs show %s; --event picks another.",
 			     results->main_event->name);
 	}
 	if (report->notes.count || (results->diff && results->base.report->notes.count))
-		buffer_put_u8(&sink->bytes, '\n');
+		buffer_put_u8(&outbuf->bytes, '\n');
 	VECTOR_FOR_EACH (note, &report->notes)
 		terminal_say(&summary.terminal, TONE_YELLOW, "%s", *note);
 	if (!results->diff)
@@ -375,3 +376,8 @@ void write_summary(const struct results *results, struct sink *sink)
 		terminal_say(&summary.terminal, TONE_YELLOW, "In %s: %s", results->diff->base_name,
 			     *note);
 }
+
+const struct output summary_output = {
+	.kind = OUTPUT_SUMMARY,
+	.write = write_summary,
+};

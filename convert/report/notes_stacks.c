@@ -1,7 +1,7 @@
 /* The note on why stacks are truncated. */
 #include <inttypes.h>
 
-#include "convert/profile/notes.h"
+#include "convert/report/notes.h"
 
 static const struct {
 	const char *cause;

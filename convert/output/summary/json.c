@@ -7,7 +7,7 @@
 #define JSON_VERSION 1
 
 struct json {
-	struct sink *sink;
+	struct outbuf *outbuf;
 	struct model *model;
 	const struct report *report;
 	bool needs_comma;
@@ -16,8 +16,8 @@ struct json {
 /* Starts a member, or an item of a list if `key` is NULL. */
 static struct buffer *member(struct json *json, const char *key)
 {
-	sink_drain(json->sink);
-	struct buffer *out = &json->sink->bytes;
+	outbuf_drain(json->outbuf);
+	struct buffer *out = &json->outbuf->bytes;
 	if (json->needs_comma)
 		buffer_put_text(out, key ? ", " : ",\n");
 	if (key) {
@@ -36,7 +36,7 @@ static void begin(struct json *json, const char *key, char bracket)
 
 static void end(struct json *json, char bracket)
 {
-	buffer_put_u8(&json->sink->bytes, (uint8_t)bracket);
+	buffer_put_u8(&json->outbuf->bytes, (uint8_t)bracket);
 	json->needs_comma = true;
 }
 
@@ -266,11 +266,12 @@ static void put_diff(struct json *json, const struct results *results)
 	end(json, '}');
 }
 
-void write_json(const struct results *results, struct sink *sink)
+static void write_json(const struct results *results, struct output_job *job)
 {
+	struct outbuf *outbuf = &job->outbuf;
 	const struct report *report = results->now.report;
 	struct model *model = report->profile->model;
-	struct json json = { sink, model, report, false };
+	struct json json = { outbuf, model, report, false };
 	begin(&json, NULL, '{');
 	put_number(&json, "version", JSON_VERSION);
 	put_flag(&json, "complete", recording_is_complete(model->recording));
@@ -298,5 +299,16 @@ void write_json(const struct results *results, struct sink *sink)
 		put_diff(&json, results);
 	put_notes(&json, report);
 	end(&json, '}');
-	buffer_put_u8(&sink->bytes, '\n');
+	buffer_put_u8(&outbuf->bytes, '\n');
+	/* A program that reads this may not show the notes. */
+	outbuf_flush(outbuf);
+	if (report->nothing_passed)
+		report_log_notes(report);
 }
+
+const struct output json_output = {
+	.option = "json",
+	.help = "print the summary as JSON",
+	.kind = OUTPUT_SUMMARY,
+	.write = write_json,
+};

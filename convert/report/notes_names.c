@@ -1,5 +1,5 @@
 /* The notes on code that has no name, no proven name or no source line. */
-#include "convert/profile/notes.h"
+#include "convert/report/notes.h"
 
 #define BINARIES_EXPLAINED 5
 
@@ -38,9 +38,9 @@ static struct nameless *find_nameless(const struct report *report, struct names 
 	for (uint32_t i = 0; i < report->profile->buckets.count; i++) {
 		const struct bucket bucket = profile_bucket(report->profile, i);
 		const struct function *function =
-			names_function(names, names_function_of(names, bucket.leaf));
+			names_function(names, names_function_of(names, bucket.stack.leaf));
 		weight_add(&wholes[bucket.event], bucket.weight);
-		if (function->mangled || bucket.has_no_stack)
+		if (function->mangled || bucket.stack.kind == STACK_MISSED)
 			continue;
 		/* What keeps the kernel's names from us keeps its modules' too. */
 		const bool shares_cause =

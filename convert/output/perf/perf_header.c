@@ -1,4 +1,4 @@
-#include "convert/output/perf_header.h"
+#include "convert/output/perf/perf_header.h"
 
 #include <limits.h>
 #include <time.h>

@@ -1,15 +1,12 @@
 /*
- * paths: one event's stacks by name, from the comm to the leaf, merged and in text order.
+ * paths: one event's stacks by name, as a stack tree of labels from the comm to the leaf.
  * Folded lines and flame graphs are both made from these.
  */
-#ifndef CONVERT_PROFILE_PATHS_H
-#define CONVERT_PROFILE_PATHS_H
+#ifndef CONVERT_REPORT_PATHS_H
+#define CONVERT_REPORT_PATHS_H
 
 #include "convert/model/names.h"
 #include "convert/profile/profile.h"
-
-#define TRUNCATED_NAME "[truncated]"
-#define NO_STACK_NAME "[no stack]"
 
 enum label_kind { LABEL_PLAIN, LABEL_COMM, LABEL_KERNEL, LABEL_INLINED, LABEL_JIT, LABEL_MARK };
 
@@ -20,9 +17,8 @@ struct label {
 	const char *nameless_in; /* In PATHS_GRAPH, the file of an [unknown]; else NULL. */
 };
 
-struct path {
-	size_t first; /* In `steps`. */
-	size_t length;
+/* The samples that end in one frame. */
+struct path_weight {
 	struct weight weight;
 	struct weight base; /* In the recording that --diff compares with. */
 };
@@ -37,9 +33,8 @@ struct paths {
 	enum path_style style;
 	bool with_inlined;
 	struct table labels;	/* struct label */
-	struct table list;	/* struct path */
-	VECTOR(uint32_t) steps; /* Indexes of labels. */
-	VECTOR(struct path) sorted;
+	struct stack_tree tree; /* Of indexes of labels. */
+	struct table weights;	/* struct path_weight, by frame. */
 };
 
 void paths_init(struct paths *paths, enum path_style style, bool with_inlined);
@@ -47,16 +42,14 @@ void paths_deinit(struct paths *paths);
 
 void paths_add(struct paths *paths, const struct profile *profile, struct names *names,
 	       const struct event *event, bool is_base);
-/* Fills `sorted`, once all is added. */
-void paths_sort(struct paths *paths);
 
-/* How many steps two paths start with alike. */
-size_t paths_shared_steps(const struct paths *paths, const struct path *a, const struct path *b);
+struct paths_visitor {
+	/* `self` is NULL if no sample ends in the frame. */
+	void (*enter)(void *context, const struct label *label, const struct path_weight *self);
+	void (*leave)(void *context);
+};
 
-static inline const struct label *paths_label(const struct paths *paths, const struct path *path,
-					      size_t depth)
-{
-	return table_value(&paths->labels, paths->steps.items[path->first + depth]);
-}
+/* Enters each frame, visits its callees in the order of their text, and leaves it. */
+void paths_visit(const struct paths *paths, const struct paths_visitor *visitor, void *context);
 
 #endif

@@ -2,10 +2,10 @@
  * diff: what grew and what shrank between two reports. Binaries are matched by the last part of
  * their path and functions by name, so that a rebuild or another build folder does not matter.
  */
-#ifndef CONVERT_PROFILE_DIFF_H
-#define CONVERT_PROFILE_DIFF_H
+#ifndef CONVERT_REPORT_DIFF_H
+#define CONVERT_REPORT_DIFF_H
 
-#include "convert/profile/report.h"
+#include "convert/report/report.h"
 
 struct change {
 	const char *binary; /* The newer recording's path, if it has one. */

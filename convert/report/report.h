@@ -1,8 +1,8 @@
 /*
  * report: the profile as ranked rows, heaviest first by period, for the summary in any form.
  */
-#ifndef CONVERT_PROFILE_REPORT_H
-#define CONVERT_PROFILE_REPORT_H
+#ifndef CONVERT_REPORT_REPORT_H
+#define CONVERT_REPORT_REPORT_H
 
 #include "convert/model/names.h"
 #include "convert/profile/profile.h"
@@ -62,6 +62,7 @@ struct report {
 	uint64_t busy_time; /* How long the target ran, sampled or not; it may be too long. */
 	const struct event *cpu_clock; /* Set if `cpu_time` is only the sum of its samples. */
 	const struct waits *waits;     /* NULL without --off-cpu. */
+	bool nothing_passed;	       /* There are samples, and the filters refused them all. */
 	VECTOR(char *) notes;	       /* All that makes the result doubtful. */
 };
 
@@ -71,6 +72,8 @@ void report_deinit(struct report *report);
 
 /* Fills `report->notes`. It reads no symbols unless `names` already has. */
 void report_add_notes(struct report *report, struct names *names, const struct filter *filter);
+/* To standard error, for an output that has no place for them. */
+void report_log_notes(const struct report *report);
 
 /* How a table with one column for them names a row; only `binary` is needed. The caller frees. */
 NEVER_NULL char *row_title(const char *call, const char *function, const char *binary);

@@ -1,0 +1,155 @@
+#include "convert/outputs.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "libutil/os/log.h"
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool is_an_input(const struct outputs *outputs, const char *path)
+{
+	struct stat status;
+	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+		return false;
+	VECTOR_FOR_EACH (input, &outputs->inputs) {
+		if (is_same_file(&status, input))
+			return true;
+	}
+	return false;
+}
+
+static bool is_same_open_file(int a, int b)
+{
+	struct stat first, second;
+	return fstat(a, &first) == 0 && fstat(b, &second) == 0 && is_same_file(&first, &second);
+}
+
+/* However their paths are spelt. */
+static bool share_place(const struct outfile *a, const struct outfile *b)
+{
+	if (!a || !b || a->is_stream != b->is_stream)
+		return false;
+	if (!a->is_stream)
+		return is_same_open_file(a->folder_fd, b->folder_fd) &&
+		       strcmp(a->base_name, b->base_name) == 0;
+	struct stat status;
+	const bool discards =
+		fstat(a->fd, &status) == 0 && S_ISCHR(status.st_mode) && !isatty(a->fd);
+	return !discards && is_same_open_file(a->fd, b->fd);
+}
+
+static struct error *refuse(struct error *err, const char *advice)
+{
+	return error_with_status(error_advise(err, "%s", advice), STATUS_USAGE);
+}
+
+static struct output_job *add_job(struct outputs *outputs, const struct output_request *request)
+{
+	VECTOR_PUSH(&outputs->jobs,
+		    (struct output_job){ .output = request->output, .value = request->value });
+	return &outputs->jobs.items[outputs->jobs.count - 1];
+}
+
+static struct error *open_file(struct outputs *outputs, const struct output_request *request)
+{
+	const struct output *output = request->output;
+	const char *path = request->value;
+	CLEANUP(freep) char *option = output->letter ? must_format("-%c", output->letter) :
+						       must_format("--%s", output->option);
+	CLEANUP(freep) char *old = must_format("%s.old", path);
+	const bool displaces_input =
+		output->is_recording && access(path, F_OK) == 0 && is_an_input(outputs, old);
+	if (strcmp(path, "-") != 0 && (displaces_input || is_an_input(outputs, path))) {
+		const char *victim = displaces_input ? old : path;
+		if (!request->is_default)
+			return refuse(error_new("%s %s would overwrite the input %s", option, path,
+						victim),
+				      "choose another name");
+		log_note("%s is the input, so no perf.data is written; -o names another file",
+			 victim);
+		return NULL;
+	}
+	struct output_job *job = add_job(outputs, request);
+	TRY(outbuf_open(&job->outbuf, path, output->is_recording ? 0600 : 0666));
+	if (output->is_binary && isatty(job->outbuf.file->fd))
+		return refuse(error_new("%s would write binary data to a terminal", option),
+			      "name a file, or pipe it into another program");
+	for (const struct output_job *other = outputs->jobs.items; other < job; other++) {
+		if (share_place(job->outbuf.file, other->outbuf.file))
+			return refuse(error_new("two outputs go to '%s'", path),
+				      "give each a place of its own");
+	}
+	return NULL;
+}
+
+static struct error *open_summary(struct outputs *outputs, const struct output_request *request)
+{
+	CLEANUP(outfile_destroyp) struct outfile *standard = NULL;
+	TRY(outfile_standard(STDOUT_FILENO, &standard));
+	bool is_taken = false;
+	VECTOR_FOR_EACH (job, &outputs->jobs)
+		is_taken |= job->outbuf.file && (strcmp(job->value, "-") == 0 ||
+						 share_place(job->outbuf.file, standard));
+	return outfile_standard(is_taken ? STDERR_FILENO : STDOUT_FILENO,
+				&add_job(outputs, request)->outbuf.file);
+}
+
+/* No use reading on if an output has failed, or if none has a reader any more. */
+static struct error *check_progress(struct sample_sink *watch)
+{
+	bool is_wanted = false;
+	VECTOR_FOR_EACH (job, &CONTAINER_OF(watch, struct outputs, watch)->jobs) {
+		if (job->outbuf.failure)
+			return TAKE(job->outbuf.failure);
+		is_wanted |= job->outbuf.file && !job->outbuf.is_closed;
+	}
+	return is_wanted ? NULL : error_from_errno(EPIPE, "cannot write the output");
+}
+
+struct error *outputs_open(struct outputs *outputs, const struct output_request *requests,
+			   size_t count)
+{
+	outputs->watch.after_batch = check_progress;
+	for (const struct output_request *request = requests; request < requests + count; request++)
+		TRY(request->output->kind == OUTPUT_FILE ? open_file(outputs, request) :
+							   open_summary(outputs, request));
+	return NULL;
+}
+
+void outputs_deinit(struct outputs *outputs)
+{
+	VECTOR_FOR_EACH (job, &outputs->jobs) {
+		if (job->sink)
+			job->sink->destroy(job->sink);
+		outbuf_deinit(&job->outbuf);
+	}
+	VECTOR_FREE(&outputs->jobs);
+	VECTOR_FREE(&outputs->inputs);
+}
+
+static struct error *write_kind(struct outputs *outputs, const struct results *results,
+				enum output_kind kind)
+{
+	VECTOR_FOR_EACH (job, &outputs->jobs) {
+		if (job->output->kind != kind || !job->output->write)
+			continue;
+		job->output->write(results, job);
+		TRY(outbuf_finish(&job->outbuf));
+	}
+	return NULL;
+}
+
+struct error *outputs_write(struct outputs *outputs, const struct results *results)
+{
+	TRY(write_kind(outputs, results, OUTPUT_FILE));
+	VECTOR_FOR_EACH (job, &outputs->jobs) {
+		if (job->output->kind == OUTPUT_FILE)
+			TRY(outfile_publish(job->outbuf.file, job->output->is_recording));
+	}
+	log_progress_clear();
+	return write_kind(outputs, results, OUTPUT_SUMMARY);
+}

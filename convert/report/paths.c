@@ -1,0 +1,232 @@
+#include "convert/report/paths.h"
+
+#include "convert/report/diff.h"
+#include "libutil/text.h"
+
+struct label_run {
+	uint32_t first; /* Where it starts in `run_labels`; but a run of one is the label itself. */
+	uint32_t count; /* 0 until it is made. */
+};
+
+/* What a frame of the profile became, when it was last met. */
+struct named_frame {
+	uint32_t under; /* The frame of its comm or mark. */
+	uint32_t frame; /* STACK_ROOT if it was never met. */
+};
+
+/* Each function's label is made once, and so is each location's run of labels. */
+struct namer {
+	struct paths *paths;
+	const struct stack_tree *locations;
+	struct names *names;
+	struct named_frame *named;
+	VECTOR(uint32_t) unnamed; /* Frames of the profile, from a leaf outward. */
+	struct table labels;	  /* An index plus one, by function and whether it is inlined. */
+	struct label_run *runs;
+	VECTOR(uint32_t) run_labels;
+	const struct context *last_context;
+	uint32_t last_comm;
+};
+
+void paths_init(struct paths *paths, enum path_style style, bool with_inlined)
+{
+	*paths = (struct paths){ .style = style, .with_inlined = with_inlined };
+	table_init(&paths->labels, sizeof(struct label));
+	table_init(&paths->weights, sizeof(struct path_weight));
+	stack_tree_init(&paths->tree);
+}
+
+void paths_deinit(struct paths *paths)
+{
+	for (uint32_t i = 0; i < paths->labels.count; i++)
+		free(((struct label *)table_value(&paths->labels, i))->text);
+	table_deinit(&paths->labels);
+	table_deinit(&paths->weights);
+	stack_tree_deinit(&paths->tree);
+}
+
+static uint32_t intern_label(struct paths *paths, const char *name, enum label_kind kind,
+			     const char *nameless_in)
+{
+	CLEANUP(freep) char *text = text_printable(name);
+	if (paths->style == PATHS_FOLDED) {
+		kind = LABEL_PLAIN;
+		for (char *separator = text; (separator = strchr(separator, ';'));)
+			*separator = ':';
+	}
+	const uint64_t salt = nameless_in ? key_text(nameless_in, kind).low : kind;
+	const uint32_t index = table_intern(&paths->labels, key_text(text, salt));
+	struct label *label = table_value(&paths->labels, index);
+	if (!label->text) {
+		*label = (struct label){ .length = strlen(text),
+					 .kind = kind,
+					 .nameless_in = nameless_in };
+		label->text = TAKE(text);
+	}
+	return index;
+}
+
+static void add_function(struct namer *namer, uint32_t id, bool is_inlined)
+{
+	const enum path_style style = namer->paths->style;
+	is_inlined &= style != PATHS_DIFF;
+	uint32_t *label = table_ensure(&namer->labels, key_pair(id, is_inlined));
+	if (!*label) {
+		const struct function *function = names_function(namer->names, id);
+		enum label_kind kind = is_inlined ? LABEL_INLINED : LABEL_PLAIN;
+		if (!is_inlined && binary_is_in_kernel(function->binary))
+			kind = LABEL_KERNEL;
+		if (function->binary->kind == BINARY_ANONYMOUS)
+			kind = LABEL_JIT;
+		const char *nameless_in = NULL;
+		if (style == PATHS_GRAPH && !function->mangled &&
+		    function->binary->kind == BINARY_FILE)
+			nameless_in = basename(function->binary->name);
+		CLEANUP(freep) char *stem =
+			style == PATHS_DIFF ? function_stem(function->name) : NULL;
+		*label = intern_label(namer->paths, stem ? stem : function->name, kind,
+				      nameless_in) +
+			 1;
+	}
+	VECTOR_PUSH(&namer->run_labels, *label - 1);
+}
+
+static struct label_run make_run(struct namer *namer, uint32_t location)
+{
+	const size_t first = namer->run_labels.count;
+	if (namer->paths->with_inlined) {
+		const struct frame_names frames = names_frames_of(namer->names, location);
+		for (size_t i = frames.count; i--;)
+			add_function(namer, frames.items[i].function, i + 1 < frames.count);
+	} else {
+		add_function(namer, names_function_of(namer->names, location), false);
+	}
+	const uint32_t count = (uint32_t)(namer->run_labels.count - first);
+	if (count == 1)
+		return (struct label_run){ namer->run_labels.items[--namer->run_labels.count], 1 };
+	return (struct label_run){ (uint32_t)first, count };
+}
+
+static uint32_t comm_label(struct namer *namer, const struct context *context)
+{
+	if (namer->last_context != context) {
+		namer->last_context = context;
+		namer->last_comm = intern_label(namer->paths, context->comm.text, LABEL_COMM, NULL);
+	}
+	return namer->last_comm;
+}
+
+static uint32_t add_location(struct namer *namer, uint32_t frame, uint32_t location)
+{
+	struct label_run *run = &namer->runs[location];
+	if (!run->count)
+		*run = make_run(namer, location);
+	const uint32_t *labels =
+		run->count == 1 ? &run->first : namer->run_labels.items + run->first;
+	for (uint32_t i = 0; i < run->count; i++)
+		frame = stack_tree_child(&namer->paths->tree, frame, labels[i]);
+	return frame;
+}
+
+/* Names only the callers that no earlier stack had. */
+static uint32_t add_callers(struct namer *namer, uint32_t under, uint32_t callers)
+{
+	uint32_t frame = under;
+	STACK_FOR_EACH (caller, namer->locations, callers) {
+		if (namer->named[caller].frame && namer->named[caller].under == under) {
+			frame = namer->named[caller].frame;
+			break;
+		}
+		VECTOR_PUSH(&namer->unnamed, caller);
+	}
+	while (namer->unnamed.count) {
+		const uint32_t caller = namer->unnamed.items[--namer->unnamed.count];
+		frame = add_location(namer, frame, stack_tree_value(namer->locations, caller));
+		namer->named[caller] = (struct named_frame){ under, frame };
+	}
+	return frame;
+}
+
+static uint32_t add_bucket(struct namer *namer, const struct bucket *bucket)
+{
+	struct paths *paths = namer->paths;
+	const char *mark = stack_mark(bucket->stack.kind);
+	uint32_t frame = STACK_ROOT;
+	if (paths->style != PATHS_DIFF)
+		frame = stack_tree_child(&paths->tree, frame, comm_label(namer, bucket->context));
+	if (mark)
+		frame = stack_tree_child(&paths->tree, frame,
+					 intern_label(paths, mark, LABEL_MARK, NULL));
+	if (bucket->stack.kind == STACK_MISSED)
+		return frame;
+	return add_location(namer, add_callers(namer, frame, bucket->stack.callers),
+			    bucket->stack.leaf);
+}
+
+void paths_add(struct paths *paths, const struct profile *profile, struct names *names,
+	       const struct event *event, bool is_base)
+{
+	struct namer namer = { .paths = paths, .locations = &profile->tree, .names = names };
+	table_init(&namer.labels, sizeof(uint32_t));
+	namer.runs = must_calloc(names->model->locations.count, sizeof(*namer.runs));
+	namer.named = must_calloc(profile->tree.frames.count, sizeof(*namer.named));
+	for (uint32_t i = 0; event && i < profile->buckets.count; i++) {
+		const struct bucket bucket = profile_bucket(profile, i);
+		if (bucket.event != event->index)
+			continue;
+		struct path_weight *self =
+			table_ensure(&paths->weights, key_number(add_bucket(&namer, &bucket)));
+		weight_add(is_base ? &self->base : &self->weight, bucket.weight);
+	}
+	table_deinit(&namer.labels);
+	free(namer.runs);
+	free(namer.named);
+	VECTOR_FREE(&namer.unnamed);
+	VECTOR_FREE(&namer.run_labels);
+}
+
+static const struct label *label_of(const struct paths *paths, uint32_t frame)
+{
+	return table_value(&paths->labels, stack_tree_value(&paths->tree, frame));
+}
+
+static int last_text_first(const void *left, const void *right, void *paths)
+{
+	const struct label *x = label_of(paths, *(const uint32_t *)right),
+			   *y = label_of(paths, *(const uint32_t *)left);
+	const int order = strcmp(x->text, y->text);
+	if (order || x->kind != y->kind)
+		return order ? order : COMPARE(x->kind, y->kind);
+	return strcmp(x->nameless_in ? x->nameless_in : "", y->nameless_in ? y->nameless_in : "");
+}
+
+void paths_visit(const struct paths *paths, const struct paths_visitor *visitor, void *context)
+{
+	const struct stack_tree *tree = &paths->tree;
+	CLEANUP(freep) uint32_t *first_child = must_calloc(tree->frames.count, sizeof(uint32_t));
+	CLEANUP(freep) uint32_t *sibling = must_calloc(tree->frames.count, sizeof(uint32_t));
+	for (uint32_t frame = STACK_ROOT + 1; frame < tree->frames.count; frame++) {
+		sibling[frame] = first_child[stack_tree_parent(tree, frame)];
+		first_child[stack_tree_parent(tree, frame)] = frame;
+	}
+	/* Frames to enter, the next one last. STACK_ROOT stands for leaving one. */
+	VECTOR(uint32_t) pending = { 0 };
+	for (uint32_t frame = STACK_ROOT;;) {
+		const size_t first = pending.count;
+		for (uint32_t child = first_child[frame]; child; child = sibling[child])
+			VECTOR_PUSH(&pending, child);
+		if (pending.count > first + 1)
+			qsort_r(pending.items + first, pending.count - first, sizeof(uint32_t),
+				last_text_first, (void *)paths);
+		for (; pending.count && pending.items[pending.count - 1] == STACK_ROOT;
+		     pending.count--)
+			visitor->leave(context);
+		if (!pending.count)
+			break;
+		frame = pending.items[pending.count - 1];
+		pending.items[pending.count - 1] = STACK_ROOT;
+		visitor->enter(context, label_of(paths, frame),
+			       table_find(&paths->weights, key_number(frame)));
+	}
+	VECTOR_FREE(&pending);
+}
