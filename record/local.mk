@@ -1,46 +1,62 @@
-include record/events/local.mk
+include record/perf/events/local.mk
 
 noinst_LIBRARIES += record/librecord.a
 record_librecord_a_SOURCES = \
-	record/attach.c record/attach.h \
-	record/attrs.c record/attrs.h \
-	record/baseline.c record/baseline.h \
-	record/batch.c record/batch.h \
-	record/cgroup.c record/cgroup.h \
-	record/command.c record/command.h \
-	record/counters.c record/counters.h \
-	record/drain.c record/drain.h \
-	record/duplicates.c record/duplicates.h \
-	record/files.c record/files.h \
-	record/jit.c record/jit.h \
-	record/keeper.c record/keeper.h \
-	record/kernel.c record/kernel.h \
-	record/locate.c record/locate.h \
-	record/machine.c record/machine.h \
-	record/open_waits.c record/open_waits.h \
 	record/options.c record/options.h \
-	record/outbox.c record/outbox.h \
-	record/output.c record/output.h \
-	record/packer.c record/packer.h \
-	record/plan.c record/plan.h \
-	record/proc.c record/proc.h \
-	record/refusal.c record/refusal.h \
-	record/registers.h \
-	record/ring.h \
-	record/rings.c record/rings.h \
-	record/rlimits.c record/rlimits.h \
-	record/samples.c record/samples.h \
-	record/session.c record/session.h \
-	record/setup.c \
-	record/sideband.c record/sideband.h \
-	record/signals.c record/signals.h \
-	record/stack_top.c record/stack_top.h \
-	record/stream.c record/stream.h \
-	record/tracker.c record/tracker.h \
-	record/vdso.c record/vdso.h \
-	record/waits.c record/waits.h \
-	record/window.c record/window.h \
-	record/writer.c record/writer.h
+	record/progress.c record/progress.h \
+	record/run.c record/run.h \
+	record/capture/binaries.c record/capture/binaries.h \
+	record/capture/cache_thread.c record/capture/cache_thread.h \
+	record/capture/capture.c record/capture/capture.h \
+	record/capture/kernel.c record/capture/kernel.h \
+	record/capture/kernel_hits.c record/capture/kernel_hits.h \
+	record/capture/locate.c record/capture/locate.h \
+	record/capture/processes.c record/capture/processes.h \
+	record/capture/settings.h \
+	record/capture/stack_top.c record/capture/stack_top.h \
+	record/capture/vdso.c record/capture/vdso.h \
+	record/capture/runtimes/perf_map.c \
+	record/capture/runtimes/runtime.h \
+	record/capture/runtimes/runtimes.c record/capture/runtimes/runtimes.h \
+	record/history/keep_last.c record/history/keep_last.h \
+	record/history/live_processes.c record/history/live_processes.h \
+	record/history/thread_states.c record/history/thread_states.h \
+	record/os/memory.c record/os/memory.h \
+	record/os/proc.c record/os/proc.h \
+	record/os/registers.h \
+	record/os/rlimits.c record/os/rlimits.h \
+	record/os/signals.c record/os/signals.h \
+	record/os/system.c record/os/system.h \
+	record/os/terminal.c record/os/terminal.h \
+	record/output/destination.c record/output/destination.h \
+	record/output/direct.c record/output/direct.h \
+	record/output/kernel_names.c record/output/kernel_names.h \
+	record/output/output.c record/output/output.h \
+	record/output/round.c record/output/round.h \
+	record/output/round_builder.c record/output/round_builder.h \
+	record/output/stack_delta.c record/output/stack_delta.h \
+	record/output/stream.c record/output/stream.h \
+	record/output/writer.c record/output/writer.h \
+	record/perf/attach.c record/perf/attach.h \
+	record/perf/attrs.c record/perf/attrs.h \
+	record/perf/counters.c record/perf/counters.h \
+	record/perf/double_counters.c record/perf/double_counters.h \
+	record/perf/event_setup.c record/perf/event_setup.h \
+	record/perf/off_cpu.c record/perf/off_cpu.h \
+	record/perf/open_errors.c record/perf/open_errors.h \
+	record/perf/perf_kernel.c record/perf/perf_kernel.h \
+	record/perf/perf_sampler.c record/perf/perf_sampler.h \
+	record/perf/ring.h \
+	record/perf/ring_loop.c record/perf/ring_loop.h \
+	record/perf/rings.c record/perf/rings.h \
+	record/perf/samples.c record/perf/samples.h \
+	record/perf/sideband.c record/perf/sideband.h \
+	record/sampler/sampler.h \
+	record/sampler/sampling.h \
+	record/target/cgroup.c record/target/cgroup.h \
+	record/target/command.c record/target/command.h \
+	record/target/running.c record/target/running.h \
+	record/target/target.c record/target/target.h
 
 RECORD_LIBS = record/librecord.a $(EVENTS_LIBS) $(UTIL_LIBS)
 

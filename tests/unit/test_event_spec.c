@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#include "record/events/libpfm.h"
-#include "record/events/spec.h"
+#include "record/perf/events/libpfm.h"
+#include "record/perf/events/spec.h"
 #include "tests/unit/fake_tree.h"
 
 #define PMUS "bus/event_source/devices/"

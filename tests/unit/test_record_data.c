@@ -1,4 +1,4 @@
-/* The recorder's handling of bytes: rings, stack dumps, /proc's text and the flight recorder. */
+/* The recorder's handling of bytes: rings, stack copies, /proc's text and the flight recorder. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -11,12 +11,14 @@
 
 #include "libutil/os/io.h"
 #include "libutil/os/log.h"
-#include "record/duplicates.h"
-#include "record/packer.h"
-#include "record/proc.h"
-#include "record/ring.h"
-#include "record/stack_top.h"
-#include "record/writer.h"
+#include "record/capture/stack_top.h"
+#include "record/history/keep_last.h"
+#include "record/os/proc.h"
+#include "record/output/direct.h"
+#include "record/output/stack_delta.h"
+#include "record/output/writer.h"
+#include "record/perf/double_counters.h"
+#include "record/perf/ring.h"
 #include "tests/unit/fake_tree.h"
 
 static size_t random_below(size_t limit)
@@ -83,7 +85,7 @@ static void assert_same_bytes(const struct buffer *got, const struct buffer *exp
 	assert_true(got->size && memcmp(got->data, expected->data, got->size) == 0);
 }
 
-/* A sample with a word before its dump field and a word after it. */
+/* A sample with a word before its copy field and a word after it. */
 static void put_sample(struct buffer *out, struct span stack, size_t room)
 {
 	const size_t start = record_begin(out, PERF_RECORD_SAMPLE, 0);
@@ -99,7 +101,7 @@ static void put_sample(struct buffer *out, struct span stack, size_t room)
 }
 
 /* Three threads, two of which share a slot, whose stacks change a little and move a lot. */
-static void pack_random_sample(struct packer *packer, struct buffer *expected)
+static void pack_random_sample(struct stack_delta *delta, struct buffer *expected)
 {
 	enum { ROOM = 16384, FIELD_FROM = 16 };
 	static uint8_t stacks[3][2 * ROOM];
@@ -107,29 +109,29 @@ static void pack_random_sample(struct packer *packer, struct buffer *expected)
 	scramble(stacks[thread] + random_below(2 * ROOM - 64), random_below(64));
 	const size_t sp = random_below(ROOM);
 	const struct span stack = { stacks[thread] + sp, random_below(8) ? random_below(ROOM) : 0 };
-	const bool is_shed = !random_below(20);
+	const bool is_dropped = !random_below(20);
 	CLEANUP(buffer_deinit) struct buffer record = { 0 };
 	put_sample(&record, stack, ROOM);
-	const struct dump dump = { .tid = (uint32_t)(thread * PACKER_THREADS / 2),
-				   .address = 0x7000 + sp,
-				   .bytes = stack,
-				   .field_from = FIELD_FROM,
-				   .field_to = record.size - 8 };
+	const struct stack_copy copy = { .tid = (uint32_t)(thread * DELTA_THREADS / 2),
+					 .address = 0x7000 + sp,
+					 .bytes = stack,
+					 .field_from = FIELD_FROM,
+					 .field_to = record.size - 8 };
 	if (random_below(10)) {
-		packer_put_sample(packer, buffer_span(&record), &dump, is_shed);
-		put_sample(expected, stack, is_shed ? 0 : MAX(ALIGN_UP(stack.size, 8), 8));
+		stack_delta_put_sample(delta, buffer_span(&record), &copy, is_dropped);
+		put_sample(expected, stack, is_dropped ? 0 : MAX(ALIGN_UP(stack.size, 8), 8));
 		return;
 	}
-	struct dump inside = dump;
+	struct stack_copy inside = copy;
 	inside.bytes.data = record.data + FIELD_FROM + 8;
-	packer_put_around(packer, buffer_span(&record), &inside);
+	stack_delta_put_around(delta, buffer_span(&record), &inside);
 	buffer_put_span(expected, buffer_span(&record));
 }
 
-static void test_packed_dumps_expand_to_the_trimmed_ones(void **state)
+static void test_packed_copies_expand_to_the_trimmed_ones(void **state)
 {
 	(void)state;
-	CLEANUP(packer_deinit) struct packer packer = { 0 };
+	CLEANUP(stack_delta_deinit) struct stack_delta delta = { 0 };
 	CLEANUP(buffer_deinit) struct buffer expected = { 0 };
 	CLEANUP(buffer_deinit) struct buffer bytes = { 0 };
 	struct stream_writer stream;
@@ -137,10 +139,10 @@ static void test_packed_dumps_expand_to_the_trimmed_ones(void **state)
 	ZSTD_CCtx *zstd = ZSTD_createCCtx();
 	stream_begin(&stream, &bytes);
 	for (int blocks = 0; blocks < 4; blocks++) {
-		while (!packer_is_full(&packer))
-			pack_random_sample(&packer, &expected);
+		while (!stack_delta_is_full(&delta))
+			pack_random_sample(&delta, &expected);
 		CLEANUP(buffer_deinit) struct buffer body = { 0 };
-		assert_int_equal(packer_take(&packer, &body), BLOCK_REPEATS);
+		assert_int_equal(stack_delta_take(&delta, &body), BLOCK_REPEATS);
 		block_fill(&block, zstd, BLOCK_SAMPLES, BLOCK_REPEATS, buffer_span(&body));
 		stream_put_block(&stream, &block, &bytes);
 	}
@@ -180,7 +182,7 @@ static void test_lines_of_a_maps_file(void **state)
 	}
 }
 
-static void test_where_a_stack_is_cut(void **state)
+static void test_where_a_stack_is_trimmed(void **state)
 {
 	(void)state;
 	char *proc = fake_tree_create();
@@ -207,7 +209,7 @@ static void test_where_a_stack_is_cut(void **state)
 		struct stack_top top = { 0 };
 		const struct stack_read stack = { cases[i].tid, cases[i].time, cases[i].address,
 						  bytes };
-		assert_int_equal(stack_top_cut(&top, proc, &stack), cases[i].kept);
+		assert_int_equal(stack_top_trim(&top, proc, &stack), cases[i].kept);
 	}
 	assert_int_equal(fake_tree_destroy(proc), 0);
 }
@@ -215,21 +217,22 @@ static void test_where_a_stack_is_cut(void **state)
 static void test_the_first_counter_of_a_thread_wins(void **state)
 {
 	(void)state;
-	const struct machine machine = { .cpus = { (int[]){ 0, 1 }, 2, 2 } };
-	const struct options options = { .target = TARGET_ATTACHED };
-	const struct plan plan = { .machine = &machine,
-				   .options = &options,
-				   .sources = { &(struct source){ .ring = RING_SAMPLES }, 1, 1 } };
-	CLEANUP(duplicates_deinit) struct duplicates seen;
-	duplicates_init(&seen, &plan);
+	const struct system system = { .cpus = { (int[]){ 0, 1 }, 2, 2 } };
+	const struct sampling sampling = { .target.kind = TARGET_ATTACHED };
+	const struct event_setup setup = { .system = &system,
+					   .sampling = &sampling,
+					   .sources = { &(struct source){ .ring = RING_SAMPLES }, 1,
+							1 } };
+	CLEANUP(double_counters_deinit) struct double_counters seen;
+	double_counters_init(&seen, &setup);
 	const struct sample_id own = { .id = 1, .tid = 7 }, inherited = { .id = 2, .tid = 7 };
-	assert_false(duplicates_has(&seen, RING_SAMPLES, 0, &own));
-	assert_true(duplicates_has(&seen, RING_SAMPLES, 0, &inherited));
-	assert_false(duplicates_has(&seen, RING_SAMPLES, 0, &own));
-	assert_false(duplicates_has(&seen, RING_SAMPLES, 0,
-				    &(struct sample_id){ .id = 4, .tid = 7, .cpu = 1 }));
-	duplicates_forget_thread(&seen, 7);
-	assert_false(duplicates_has(&seen, RING_SAMPLES, 0, &inherited));
+	assert_false(double_counters_has(&seen, RING_SAMPLES, 0, &own));
+	assert_true(double_counters_has(&seen, RING_SAMPLES, 0, &inherited));
+	assert_false(double_counters_has(&seen, RING_SAMPLES, 0, &own));
+	assert_false(double_counters_has(&seen, RING_SAMPLES, 0,
+					 &(struct sample_id){ .id = 4, .tid = 7, .cpu = 1 }));
+	double_counters_forget_thread(&seen, 7);
+	assert_false(double_counters_has(&seen, RING_SAMPLES, 0, &inherited));
 }
 
 #define SERVICE 10
@@ -237,11 +240,11 @@ static void test_the_first_counter_of_a_thread_wins(void **state)
 #define SAMPLE_BYTES (4 * KIB)
 
 /* Each round, a service replaces its generated code, and a child of it runs a new program. */
-static void fill_round(struct batch *batch, uint32_t number)
+static void fill_round(struct round *round, uint32_t number)
 {
 	const struct sample_layout layout = { 0 };
 	const struct sample_id where = { 0 };
-	struct buffer *out = &batch->sideband;
+	struct buffer *out = &round->sideband;
 	struct mmap_record mmap = { .cpumode = PERF_RECORD_MISC_USER,
 				    .pid = SERVICE,
 				    .tid = SERVICE,
@@ -264,13 +267,13 @@ static void fill_round(struct batch *batch, uint32_t number)
 					  .bytes = { (uint8_t *)line, strlen(line) } };
 	note_record_put(out, NOTE_JIT_LINES, &note);
 
-	batch->packed_samples =
-		(struct block){ BLOCK_SAMPLES, 0, SAMPLE_BYTES, batch->packed_samples.body };
-	batch->packed_samples.body.size = 0;
-	buffer_put_zeros(&batch->packed_samples.body, SAMPLE_BYTES);
-	batch->sample_count = 1;
-	VECTOR_PUSH(&batch->totals, (struct event_totals){ .lost = 2 * number });
-	batch->round = (struct round_fact){ number * ROUND_NS, number * ROUND_NS };
+	round->packed_samples =
+		(struct block){ BLOCK_SAMPLES, 0, SAMPLE_BYTES, round->packed_samples.body };
+	round->packed_samples.body.size = 0;
+	buffer_put_zeros(&round->packed_samples.body, SAMPLE_BYTES);
+	round->sample_count = 1;
+	VECTOR_PUSH(&round->totals, (struct event_totals){ .lost = 2 * number });
+	round->times = (struct round_fact){ number * ROUND_NS, number * ROUND_NS };
 }
 
 static void list_one_event(struct event_table *events)
@@ -294,53 +297,58 @@ static void test_many_writer_threads_keep_the_order(void **state)
 	(void)state;
 	CLEANUP(event_table_deinit) struct event_table events;
 	list_one_event(&events);
-	const struct preamble preamble = { .events = &events };
-	const struct options options = { 0 };
+	const struct preamble preamble = { .events = &events, .tracing = &(struct buffer){ 0 } };
+	const struct system system = { .proc = "/proc", .cpus.count = 256 };
 	CLEANUP(closep) const int fd = memfd_create("stream", 0);
 	CLEANUP(buffer_deinit) struct buffer expected = { 0 };
-	struct writer *writer = writer_create(&options, "/proc", 256);
-	assert_true(succeeded(writer_start(writer, fd, "the stream", &preamble)));
-	struct batch *batch = writer_exchange(writer, NULL);
+	struct destination *direct = direct_create(fd, "the stream", &preamble);
+	struct writer *writer = writer_create(&system);
+	assert_true(succeeded(writer_start(writer, direct, 0)));
+	struct round *round = writer_exchange(writer, NULL);
 	for (int i = 0; i < 300; i++) {
 		const size_t size = random_below(i % 8 ? KIB : 256 * KIB);
-		scramble(buffer_reserve(&batch->samples, size), size);
-		batch->samples.size = size;
-		buffer_put_span(&expected, buffer_span(&batch->samples));
-		VECTOR_PUSH(&batch->totals, (struct event_totals){ 0 });
-		batch = writer_exchange(writer, batch);
+		scramble(buffer_reserve(&round->samples, size), size);
+		round->samples.size = size;
+		buffer_put_span(&expected, buffer_span(&round->samples));
+		VECTOR_PUSH(&round->totals, (struct event_totals){ 0 });
+		round = writer_exchange(writer, round);
 	}
-	batch_destroy(batch);
+	round_destroy(round);
 	struct summary summary;
-	assert_true(succeeded(writer_finish(writer, &(struct end_fact){ 0 }, &summary)));
+	writer_finish(writer);
+	assert_true(succeeded(direct->finish(direct, &(struct end_fact){ 0 }, &summary)));
 	assert_int_equal(writer_backlog(writer), 0);
 	writer_destroy(writer);
+	direct->destroy(direct);
 	CLEANUP(buffer_deinit) struct buffer got = { 0 };
 	read_blocks_of_file(fd, BLOCK_SAMPLES, &got);
 	assert_same_bytes(&got, &expected);
 }
 
-static void test_a_window_keeps_to_its_cap_and_to_what_is_alive(void **state)
+static void test_the_history_keeps_to_its_cap_and_to_what_is_alive(void **state)
 {
 	(void)state;
 	enum { ROUNDS = 3000, CAP = 100 * SAMPLE_BYTES };
 	CLEANUP(event_table_deinit) struct event_table events;
 	list_one_event(&events);
-	const struct preamble preamble = { .host.start_time = 10, .events = &events };
-	ZSTD_CCtx *zstd = ZSTD_createCCtx();
-	struct window *window = window_create(3600 * NS_PER_S, CAP, &preamble, zstd);
-	struct batch *batch = must_calloc(1, sizeof(*batch));
+	const struct preamble preamble = { .host.start_time = 10,
+					   .events = &events,
+					   .tracing = &(struct buffer){ 0 } };
+	CLEANUP(closep) const int fd = memfd_create("history", 0);
+	struct destination *history = keep_last_create(
+		(struct keep_last_settings){ .length = 3600 * NS_PER_S, .max_bytes = CAP }, fd,
+		"the history", &preamble);
+	struct round *round = must_calloc(1, sizeof(*round));
 	for (uint32_t number = 1; number <= ROUNDS; number++) {
-		fill_round(batch, number);
-		window_add(window, batch);
-		batch_clear(batch);
+		fill_round(round, number);
+		history->add_round(history, round);
+		round_clear(round);
 	}
-	batch_destroy(batch);
-	CLEANUP(closep) const int fd = memfd_create("window", 0);
+	round_destroy(round);
 	struct summary summary;
 	const struct end_fact end = { .time = ROUNDS * ROUND_NS };
-	assert_true(succeeded(window_write(window, fd, "window", &end, &summary)));
-	window_destroy(window);
-	ZSTD_freeCCtx(zstd);
+	assert_true(succeeded(history->finish(history, &end, &summary)));
+	history->destroy(history);
 	assert_in_range(summary.samples, 80, 100);
 	assert_int_equal(summary.totals.lost, 2 * summary.samples);
 
@@ -367,12 +375,12 @@ int main(void)
 	srandom(1);
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_records_survive_the_wrap),
-		cmocka_unit_test(test_packed_dumps_expand_to_the_trimmed_ones),
+		cmocka_unit_test(test_packed_copies_expand_to_the_trimmed_ones),
 		cmocka_unit_test(test_lines_of_a_maps_file),
-		cmocka_unit_test(test_where_a_stack_is_cut),
+		cmocka_unit_test(test_where_a_stack_is_trimmed),
 		cmocka_unit_test(test_the_first_counter_of_a_thread_wins),
 		cmocka_unit_test(test_many_writer_threads_keep_the_order),
-		cmocka_unit_test(test_a_window_keeps_to_its_cap_and_to_what_is_alive),
+		cmocka_unit_test(test_the_history_keeps_to_its_cap_and_to_what_is_alive),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

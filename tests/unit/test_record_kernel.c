@@ -14,9 +14,10 @@
 #include <unistd.h>
 
 #include "libutil/os/log.h"
-#include "record/command.h"
-#include "record/counters.h"
-#include "record/kernel.h"
+#include "record/capture/kernel.h"
+#include "record/options.h"
+#include "record/perf/counters.h"
+#include "record/target/command.h"
 #include "tests/unit/fake_tree.h"
 
 #define PMUS "sys/bus/event_source/devices/"
@@ -41,9 +42,10 @@ static struct world {
 	uint64_t running; /* What each counter says of itself. */
 	uint64_t last_id;
 	VECTOR(struct opened) opened; /* On the target. */
-	struct machine machine;
+	struct system system;
+	struct perf_kernel kernel;
 	struct options options;
-	struct plan plan;
+	struct event_setup setup;
 	struct rings rings;
 	struct counters counters;
 	struct error *err;
@@ -82,10 +84,9 @@ static int set_up(void **state)
 {
 	(void)state;
 	world = (struct world){ .top = fake_tree_create() };
-	world.machine = (struct machine){ .proc = world.proc = must_format("%s/proc", world.top),
-					  .sys = world.sys = must_format("%s/sys", world.top),
-					  .perf_event_open = fake_open,
-					  .ioctl = fake_ioctl };
+	world.system = (struct system){ .proc = world.proc = must_format("%s/proc", world.top),
+					.sys = world.sys = must_format("%s/sys", world.top) };
+	world.kernel = (struct perf_kernel){ &world.system, fake_open, fake_ioctl };
 	put("sys/devices/system/cpu/online", "0,2-3,7\n");
 	put(PMUS "software/type", "1\n");
 	put(SETTING "paranoid", "2\n");
@@ -96,14 +97,14 @@ static void end_run(void)
 {
 	counters_deinit(&world.counters);
 	rings_deinit(&world.rings);
-	plan_deinit(&world.plan);
+	event_setup_deinit(&world.setup);
 	options_deinit(&world.options);
-	machine_deinit(&world.machine);
+	system_deinit(&world.system);
 	error_destroy(TAKE(world.err));
 	VECTOR_FREE(&world.opened);
 	world.counters = (struct counters){ 0 };
 	world.rings = (struct rings){ 0 };
-	world.plan = (struct plan){ 0 };
+	world.setup = (struct event_setup){ 0 };
 	world.options = (struct options){ 0 };
 }
 
@@ -119,11 +120,11 @@ static int tear_down(void **state)
 static struct error *open_all(int count, char **words)
 {
 	TRY(options_parse(&world.options, count, words));
-	TRY(machine_list_cpus(&world.machine));
-	TRY(plan_init(&world.plan, &world.machine, &world.options));
-	TRY(rings_init(&world.rings, &world.plan));
-	TRY(plan_list_events(&world.plan));
-	counters_init(&world.counters, &world.plan, &world.rings);
+	TRY(system_list_cpus(&world.system));
+	TRY(event_setup_init(&world.setup, &world.kernel, &world.options.sampling));
+	TRY(rings_init(&world.rings, &world.setup));
+	TRY(event_setup_list_events(&world.setup));
+	counters_init(&world.counters, &world.setup, &world.rings);
 	return counters_open(&world.counters, (struct counter_target){ .id = TARGET_PID },
 			     COUNT_ALL);
 }
@@ -166,8 +167,8 @@ static void assert_opened(const char *expected)
 
 static const struct event *first_event(void)
 {
-	assert_true(world.plan.events.list.count > 0);
-	return world.plan.events.list.items[0];
+	assert_true(world.setup.events.list.count > 0);
+	return world.setup.events.list.items[0];
 }
 
 static void add_pmu(void)
@@ -212,7 +213,7 @@ static void test_hybrid_cpu_has_one_event(void **state)
 	assert_string_equal(run("-F 99"), "");
 	assert_opened(
 		"0:side 2:side 3:side 7:side 0:400000000 2:400000000 3:a00000000 7:a00000000");
-	assert_int_equal(world.plan.events.list.count, 1);
+	assert_int_equal(world.setup.events.list.count, 1);
 	assert_string_equal(first_event()->name, "cycles");
 	assert_false(first_event()->attr.sample_type & PERF_SAMPLE_IDENTIFIER);
 }
@@ -237,7 +238,7 @@ static void test_old_kernels_lose_only_what_they_lack(void **state)
 	(void)state;
 	world.refuse = as_linux_5_15;
 	assert_string_equal(run("-i --call-graph fp"), "");
-	assert_int_equal(world.plan.features, HAS_ALL & ~HAS_LOST_COUNT);
+	assert_int_equal(world.setup.features, HAS_ALL & ~HAS_LOST_COUNT);
 	assert_true(first_event()->attr.inherit_thread);
 	world.refuse = as_linux_4_4;
 	assert_string_equal(run("-i --call-graph fp"), "");
@@ -408,7 +409,7 @@ static void assert_kernel_mappings(const char *expected)
 	const struct sample_layout layout = { 0 };
 	CLEANUP(buffer_deinit) struct buffer records = { 0 };
 	CLEANUP(buffer_deinit) struct buffer text = { 0 };
-	kernel_put_mappings(&world.machine, &layout, &(struct sample_id){ 0 }, &records);
+	kernel_put_mappings(&world.system, &layout, &(struct sample_id){ 0 }, &records);
 	struct cursor run = cursor_over(buffer_span(&records), false);
 	for (struct span record; record_next(&run, &record);) {
 		struct mmap_record mmap;

@@ -1,0 +1,353 @@
+#include "record/capture/binaries.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "libutil/binary/fingerprint.h"
+#include "libutil/os/io.h"
+#include "libutil/os/log.h"
+#include "libutil/text.h"
+#include "record/capture/locate.h"
+
+#define MAX_EMBEDDED (1024 * MIB)
+/* A wanted file that nothing maps is remembered a little, as its program may well run again. */
+#define IDLE_SWEEPS 30
+#define MAX_IDLE_FILES 256
+/* Nobody runs a program and replaces it this soon, but a script maps libc many times. */
+#define CHECK_INTERVAL (4 * NS_PER_MS)
+
+struct held_file {
+	struct identity_fact identity;
+	struct fingerprint fingerprint; /* Only if it has a build id. */
+	uint64_t version;		/* Of the copy of it that was last mapped. */
+	uint64_t checked_at; /* When the mapping was made whose version we last checked. */
+	char *path;
+	int fd; /* -1 once we have no use for it, or if we may not copy it. */
+	dev_t device;
+	ino_t inode;
+	bool is_vdso;
+	bool is_wanted;
+	bool is_embedded;
+	bool is_marked;
+	unsigned idle_sweeps;
+	struct cache_job job;
+};
+
+struct recent {
+	struct held_file *file;
+	struct file_mark mark;
+};
+
+void binaries_init(struct binaries *binaries, const struct capture_settings *settings,
+		   const char *proc, struct round_builder *rounds, size_t descriptors)
+{
+	*binaries = (struct binaries){ .proc = proc,
+				       .rounds = rounds,
+				       .embeds_all = settings->self_contained,
+				       .descriptors_left = descriptors };
+	table_init(&binaries->by_key, sizeof(struct held_file *));
+	table_init(&binaries->recent, sizeof(struct recent));
+	char *folder = NULL;
+	if (!settings->no_cache)
+		folder = settings->cache_folder ? must_strdup(settings->cache_folder) :
+						  cache_default_folder();
+	cache_thread_init(&binaries->cache, folder, settings->cache_limit);
+}
+
+static void let_go(struct binaries *binaries, struct held_file *file)
+{
+	binaries->descriptors_left += file->fd >= 0;
+	closep(&file->fd);
+	file->fd = -1;
+}
+
+static void destroy_file(struct binaries *binaries, struct held_file *file)
+{
+	let_go(binaries, file);
+	free(file->path);
+	free(file);
+}
+
+void binaries_deinit(struct binaries *binaries)
+{
+	cache_thread_deinit(&binaries->cache);
+	for (uint32_t i = 0; i < binaries->by_key.count; i++)
+		destroy_file(binaries, table_pointer_at(&binaries->by_key, i));
+	table_deinit(&binaries->by_key);
+	table_deinit(&binaries->recent);
+	vdsos_deinit(&binaries->vdsos);
+}
+
+/* False if opening the file again might get us a copy that we lack. */
+static bool is_in_hand(const struct held_file *file)
+{
+	return file && (file->is_embedded || atomic_load(&file->job.state) != CACHE_NOT_STORED ||
+			(file->fd >= 0 && file_is_unchanged(file->fd, &file->identity)));
+}
+
+static uint64_t version_of(const struct stat *status)
+{
+	const uint64_t words[] = { (uint64_t)status->st_size, timespec_ns(status->st_mtim) };
+	return key_bytes(words, sizeof(words), 0).low;
+}
+
+static bool has_version(const char *path, uint64_t version)
+{
+	struct stat status;
+	return stat(path, &status) == 0 && version_of(&status) == version;
+}
+
+/* False if the mapping, though it has the file's build id, may be of another build. */
+static bool is_as_before(const struct binaries *binaries, struct held_file *file,
+			 const struct mmap_record *mmap, uint64_t mapped_at)
+{
+	if (mapped_at && mapped_at < file->checked_at + CHECK_INTERVAL)
+		return true;
+	CLEANUP(freep) char *in_its_root =
+		must_format("%s/%u/root%s", binaries->proc, mmap->tid, mmap->path);
+	/* The path through /proc is second, as it takes several times as long. */
+	if (!has_version(mmap->path, file->version) && !has_version(in_its_root, file->version))
+		return false;
+	file->checked_at = mapped_at;
+	return true;
+}
+
+static bool is_another_build(const struct held_file *file, int fd, const struct stat *status)
+{
+	const struct fingerprint found = fingerprint_of_file(fd, (uint64_t)status->st_size);
+	return fingerprints_conflict(&file->fingerprint, &found);
+}
+
+static bool take_descriptor(struct binaries *binaries)
+{
+	if (binaries->descriptors_left) {
+		binaries->descriptors_left--;
+		return true;
+	}
+	if (!binaries->has_run_out)
+		log_note("too few descriptors to hold every binary, so convert before they change; "
+			 "raise ulimit -n");
+	binaries->has_run_out = true;
+	return false;
+}
+
+/* Takes over the descriptor. */
+static struct held_file *adopt(struct binaries *binaries, const struct mmap_record *mmap,
+			       const struct located *found)
+{
+	const struct key key = mmap_record_file_key(mmap);
+	struct held_file *file = table_pointer(&binaries->by_key, key);
+	if (is_in_hand(file)) {
+		file->version = version_of(&found->status);
+		close(found->fd);
+		return file;
+	}
+	if (!file) {
+		file = must_calloc(1, sizeof(*file));
+		file->fd = -1;
+		file->path = mmap_plain_path(mmap->path);
+		table_set_pointer(&binaries->by_key, key, file);
+	}
+	let_go(binaries, file);
+	file->version = version_of(&found->status);
+	if (found->build_id.size) {
+		file->fingerprint = fingerprint_of_file(found->fd, (uint64_t)found->status.st_size);
+		const struct identity_fact fact = fingerprint_as_fact(&file->fingerprint, key);
+		round_builder_put_identity(binaries->rounds, &fact);
+	}
+	if (locate_may_read(binaries->proc, mmap->tid, &found->status) && take_descriptor(binaries))
+		file->fd = found->fd;
+	else
+		close(found->fd);
+	file->device = found->status.st_dev;
+	file->inode = found->status.st_ino;
+	file->is_wanted = false;
+	binaries->unwanted_count += file->fd >= 0;
+	file->identity =
+		(struct identity_fact){ key, found->build_id, (uint64_t)found->status.st_size,
+					timespec_ns(found->status.st_mtim) };
+	round_builder_put_identity(binaries->rounds, &file->identity);
+	return file;
+}
+
+static struct held_file *identify_vdso(struct binaries *binaries, struct mmap_record *mmap)
+{
+	const struct vdso *vdso = vdsos_find(&binaries->vdsos, binaries->proc, mmap);
+	if (!vdso)
+		return NULL;
+	mmap->mark = (struct file_mark){ .build_id = build_id_for_perf(&vdso->build_id) };
+	struct held_file *file = table_pointer(&binaries->by_key, mmap_record_file_key(mmap));
+	if (file)
+		return file;
+	struct located copy = { .fd = memfd_create("vdso", MFD_CLOEXEC),
+				.build_id = vdso->build_id };
+	if (copy.fd < 0 || !succeeded(io_write(copy.fd, VDSO_NAME, buffer_span(&vdso->image))) ||
+	    fstat(copy.fd, &copy.status) < 0) {
+		closep(&copy.fd);
+		return NULL;
+	}
+	file = adopt(binaries, mmap, &copy);
+	file->is_vdso = true;
+	return file;
+}
+
+static void improve_mark(struct file_mark *mark, const struct located *found)
+{
+	if (found->build_id.size) {
+		*mark = (struct file_mark){ .build_id = build_id_for_perf(&found->build_id) };
+		return;
+	}
+	/* A file that is rewritten in place keeps its inode, but must not keep its key. */
+	mark->build_id = (struct build_id){ 0 };
+	mark->inode = found->status.st_ino;
+	mark->generation = version_of(&found->status);
+}
+
+/* True if another build goes by this path and build id, so that this one must go by its inode. */
+static bool has_rival(const struct binaries *binaries, struct mmap_record mmap,
+		      const struct located *found)
+{
+	if (!found->build_id.size)
+		return false;
+	mmap.mark.build_id = found->build_id;
+	const struct held_file *file =
+		table_pointer(&binaries->by_key, mmap_record_file_key(&mmap));
+	return file && file->version != version_of(&found->status) &&
+	       is_another_build(file, found->fd, &found->status);
+}
+
+struct held_file *binaries_identify(struct binaries *binaries, struct mmap_record *mmap,
+				    uint64_t mapped_at)
+{
+	if (strcmp(mmap->path, VDSO_NAME) == 0)
+		return identify_vdso(binaries, mmap);
+	if (mmap->path[0] != '/' || mmap_path_is_anonymous(mmap->path))
+		return NULL;
+	const struct key key = mmap_record_file_key(mmap);
+	struct held_file *file =
+		mmap->mark.build_id.size ? table_pointer(&binaries->by_key, key) : NULL;
+	if (is_in_hand(file) && is_as_before(binaries, file, mmap, mapped_at))
+		return file;
+	if (mapped_at > binaries->recent_at)
+		table_clear(&binaries->recent);
+	if (!binaries->recent.count)
+		binaries->recent_at = monotonic_ns();
+	const struct recent *recent = table_find(&binaries->recent, key);
+	if (recent) {
+		mmap->mark = recent->mark;
+		return recent->file;
+	}
+	struct located found;
+	if (!locate_mapped_file(binaries->proc, mmap, mapped_at, &found))
+		return file;
+	const bool names_inode = mmap->mark.inode != 0;
+	if (has_rival(binaries, *mmap, &found)) {
+		/* It may have taken the path only after the mapping was made. */
+		if (!names_inode && locate_has_changed_since(&found.status, mapped_at)) {
+			close(found.fd);
+			return file;
+		}
+		found.build_id = (struct build_id){ 0 };
+	}
+	improve_mark(&mmap->mark, &found);
+	file = adopt(binaries, mmap, &found);
+	if (names_inode)
+		*(struct recent *)table_ensure(&binaries->recent, key) =
+			(struct recent){ file, mmap->mark };
+	return file;
+}
+
+/* True if a converter on this machine would find the file, or its twin, by its path. */
+static bool is_at_its_path(const struct held_file *file)
+{
+	struct stat status;
+	if (file->is_vdso || stat(file->path, &status) < 0)
+		return false;
+	if (status.st_dev == file->device && status.st_ino == file->inode)
+		return true;
+	if ((uint64_t)status.st_size != file->identity.size)
+		return false;
+	CLEANUP(closep) const int fd = io_open_regular(AT_FDCWD, file->path, 0, &status);
+	const struct build_id id = fd < 0 ? (struct build_id){ 0 } : build_id_from_file(fd);
+	return build_id_matches(&file->identity.build_id, &id) &&
+	       !is_another_build(file, fd, &status);
+}
+
+static void embed(struct binaries *binaries, struct held_file *file)
+{
+	if (file->identity.size <= MAX_EMBEDDED) {
+		file->is_embedded =
+			round_builder_put_file(binaries->rounds, &file->identity, file->fd);
+		return;
+	}
+	log_note("%s is not in the recording, as it is larger than %s", file->path,
+		 text_size(MAX_EMBEDDED).text);
+	file->is_embedded = true;
+}
+
+void binaries_want(struct binaries *binaries, struct held_file *file)
+{
+	if (file->is_wanted)
+		return;
+	file->is_wanted = true;
+	if (file->fd < 0 || !file_is_unchanged(file->fd, &file->identity))
+		return;
+	if (binaries->embeds_all || !is_at_its_path(file)) {
+		embed(binaries, file);
+		/* By the end of the round, it may have been overwritten. */
+		if (!file->is_vdso)
+			round_builder_flush(binaries->rounds);
+	}
+	file->job.item = (struct cache_item){ .path = file->path,
+					      .id = identity_cache_id(&file->identity),
+					      .fd = file->fd,
+					      .size = file->identity.size,
+					      .mtime_ns = file->identity.mtime_ns,
+					      .is_original = !file->is_vdso };
+	cache_thread_submit(&binaries->cache, &file->job);
+}
+
+void binaries_keep(struct held_file *file)
+{
+	file->is_marked = true;
+}
+
+static void rescue(struct binaries *binaries, struct held_file *file)
+{
+	const int state = atomic_load(&file->job.state);
+	if (!file->is_wanted || file->fd < 0 || state == CACHE_PENDING)
+		return;
+	if (state != CACHE_STORED && !file->is_embedded && !is_at_its_path(file))
+		embed(binaries, file);
+	if (state == CACHE_STORED || file->is_embedded)
+		let_go(binaries, file);
+}
+
+void binaries_sweep(struct binaries *binaries)
+{
+	table_clear(&binaries->recent);
+	size_t idle_count = 0;
+	for (uint32_t i = binaries->by_key.count; i--;) {
+		struct held_file *file = table_pointer_at(&binaries->by_key, i);
+		rescue(binaries, file);
+		file->idle_sweeps = file->is_marked ? 0 : file->idle_sweeps + 1;
+		file->is_marked = false;
+		if (!file->idle_sweeps || atomic_load(&file->job.state) == CACHE_PENDING ||
+		    (file->is_wanted && file->idle_sweeps < IDLE_SWEEPS &&
+		     idle_count++ < MAX_IDLE_FILES))
+			continue;
+		VECTOR_PUSH(&binaries->rounds->round->forgotten, file->identity.file);
+		VECTOR_PUSH(&binaries->rounds->round->forgotten,
+			    fingerprint_key(file->identity.file));
+		table_remove(&binaries->by_key, file->identity.file);
+		destroy_file(binaries, file);
+	}
+}
+
+void binaries_finish(struct binaries *binaries)
+{
+	cache_thread_finish(&binaries->cache);
+	for (uint32_t i = 0; i < binaries->by_key.count; i++)
+		rescue(binaries, table_pointer_at(&binaries->by_key, i));
+}

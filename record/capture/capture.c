@@ -1,0 +1,244 @@
+#include "record/capture/capture.h"
+
+#include <assert.h>
+
+#include "record/capture/kernel.h"
+#include "record/capture/kernel_hits.h"
+#include "record/capture/processes.h"
+#include "record/os/registers.h"
+
+#define RUNTIMES_INTERVAL (50 * NS_PER_MS)
+/* With this much unwritten, another small round would only take up room. */
+#define BACKLOG_TO_SKIP_FLUSH MIB
+#define BACKLOG_DROP_STACKS (16 * MIB)
+#define BACKLOG_DROP_SAMPLES (24 * MIB)
+#define BACKLOG_STOP (40 * MIB)
+
+struct capture {
+	const struct system *system;
+	struct round_builder rounds;
+	struct binaries binaries;
+	struct runtimes runtimes;
+	struct processes processes;
+	uint64_t runtimes_polled_at;
+	struct buffer scratch;
+	bool names_kernel;
+	struct kernel_hits kernel_hits;
+};
+
+struct capture *capture_create(const struct capture_settings *settings, const struct system *system,
+			       const struct event_table *events, struct writer *writer,
+			       size_t descriptors)
+{
+	struct capture *capture = must_calloc(1, sizeof(*capture));
+	capture->system = system;
+	round_builder_init(&capture->rounds, writer, events);
+	binaries_init(&capture->binaries, settings, system->proc, &capture->rounds, descriptors);
+	runtimes_init(&capture->runtimes, (struct runtime_host){ system->proc, &capture->rounds });
+	processes_init(&capture->processes, &capture->binaries, &capture->runtimes);
+	return capture;
+}
+
+void capture_destroy(struct capture *capture)
+{
+	if (!capture)
+		return;
+	processes_deinit(&capture->processes);
+	runtimes_deinit(&capture->runtimes);
+	binaries_deinit(&capture->binaries);
+	round_builder_deinit(&capture->rounds);
+	buffer_deinit(&capture->scratch);
+	free(capture);
+}
+
+void capture_kernel(struct capture *capture)
+{
+	CLEANUP(buffer_deinit) struct buffer records = { 0 };
+	const struct sample_id where = { .time = monotonic_ns(), .pid = NO_TASK };
+	capture->names_kernel = kernel_put_mappings(
+		capture->system, round_builder_layout(&capture->rounds), &where, &records);
+	struct cursor run = cursor_over(buffer_span(&records), false);
+	for (struct span record; record_next(&run, &record);)
+		buffer_put_span(round_builder_sideband(&capture->rounds), record);
+}
+
+void capture_sideband(struct capture *capture, struct span record, const struct sample_id *where)
+{
+	processes_put(&capture->processes, record, where);
+}
+
+void capture_gap(struct capture *capture, uint64_t from, uint64_t to)
+{
+	processes_put_gap(&capture->processes, from, to);
+}
+
+void capture_hears_all(struct capture *capture)
+{
+	capture->processes.hears_all_since = monotonic_ns();
+}
+
+void capture_add_unread(struct capture *capture, uint32_t pid)
+{
+	processes_add_unread(&capture->processes, pid);
+}
+
+bool capture_has_unread(const struct capture *capture)
+{
+	return capture->processes.unread.count;
+}
+
+void capture_read_one(struct capture *capture)
+{
+	processes_read_one(&capture->processes);
+}
+
+const struct tasks *capture_tasks(const struct capture *capture)
+{
+	return &capture->processes.tasks;
+}
+
+uint64_t capture_new_binaries(const struct capture *capture)
+{
+	return capture->binaries.unwanted_count;
+}
+
+enum pressure capture_pressure(const struct capture *capture)
+{
+	const size_t backlog = writer_backlog(capture->rounds.writer);
+	if (backlog < BACKLOG_DROP_SAMPLES)
+		return backlog < BACKLOG_DROP_STACKS ? PRESSURE_NONE : PRESSURE_DROP_STACKS;
+	return backlog < BACKLOG_STOP ? PRESSURE_DROP_SAMPLES : PRESSURE_STOP;
+}
+
+static void put_with_stack(struct capture *capture, struct event *event, struct span record,
+			   const struct sample_id *where, const struct sample_tail *tail,
+			   bool is_dropped)
+{
+	struct stack_copy copy = { .tid = where->tid,
+				   .bytes = tail->stack,
+				   .field_from = tail->stack_from,
+				   .field_to = tail->stack_to };
+	sample_register(&tail->user_registers, event->attr.sample_regs_user, STACK_POINTER,
+			&copy.address);
+	if (is_dropped)
+		event->totals.dropped_stacks++;
+	else
+		copy.bytes.size = processes_trim_stack(
+			&capture->processes,
+			&(struct stack_read){ where->tid, where->time, copy.address, copy.bytes });
+	stack_delta_put_sample(&capture->rounds.delta, record, &copy, is_dropped);
+}
+
+void capture_sample(struct capture *capture, struct event *event, struct span record,
+		    const struct sample *sample)
+{
+	const enum pressure pressure = capture_pressure(capture);
+	if (pressure >= PRESSURE_DROP_SAMPLES) {
+		event->totals.dropped_samples++;
+		return;
+	}
+	processes_sampled(&capture->processes, sample->where.pid, sample->where.tid);
+	struct stack_delta *samples = round_builder_samples(&capture->rounds);
+	struct round *round = capture->rounds.round;
+	round->sample_count += !event->is_off_cpu;
+	if (capture->names_kernel && record_cpumode(record.data) == PERF_RECORD_MISC_KERNEL)
+		kernel_hits_add(&capture->kernel_hits, round, sample->ip);
+	struct sample_tail tail;
+	const bool has_tail =
+		event->layout.has_tail && sample_parse_tail(&event->layout, record, false, &tail);
+	if (has_tail && capture->names_kernel)
+		kernel_hits_add_tail(&capture->kernel_hits, round, &tail);
+	if (has_tail && tail.stack_room)
+		put_with_stack(capture, event, record, &sample->where, &tail,
+			       pressure == PRESSURE_DROP_STACKS);
+	else
+		stack_delta_put(samples, record);
+}
+
+void capture_wait_stack(struct capture *capture, struct event *event, struct note_record note)
+{
+	if (capture_pressure(capture) != PRESSURE_NONE) {
+		event->totals.dropped_stacks++;
+		return;
+	}
+	processes_sampled(&capture->processes, note.pid, note.tid);
+	note.bytes.size = processes_trim_stack(
+		&capture->processes,
+		&(struct stack_read){ note.tid, note.time, note.sp, note.bytes });
+	if (!note.bytes.size)
+		return;
+	capture->scratch.size = 0;
+	note_record_put(&capture->scratch, NOTE_WAIT_STACK, &note);
+	const struct span record = buffer_span(&capture->scratch);
+	note_record_parse(record, &note);
+	stack_delta_put_around(
+		round_builder_samples(&capture->rounds), record,
+		&(struct stack_copy){ .tid = note.tid, .address = note.sp, .bytes = note.bytes });
+}
+
+void capture_record(struct capture *capture, struct span record)
+{
+	const uint32_t type = record_header(record.data).type;
+	assert(type != PERF_RECORD_SAMPLE && type != NOTE_WAIT_STACK);
+	stack_delta_put(round_builder_samples(&capture->rounds), record);
+}
+
+void capture_promise(struct capture *capture, uint64_t time)
+{
+	const uint64_t polled_until = runtimes_polled_until(&capture->runtimes);
+	capture->rounds.complete_before =
+		MAX(capture->rounds.complete_before, MIN(time, polled_until));
+}
+
+uint64_t capture_promised(const struct capture *capture)
+{
+	return capture->rounds.complete_before;
+}
+
+uint64_t capture_deadline(const struct capture *capture)
+{
+	if (capture_pressure(capture) == PRESSURE_STOP)
+		return UINT64_MAX;
+	if (capture_has_unread(capture))
+		return 0;
+	return runtimes_polled_until(&capture->runtimes) == UINT64_MAX ?
+		       UINT64_MAX :
+		       capture->runtimes_polled_at + RUNTIMES_INTERVAL;
+}
+
+void capture_catch_up(struct capture *capture)
+{
+	capture->runtimes_polled_at = monotonic_ns();
+	runtimes_poll(&capture->runtimes);
+}
+
+void capture_poll(struct capture *capture, uint64_t now)
+{
+	if (now >= capture->runtimes_polled_at + RUNTIMES_INTERVAL)
+		capture_catch_up(capture);
+	processes_tidy(&capture->processes, now);
+}
+
+void capture_flush(struct capture *capture)
+{
+	if (writer_backlog(capture->rounds.writer) < BACKLOG_TO_SKIP_FLUSH)
+		round_builder_flush(&capture->rounds);
+}
+
+void capture_snapshot(struct capture *capture)
+{
+	capture->rounds.round->wants_snapshot = true;
+	round_builder_flush(&capture->rounds);
+}
+
+void capture_finish(struct capture *capture)
+{
+	processes_finish(&capture->processes);
+	binaries_finish(&capture->binaries);
+	round_builder_flush(&capture->rounds);
+}
+
+uint64_t capture_sample_count(const struct capture *capture)
+{
+	return capture->rounds.sample_count;
+}

@@ -1,0 +1,57 @@
+#include "record/capture/runtimes/runtimes.h"
+
+static struct runtime *(*const known[])(const struct runtime_host *host) = {
+	perf_map_create,
+};
+
+void runtimes_init(struct runtimes *runtimes, struct runtime_host host)
+{
+	*runtimes = (struct runtimes){ .host = host };
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		struct runtime *runtime = known[i](&runtimes->host);
+		if (runtime)
+			VECTOR_PUSH(&runtimes->list, runtime);
+	}
+}
+
+void runtimes_deinit(struct runtimes *runtimes)
+{
+	VECTOR_FOR_EACH (runtime, &runtimes->list)
+		(*runtime)->destroy(*runtime);
+	VECTOR_FREE(&runtimes->list);
+}
+
+void runtimes_mapped(const struct runtimes *runtimes, const struct mapped_code *code)
+{
+	VECTOR_FOR_EACH (runtime, &runtimes->list)
+		(*runtime)->mapped(*runtime, code);
+}
+
+void runtimes_forked(const struct runtimes *runtimes, uint32_t parent_pid, uint32_t pid,
+		     uint64_t time)
+{
+	VECTOR_FOR_EACH (runtime, &runtimes->list)
+		(*runtime)->forked(*runtime, parent_pid, pid, time);
+}
+
+void runtimes_ended(const struct runtimes *runtimes, uint32_t pid)
+{
+	VECTOR_FOR_EACH (runtime, &runtimes->list)
+		(*runtime)->ended(*runtime, pid);
+}
+
+void runtimes_poll(const struct runtimes *runtimes)
+{
+	VECTOR_FOR_EACH (runtime, &runtimes->list)
+		(*runtime)->poll(*runtime);
+}
+
+uint64_t runtimes_polled_until(const struct runtimes *runtimes)
+{
+	uint64_t oldest = UINT64_MAX;
+	VECTOR_FOR_EACH (runtime, &runtimes->list) {
+		const uint64_t time = (*runtime)->polled_until(*runtime);
+		oldest = MIN(oldest, time);
+	}
+	return oldest;
+}

@@ -1,0 +1,24 @@
+/*
+ * runtimes: all the runtimes of a run, told of each thing together.
+ */
+#ifndef RECORD_CAPTURE_RUNTIMES_RUNTIMES_H
+#define RECORD_CAPTURE_RUNTIMES_RUNTIMES_H
+
+#include "record/capture/runtimes/runtime.h"
+
+struct runtimes {
+	struct runtime_host host;
+	VECTOR(struct runtime *) list;
+};
+
+void runtimes_init(struct runtimes *runtimes, struct runtime_host host);
+void runtimes_deinit(struct runtimes *runtimes);
+
+void runtimes_mapped(const struct runtimes *runtimes, const struct mapped_code *code);
+void runtimes_forked(const struct runtimes *runtimes, uint32_t parent_pid, uint32_t pid,
+		     uint64_t time);
+void runtimes_ended(const struct runtimes *runtimes, uint32_t pid);
+void runtimes_poll(const struct runtimes *runtimes);
+uint64_t runtimes_polled_until(const struct runtimes *runtimes);
+
+#endif

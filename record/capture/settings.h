@@ -1,0 +1,16 @@
+/*
+ * settings: what the user has chosen about what is captured.
+ */
+#ifndef RECORD_CAPTURE_SETTINGS_H
+#define RECORD_CAPTURE_SETTINGS_H
+
+#include "libutil/base.h"
+
+struct capture_settings {
+	bool self_contained;
+	bool no_cache;
+	const char *cache_folder; /* NULL for the default. */
+	uint64_t cache_limit;
+};
+
+#endif

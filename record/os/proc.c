@@ -1,0 +1,163 @@
+#include "record/os/proc.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "libutil/os/io.h"
+
+/* As proc_pid_stat(5) numbers them. */
+enum { STAT_STATE = 3, STAT_THREADS = 20, STAT_START = 22, STAT_STACK = 28, STAT_CPU = 39 };
+
+void id_list_deinit(struct id_list *list)
+{
+	VECTOR_FREE(&list->ids);
+}
+
+void proc_list(struct id_list *list, const char *folder_format, ...)
+{
+	char path[PATH_MAX];
+	va_list arguments;
+	va_start(arguments, folder_format);
+	vsnprintf(path, sizeof(path), folder_format, arguments);
+	va_end(arguments);
+	DIR *folder = opendir(path);
+	if (!folder)
+		return;
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		if (isdigit((unsigned char)entry->d_name[0]))
+			VECTOR_PUSH(&list->ids, (uint32_t)strtoul(entry->d_name, NULL, 10));
+	}
+	closedir(folder);
+}
+
+bool proc_read_stat(const char *proc, uint32_t tid, struct proc_stat *out)
+{
+	/* The process's own file would add up all its threads. */
+	CLEANUP(freep) char *text = io_read_value("%s/%u/task/%u/stat", proc, tid, tid);
+	char *rest = text ? strrchr(text, ')') : NULL;
+	if (!rest || !rest[1])
+		return false;
+	rest += 2;
+	*out = (struct proc_stat){ .state = *rest };
+	uint64_t fields[STAT_CPU + 1] = { 0 };
+	for (size_t i = STAT_STATE; rest && i < ARRAY_SIZE(fields); i++)
+		fields[i] = strtoull(strsep(&rest, " "), NULL, 10);
+	out->thread_count = (uint32_t)fields[STAT_THREADS];
+	out->start_ticks = fields[STAT_START];
+	out->stack_start = fields[STAT_STACK];
+	out->cpu = (uint32_t)fields[STAT_CPU];
+	return true;
+}
+
+const char *proc_field(const char *text, const char *name)
+{
+	for (const char *line = text; *line; line += *line == '\n') {
+		if (starts_with(line, name)) {
+			const char *colon = line + strlen(name);
+			colon += strspn(colon, " \t");
+			if (*colon == ':')
+				return colon + 1 + strspn(colon + 1, " \t");
+		}
+		line += strcspn(line, "\n");
+	}
+	return "";
+}
+
+/* Takes the next number of a line; false at its end. */
+static bool next_number(const char **line, uint32_t *number)
+{
+	*line += strspn(*line, " \t");
+	if (!isdigit((unsigned char)**line))
+		return false;
+	char *end;
+	*number = (uint32_t)strtoul(*line, &end, 10);
+	*line = end;
+	return true;
+}
+
+static uint32_t last_number(const char *line, uint32_t fallback)
+{
+	while (next_number(&line, &fallback))
+		continue;
+	return fallback;
+}
+
+bool proc_read_status(const char *proc, uint32_t tid, gid_t group, struct proc_status *out)
+{
+	CLEANUP(freep) char *text = io_read_value("%s/%u/status", proc, tid);
+	if (!text)
+		return false;
+	*out = (struct proc_status){
+		.pid = last_number(proc_field(text, "Tgid"), tid),
+		.real_uid = (uid_t)strtoul(proc_field(text, "Uid"), NULL, 10),
+		.file_uid = last_number(proc_field(text, "Uid"), UINT32_MAX),
+		.in_group = last_number(proc_field(text, "Gid"), UINT32_MAX) == group,
+		.capabilities = strtoull(proc_field(text, "CapEff"), NULL, 16),
+		.has_seccomp = last_number(proc_field(text, "Seccomp"), 0),
+	};
+	out->inner_pid = last_number(proc_field(text, "NStgid"), out->pid);
+	const char *groups = proc_field(text, "Groups");
+	for (uint32_t member; next_number(&groups, &member);)
+		out->in_group |= member == group;
+	return true;
+}
+
+bool proc_read_comm(const char *proc, uint32_t pid, uint32_t tid, char comm[COMM_SIZE])
+{
+	CLEANUP(freep) char *path = must_format("%s/%u/task/%u/comm", proc, pid, tid);
+	CLEANUP(buffer_deinit) struct buffer text = { 0 };
+	if (!succeeded(io_read_file(path, 4 * KIB, &text)) || !text.size)
+		return false;
+	const size_t length = MIN(text.size - 1, COMM_SIZE - 1);
+	memcpy(comm, text.data, length);
+	comm[length] = '\0';
+	return true;
+}
+
+/* The kernel escapes a newline in a path, and nothing else. */
+static void restore_newlines(char *path)
+{
+	static const char escape[] = "\\012";
+	for (char *at = path; (at = strstr(at, escape));) {
+		memmove(at + 1, at + strlen(escape), strlen(at + strlen(escape)) + 1);
+		*at = '\n';
+	}
+}
+
+static uint64_t take_number(char **rest, int base)
+{
+	const uint64_t number = strtoull(*rest, rest, base);
+	*rest += **rest != '\0';
+	return number;
+}
+
+bool proc_parse_code_mapping(char *line, struct mmap_record *out)
+{
+	const char *access = strchr(line, ' ');
+	if (!access || strnlen(access, 6) < 6 || access[3] != 'x')
+		return false;
+	*out = (struct mmap_record){
+		.cpumode = PERF_RECORD_MISC_USER,
+		.prot = (access[1] == 'r' ? PROT_READ : 0) | (access[2] == 'w' ? PROT_WRITE : 0) |
+			PROT_EXEC,
+		.flags = access[4] == 's' ? MAP_SHARED : MAP_PRIVATE,
+	};
+	out->start = take_number(&line, 16);
+	const uint64_t end = take_number(&line, 16);
+	if (line != access + 1 || end <= out->start)
+		return false;
+	out->length = end - out->start;
+	line += strlen("r-xp ");
+	out->offset = take_number(&line, 16);
+	out->mark.major = (uint32_t)take_number(&line, 16);
+	out->mark.minor = (uint32_t)take_number(&line, 16);
+	out->mark.inode = take_number(&line, 10);
+	line += strspn(line, " ");
+	restore_newlines(line);
+	out->path = *line ? line : "//anon";
+	return true;
+}

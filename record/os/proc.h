@@ -1,0 +1,56 @@
+/*
+ * proc: reads what /proc says of a task. `proc` is "/proc", or a fake one.
+ * A reader returns false if the task is gone.
+ */
+#ifndef RECORD_OS_PROC_H
+#define RECORD_OS_PROC_H
+
+#include <sys/types.h>
+
+#include "libutil/parse.h"
+#include "libutil/perf/records.h"
+
+/* All zeros is an empty list. */
+struct id_list {
+	VECTOR(uint32_t) ids;
+};
+
+void id_list_deinit(struct id_list *list);
+/* Appends the names in a folder that are numbers: processes, threads or descriptors. */
+PRINTF_LIKE(2, 3) void proc_list(struct id_list *list, const char *folder_format, ...);
+
+struct proc_stat {
+	char state;
+	uint32_t thread_count;
+	uint32_t cpu;
+	uint64_t start_ticks; /* Since boot. */
+	uint64_t stack_start; /* 0 if it is hidden from us. */
+};
+
+bool proc_read_stat(const char *proc, uint32_t tid, struct proc_stat *out);
+
+static inline bool proc_has_exited(const struct proc_stat *stat)
+{
+	return stat->state == 'Z' || stat->state == 'X';
+}
+
+struct proc_status {
+	uint32_t pid;	    /* Of the thread's process. */
+	uint32_t inner_pid; /* The same, as the process itself sees it. */
+	uid_t real_uid;
+	uid_t file_uid;
+	bool in_group; /* Its file accesses count as those of the group that was asked about. */
+	uint64_t capabilities;
+	bool has_seccomp;
+};
+
+bool proc_read_status(const char *proc, uint32_t tid, gid_t group, struct proc_status *out);
+bool proc_read_comm(const char *proc, uint32_t pid, uint32_t tid, char comm[COMM_SIZE]);
+
+/* The value of the first line "NAME: value" in `text`, up to the end of the text; or "". */
+const char *proc_field(const char *text, const char *name);
+
+/* Parses a line of a maps file in place; false unless it is of an executable mapping. */
+bool proc_parse_code_mapping(char *line, struct mmap_record *out);
+
+#endif

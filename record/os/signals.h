@@ -1,0 +1,25 @@
+/*
+ * signals: turns the signals that concern the recorder into bytes on a descriptor.
+ * A second Ctrl-C is the exception: it ends the program on the spot, whatever is stalled.
+ * Signals are the process's, so this module has the recorder's only static state.
+ */
+#ifndef RECORD_OS_SIGNALS_H
+#define RECORD_OS_SIGNALS_H
+
+#include "libutil/error.h"
+
+struct signal_event {
+	int number;
+	bool from_kernel; /* As from a terminal, which signals a whole process group. */
+};
+
+MUST_CHECK struct error *signals_catch(void);
+/* For a forked child: puts the mask and dispositions back as we found them. */
+void signals_restore(void);
+
+/* Readable while a signal is waiting. */
+int signals_fd(void);
+/* False if none is waiting. */
+bool signals_next(struct signal_event *event);
+
+#endif

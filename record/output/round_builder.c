@@ -1,0 +1,62 @@
+#include "record/output/round_builder.h"
+
+#include <fcntl.h>
+
+#include "record/output/stream.h"
+
+void round_builder_init(struct round_builder *rounds, struct writer *writer,
+			const struct event_table *events)
+{
+	*rounds = (struct round_builder){ .writer = writer,
+					  .events = events,
+					  .round = writer_exchange(writer, NULL),
+					  .complete_before = monotonic_ns() };
+}
+
+void round_builder_deinit(struct round_builder *rounds)
+{
+	round_destroy(rounds->round);
+	stack_delta_deinit(&rounds->delta);
+}
+
+void round_builder_flush(struct round_builder *rounds)
+{
+	struct round *round = rounds->round;
+	round->sample_flags = stack_delta_take(&rounds->delta, &round->samples);
+	VECTOR_FOR_EACH (event, &rounds->events->list)
+		VECTOR_PUSH(&round->totals, (*event)->totals);
+	round->times = (struct round_fact){ rounds->complete_before, monotonic_ns() };
+	rounds->sample_count += round->sample_count;
+	rounds->round = writer_exchange(rounds->writer, round);
+}
+
+struct buffer *round_builder_sideband(struct round_builder *rounds)
+{
+	if (body_is_full(rounds->round->sideband.size))
+		round_builder_flush(rounds);
+	return &rounds->round->sideband;
+}
+
+struct stack_delta *round_builder_samples(struct round_builder *rounds)
+{
+	if (stack_delta_is_full(&rounds->delta))
+		round_builder_flush(rounds);
+	return &rounds->delta;
+}
+
+void round_builder_put_identity(struct round_builder *rounds, const struct identity_fact *identity)
+{
+	if (body_is_full(rounds->round->identities.size))
+		round_builder_flush(rounds);
+	identity_fact_put(&rounds->round->identities, identity);
+}
+
+bool round_builder_put_file(struct round_builder *rounds, const struct identity_fact *identity,
+			    int fd)
+{
+	const struct file_copy copy = { .identity = *identity,
+					.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0) };
+	if (copy.fd >= 0)
+		VECTOR_PUSH(&rounds->round->files, copy);
+	return copy.fd >= 0;
+}

@@ -1,0 +1,28 @@
+/*
+ * samples: moves samples from their rings to the capture.
+ */
+#ifndef RECORD_PERF_SAMPLES_H
+#define RECORD_PERF_SAMPLES_H
+
+#include "record/capture/capture.h"
+#include "record/perf/double_counters.h"
+#include "record/perf/rings.h"
+
+struct samples {
+	const struct event_setup *setup;
+	struct rings *rings;
+	struct capture *capture;
+	struct double_counters *doubles;
+	uint64_t next_time; /* Of the oldest record that is left. */
+	bool may_have_lost; /* Its user resets it. */
+	struct buffer scratch;
+};
+
+void samples_deinit(struct samples *samples);
+
+/* Reads how far the kernel has written. */
+void samples_refresh(struct samples *samples);
+/* Of the records that were there at the last refresh, moves those no newer than `until`. */
+void samples_move(struct samples *samples, uint64_t until);
+
+#endif
