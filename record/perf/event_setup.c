@@ -7,6 +7,9 @@
 #include "libutil/os/log.h"
 #include "libutil/text.h"
 #include "record/os/registers.h"
+#include "record/perf/events/list.h"
+#include "record/perf/events/pmu.h"
+#include "record/perf/events/syntax.h"
 #include "record/perf/open_errors.h"
 
 /* Room for the other fields of a sample. */

@@ -9,6 +9,7 @@
 
 #include "libutil/os/io.h"
 #include "record/os/proc.h"
+#include "record/perf/events/pmu.h"
 
 #define CAPABILITY_PERFMON 38
 #define NO_SETTING LONG_MIN
@@ -67,7 +68,7 @@ static struct error *explain_foreign_task(const struct system *system, uint32_t 
 	/* The kernel gives root the files of a process that its user may not inspect. */
 	if (entry.st_uid != getuid() || task.capabilities)
 		return error_advise(error_new("process %u is protected from its own user: it is "
-					      "set-uid, has capabilities, or is not copyable",
+					      "set-uid, has capabilities, or is not dumpable",
 					      task.pid),
 				    "use sudo, or grant CAP_PERFMON");
 	if (entry.st_gid != getgid())

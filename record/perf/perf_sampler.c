@@ -1,6 +1,7 @@
 #include "record/perf/perf_sampler.h"
 
 #include "record/perf/attach.h"
+#include "record/perf/events/tracefs.h"
 #include "record/perf/open_errors.h"
 
 /* Only a machine that loses mapping records without end needs longer. */

@@ -4,7 +4,7 @@
 #include "convert/model/jit.h"
 #include "libutil/binary/kallsyms.h"
 #include "libutil/os/log.h"
-#include "record/perf/events/spec.h"
+#include "record/perf/events/syntax.h"
 
 static bool fuzz_events(struct span input)
 {

@@ -129,7 +129,7 @@ class Stacks(recorded.RecordCase):
     def test_small_rings_shrink_the_default_stack_copy(self):
         run = self.recording("-g", "-m", "256K", "--", "true")
         self.assertTrue(4096 < run.events[0].copy_size <= 8192)
-        self.assertIn(f"dumping {run.events[0].copy_size} bytes", self.said)
+        self.assertIn(f"copying {run.events[0].copy_size} bytes", self.said)
 
 
 class Surroundings(recorded.RecordCase):

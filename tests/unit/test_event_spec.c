@@ -4,7 +4,10 @@
 #include <inttypes.h>
 
 #include "record/perf/events/libpfm.h"
-#include "record/perf/events/spec.h"
+#include "record/perf/events/list.h"
+#include "record/perf/events/pmu.h"
+#include "record/perf/events/syntax.h"
+#include "record/perf/events/tracefs.h"
 #include "tests/unit/fake_tree.h"
 
 #define PMUS "bus/event_source/devices/"

@@ -1,8 +1,11 @@
+#include "record/perf/events/list.h"
+
 /* The text of --list-events. */
 #include "libutil/os/log.h"
 #include "record/perf/events/generic.h"
 #include "record/perf/events/libpfm.h"
 #include "record/perf/events/pmu.h"
+#include "record/perf/events/syntax.h"
 #include "record/perf/events/tracefs.h"
 
 struct listing {

@@ -2,11 +2,12 @@ noinst_LIBRARIES += record/perf/events/libevents.a
 record_perf_events_libevents_a_SOURCES = \
 	record/perf/events/generic.c record/perf/events/generic.h \
 	record/perf/events/libpfm.c record/perf/events/libpfm.h \
-	record/perf/events/list.c \
+	record/perf/events/list.c record/perf/events/list.h \
 	record/perf/events/lookup.c record/perf/events/lookup.h \
 	record/perf/events/names.c record/perf/events/names.h \
 	record/perf/events/pmu.c record/perf/events/pmu.h \
-	record/perf/events/spec.c record/perf/events/spec.h \
+	record/perf/events/spec.h \
+	record/perf/events/syntax.c record/perf/events/syntax.h \
 	record/perf/events/terms.c record/perf/events/terms.h \
 	record/perf/events/tracefs.c record/perf/events/tracefs.h
 

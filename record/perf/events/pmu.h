@@ -39,4 +39,7 @@ MUST_CHECK struct error *pmu_encode(const struct pmus *pmus, const struct pmu *p
 /* Makes a hardware, cache or raw attr address one core PMU of a hybrid CPU. */
 void pmu_aim(const struct pmu *pmu, struct perf_event_attr *attr);
 
+/* True if the kernel offers a PMU for the CPU's own events. */
+bool event_has_core_pmu(const char *sys);
+
 #endif

@@ -1,6 +1,6 @@
 /*
- * spec: turns events in perf's spelling into what the kernel must be asked for.
- * It opens no counter and knows no target; an attr holds only what the event's own text says.
+ * spec: what the kernel must be asked for, for one event.
+ * It knows no target: an attr holds only what the event's own text says.
  */
 #ifndef RECORD_PERF_EVENTS_SPEC_H
 #define RECORD_PERF_EVENTS_SPEC_H
@@ -34,21 +34,5 @@ struct event_spec {
 struct event_specs {
 	VECTOR(struct event_spec) list;
 };
-
-/* Appends the events of one -e. `sys` is "/sys", or a fake one. */
-MUST_CHECK struct error *event_specs_parse(struct event_specs *specs, const char *sys,
-					   const char *text);
-void event_specs_deinit(struct event_specs *specs);
-
-/* True if the kernel offers a PMU for the CPU's own events. */
-bool event_has_core_pmu(const char *sys);
-
-/* Appends perf's TRACING_DATA for the tracepoints among `specs`; nothing if there are none. */
-MUST_CHECK struct error *event_specs_tracing_data(const struct event_specs *specs, const char *sys,
-						  struct buffer *out);
-
-/* Appends the text of --list-events: one event a line, of those for which `opens` says yes. */
-void event_list(const char *sys, bool (*opens)(const struct event_spec *spec, void *context),
-		void *context, struct buffer *out);
 
 #endif

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "libutil/os/io.h"
-#include "record/perf/events/spec.h"
 
 #define FILE_LIMIT (16 * MIB)
 

@@ -1,4 +1,4 @@
-#include "record/perf/events/spec.h"
+#include "record/perf/events/syntax.h"
 
 #include <ctype.h>
 #include <strings.h>
