@@ -19,6 +19,11 @@ static void start(struct pipeline *pipeline)
 		if ((*event)->is_off_cpu)
 			pipeline->wait_event = *event;
 	}
+	VECTOR_FOR_EACH (sink, &pipeline->sinks) {
+		if ((*sink)->sample)
+			VECTOR_PUSH(&pipeline->takers, *sink);
+	}
+	VECTOR_PUSH(&pipeline->takers, NULL);
 	TELL_SINKS(pipeline, start, unwinder_knows_machine(&pipeline->unwinder));
 }
 
@@ -42,14 +47,15 @@ static inline void count_runtime(struct pipeline *pipeline, const struct resolve
 static inline void deliver(struct pipeline *pipeline, const struct resolved *sample)
 {
 	count_runtime(pipeline, sample);
-	TELL_SINKS(pipeline, sample, sample);
+	for (struct sample_sink **sink = pipeline->takers.items; *sink; sink++)
+		(*sink)->sample(*sink, sample);
 }
 
 static void deliver_to_some(struct pipeline *pipeline, const struct resolved *sample,
 			    bool to_copiers)
 {
-	VECTOR_FOR_EACH (sink, &pipeline->sinks) {
-		if ((*sink)->sample && (*sink)->copies_records == to_copiers)
+	for (struct sample_sink **sink = pipeline->takers.items; *sink; sink++) {
+		if ((*sink)->copies_records == to_copiers)
 			(*sink)->sample(*sink, sample);
 	}
 }
@@ -300,7 +306,8 @@ static struct error *finish(struct stage *stage)
 	return NULL;
 }
 
-struct error *pipeline_create(const struct pipeline_settings *settings, struct catalog *catalog, struct pipeline **out)
+struct error *pipeline_create(const struct pipeline_settings *settings, struct catalog *catalog,
+			      struct pipeline **out)
 {
 	struct pipeline *pipeline = *out = must_calloc(1, sizeof(*pipeline));
 	pipeline->stage = (struct stage){ .push = push, .finish = finish };
@@ -327,6 +334,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 	buffer_deinit(&pipeline->sample_copy);
 	stack_deinit(&pipeline->stack);
 	VECTOR_FREE(&pipeline->sinks);
+	VECTOR_FREE(&pipeline->takers);
 	report_deinit(&pipeline->report);
 	names_deinit(&pipeline->names);
 	profile_deinit(&pipeline->profile);

@@ -33,7 +33,8 @@ struct pipeline {
 	VECTOR(struct sample_sink *) sinks; /* Add to them before the run. They are not owned. */
 
 	bool is_started;
-	const struct event *wait_event; /* Or NULL. */
+	VECTOR(struct sample_sink *) takers; /* The sinks that take samples, then NULL. */
+	const struct event *wait_event;	     /* Or NULL. */
 	uint64_t start_time;
 	uint64_t newest_time;
 	struct stack stack;

@@ -1,8 +1,7 @@
 #include "convert/profile/profile.h"
 
 /* A bucket's key holds a stack as its kind, above a location or a frame of the tree. */
-#define KIND_SHIFT 30
-#define ID_LIMIT (UINT32_C(1) << KIND_SHIFT)
+#define ID_LIMIT (UINT32_C(1) << STACK_ID_BITS)
 #define MAX_INTERVALS 40
 
 void profile_needs_add(struct profile_needs *sum, struct profile_needs more)
@@ -73,17 +72,15 @@ static uint32_t intern_stack(struct profile *profile, const struct resolved *sam
 		frame = stack_tree_child(tree, frame, (--next)->location);
 		VECTOR_PUSH(&recent->frames, frame);
 	}
-	if (frame >= ID_LIMIT)
-		out_of_memory();
 	const enum stack_kind kind = stack_is_truncated(stack) ? STACK_TRUNCATED :
 				     stack->truncation	       ? STACK_MISSED :
 								 STACK_COMPLETE;
-	return (uint32_t)kind << KIND_SHIFT | frame;
+	return (uint32_t)kind << STACK_ID_BITS | frame;
 }
 
 static struct profile_stack unpack_stack(const struct profile *profile, uint32_t packed)
 {
-	struct profile_stack stack = { packed >> KIND_SHIFT, packed % ID_LIMIT, STACK_ROOT };
+	struct profile_stack stack = { packed >> STACK_ID_BITS, packed % ID_LIMIT, STACK_ROOT };
 	if (stack.kind != STACK_LEAF_ONLY) {
 		stack.callers = stack.leaf;
 		profile_step_out(profile, &stack);

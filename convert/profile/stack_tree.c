@@ -13,20 +13,15 @@ void stack_tree_deinit(struct stack_tree *tree)
 	table_deinit(&tree->branches);
 }
 
-uint32_t stack_tree_child(struct stack_tree *tree, uint32_t parent, uint32_t value)
+uint32_t stack_tree_branch(struct stack_tree *tree, uint32_t parent, uint32_t value)
 {
-	const uint32_t next = parent + 1, fresh = (uint32_t)tree->frames.count;
-	if (next < fresh) {
-		if (stack_tree_parent(tree, next) == parent &&
-		    stack_tree_value(tree, next) == value)
-			return next;
-		uint32_t *known = table_ensure(&tree->branches, key_pair(parent, value));
-		if (*known)
-			return *known;
-		*known = fresh;
-	}
-	if (fresh == UINT32_MAX)
+	uint32_t *known = table_ensure(&tree->branches, key_pair(parent, value));
+	if (*known)
+		return *known;
+	/* Half of the ids are left for the frames that follow it in a row. */
+	if (tree->frames.count >> (STACK_ID_BITS - 1))
 		out_of_memory();
+	*known = (uint32_t)tree->frames.count;
 	VECTOR_PUSH(&tree->frames, (struct tree_frame){ parent, value });
-	return fresh;
+	return *known;
 }

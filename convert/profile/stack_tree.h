@@ -9,6 +9,9 @@
 
 #include "libutil/table.h"
 
+/* Ids leave their top bits to whoever stores them. */
+#define STACK_ID_BITS 30
+
 /* The empty stack: the parent of each outermost frame. It has no value. */
 #define STACK_ROOT 0
 
@@ -26,9 +29,6 @@ struct stack_tree {
 void stack_tree_init(struct stack_tree *tree);
 void stack_tree_deinit(struct stack_tree *tree);
 
-/* The frame with this parent and value; it is added if need be. */
-uint32_t stack_tree_child(struct stack_tree *tree, uint32_t parent, uint32_t value);
-
 static inline uint32_t stack_tree_parent(const struct stack_tree *tree, uint32_t frame)
 {
 	return tree->frames.items[frame].parent;
@@ -37,6 +37,20 @@ static inline uint32_t stack_tree_parent(const struct stack_tree *tree, uint32_t
 static inline uint32_t stack_tree_value(const struct stack_tree *tree, uint32_t frame)
 {
 	return tree->frames.items[frame].value;
+}
+
+/* The part of stack_tree_child() that needs the table. */
+uint32_t stack_tree_branch(struct stack_tree *tree, uint32_t parent, uint32_t value);
+
+/* The frame with this parent and value; it is added if need be. */
+static inline uint32_t stack_tree_child(struct stack_tree *tree, uint32_t parent, uint32_t value)
+{
+	const uint32_t next = parent + 1;
+	if (next == tree->frames.count)
+		VECTOR_PUSH(&tree->frames, (struct tree_frame){ parent, value });
+	else if (stack_tree_parent(tree, next) != parent || stack_tree_value(tree, next) != value)
+		return stack_tree_branch(tree, parent, value);
+	return next;
 }
 
 /* Walks from a leaf to its outermost caller. */

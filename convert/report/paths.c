@@ -209,6 +209,9 @@ void paths_visit(const struct paths *paths, const struct paths_visitor *visitor,
 		sibling[frame] = first_child[stack_tree_parent(tree, frame)];
 		first_child[stack_tree_parent(tree, frame)] = frame;
 	}
+	CLEANUP(freep) bool *has_weight = must_calloc(tree->frames.count, sizeof(bool));
+	for (uint32_t i = 0; i < paths->weights.count; i++)
+		has_weight[table_key(&paths->weights, i)->low] = true;
 	/* Frames to enter, the next one last. STACK_ROOT stands for leaving one. */
 	VECTOR(uint32_t) pending = { 0 };
 	for (uint32_t frame = STACK_ROOT;;) {
@@ -226,7 +229,8 @@ void paths_visit(const struct paths *paths, const struct paths_visitor *visitor,
 		frame = pending.items[pending.count - 1];
 		pending.items[pending.count - 1] = STACK_ROOT;
 		visitor->enter(context, label_of(paths, frame),
-			       table_find(&paths->weights, key_number(frame)));
+			       has_weight[frame] ? table_find(&paths->weights, key_number(frame)) :
+						   NULL);
 	}
 	VECTOR_FREE(&pending);
 }

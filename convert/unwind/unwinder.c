@@ -64,16 +64,11 @@ static void add_frame(const struct walk *walk, struct location location, uint64_
 		   sp);
 }
 
-/* NULL if no mapping holds the address. Valid until the next call. */
-static inline const struct site *find_site(const struct walk *walk, const struct arch *arch,
-					   uint64_t address)
+static const struct site *fill_site(const struct walk *walk, const struct arch *arch,
+				    uint64_t address, struct site *site)
 {
 	struct rules *rules = &walk->unwinder->rules;
 	const uint64_t layout = process_state(walk->process)->layout;
-	struct site *site =
-		&walk->unwinder->recent[(address ^ address >> 12) % UNWINDER_RECENT_SITES];
-	if (site->address == address && site->layout == layout && layout)
-		return site;
 	const struct location location = locate(walk, PERF_RECORD_MISC_USER, address);
 	if (location.binary->kind == BINARY_UNKNOWN)
 		return NULL;
@@ -82,6 +77,18 @@ static inline const struct site *find_site(const struct walk *walk, const struct
 	*site = (struct site){ address, location.binary->kind == BINARY_ANONYMOUS ? 0 : layout, id,
 			       rules_seek(rules, arch, id) };
 	return site;
+}
+
+/* NULL if no mapping holds the address. Valid until the next call. */
+static inline const struct site *find_site(const struct walk *walk, const struct arch *arch,
+					   uint64_t address)
+{
+	const uint64_t layout = process_state(walk->process)->layout;
+	struct site *site =
+		&walk->unwinder->recent[(address ^ address >> 12) % UNWINDER_RECENT_SITES];
+	return site->address == address && site->layout == layout && layout ?
+		       site :
+		       fill_site(walk, arch, address, site);
 }
 
 /* No call made this return address: it is the first byte of its function. */
