@@ -208,6 +208,18 @@ struct error *outfile_create(const char *path, mode_t mode, struct outfile **out
 	return NULL;
 }
 
+static struct error *move_aside(const struct outfile *file)
+{
+	const int folder = file->folder_fd;
+	CLEANUP(freep) char *old = must_format("%s.old", file->base_name);
+	/* ext4 is slow to rename a file over another: it writes the file out first. */
+	if (faccessat(folder, file->base_name, F_OK, 0) == 0)
+		unlinkat(folder, old, 0);
+	if (renameat(folder, file->base_name, folder, old) < 0 && errno != ENOENT)
+		return error_from_errno(errno, "cannot keep the earlier %s as %s", file->name, old);
+	return NULL;
+}
+
 struct error *outfile_publish(struct outfile *file, bool keep_old)
 {
 	if (file->is_stream)
@@ -220,16 +232,16 @@ struct error *outfile_publish(struct outfile *file, bool keep_old)
 			return error_from_errno(errno, "cannot create %s", file->name);
 		file->hidden_name = TAKE(hidden);
 	}
-	if (keep_old) {
-		CLEANUP(freep) char *old = must_format("%s.old", file->base_name);
-		/* ext4 is slow to rename a file over another: it writes the file out first. */
-		if (faccessat(folder, file->base_name, F_OK, 0) == 0)
-			unlinkat(folder, old, 0);
-		if (renameat(folder, file->base_name, folder, old) < 0 && errno != ENOENT)
-			return error_from_errno(errno, "cannot keep the earlier %s as %s",
-						file->name, old);
+	bool is_named = false;
+	/* Another program may take the name between the two steps, and then its file is kept. */
+	while (keep_old && !is_named) {
+		TRY(move_aside(file));
+		is_named = renameat2(folder, file->hidden_name, folder, file->base_name,
+				     RENAME_NOREPLACE) == 0;
+		if (!is_named && errno != EEXIST)
+			break;
 	}
-	if (renameat(folder, file->hidden_name, folder, file->base_name) < 0)
+	if (!is_named && renameat(folder, file->hidden_name, folder, file->base_name) < 0)
 		return error_from_errno(errno, "cannot create %s", file->name);
 	free(TAKE(file->hidden_name));
 	return NULL;

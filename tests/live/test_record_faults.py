@@ -187,11 +187,15 @@ class Faults(recorded.RecordCase):
         self.finish(recorder)
 
     def test_two_recorders_share_a_folder_and_a_cache(self):
-        recorders = [self.start_recorder("--", puppet(), "spin=100") for _ in range(2)]
+        names = {"one", "two"}
+        recorders = [self.start_recorder("--", puppet(), f"name={n}", "spin=100") for n in names]
         for recorder in recorders:
             self.finish(recorder)
-        for path in self.dir.iterdir():
-            self.assertTrue(self.load(path.name).end, path)
+        runs = [self.load(path.name) for path in self.dir.iterdir()]
+        self.assertEqual([bool(run.end) for run in runs], [True, True])
+        self.assertEqual({run.samples_in(puppet())[-1].comm for run in runs}, names)
+        (cached,) = self.home.glob(".debug/**/puppet/*/elf")
+        self.assertEqual(cached.read_bytes(), pathlib.Path(puppet()).read_bytes())
 
     def test_descriptors_do_not_pile_up_with_new_binaries(self):
         script = (
