@@ -79,30 +79,44 @@ def need_root():
         raise unittest.SkipTest("needs root")
 
 
+# An event's type, config, and whether it leaves out the kernel.
+USER_CLOCK, KERNEL_CLOCK, CYCLES = (1, 0, True), (1, 0, False), (0, 0, True)
+
+
 @functools.cache
-def _perf_events_refusal(uid):
+def kernel_refusal(event, uid=None):
     """Asks the kernel itself, so that a broken recorder fails the tests and does not skip them."""
     number = {"x86_64": 298, "i686": 336, "aarch64": 241, "s390x": 331}.get(platform.machine())
     if number is None:
         return "the tests do not know this CPU's perf_event_open"
     child = os.fork()
     if child == 0:
-        if uid != os.geteuid():
+        if uid is not None:
             os.setuid(uid)
-        user_only_cpu_clock = struct.pack("=II4QQ", 1, 64, 0, 0, 0, 0, 0x61).ljust(64, b"\0")
+        kind, config, is_user_only = event
+        disabled, exclude_kernel, exclude_hypervisor = 0x01, 0x20, 0x40
+        flags = disabled | exclude_hypervisor | exclude_kernel * is_user_only
+        attr = struct.pack("=II4QQ", kind, 64, config, 1000000, 0, 0, flags).ljust(64, b"\0")
         libc = ctypes.CDLL(None, use_errno=True)
-        opened = libc.syscall(number, user_only_cpu_clock, 0, -1, -1, 0) >= 0
-        os._exit(0 if opened else ctypes.get_errno())
+        os._exit(0 if libc.syscall(number, attr, 0, -1, -1, 0) >= 0 else ctypes.get_errno())
     errnum = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    return errnum and f"perf events are denied: {os.strerror(errnum)}"
+    return errnum and os.strerror(errnum)
 
 
 def need_perf_events(uid=None):
     if uid is not None:
         need_root()
-    refusal = _perf_events_refusal(os.geteuid() if uid is None else uid)
-    if refusal:
-        raise unittest.SkipTest(refusal)
+    if refusal := kernel_refusal(USER_CLOCK, uid):
+        raise unittest.SkipTest(f"perf events are denied: {refusal}")
+
+
+def need_kernel_names():
+    """That this user may sample the kernel, and see its addresses."""
+    if refusal := kernel_refusal(KERNEL_CLOCK):
+        raise unittest.SkipTest(f"the kernel may not be sampled: {refusal}")
+    with open("/proc/kallsyms") as symbols:
+        if not any(int(line.split()[0], 16) for line in symbols):
+            raise unittest.SkipTest("the kernel hides its addresses")
 
 
 @functools.cache
@@ -214,6 +228,28 @@ class Case(unittest.TestCase):
         self.addCleanup(process.__exit__, None, None, None)
         self.addCleanup(process.kill)
         return process
+
+    def need_strace(self):
+        need_tool("strace")
+        if self.run_command("strace", "true", status=None).returncode:
+            self.skipTest("ptrace is denied")
+
+    def dump_across_bus_error(self, arguments, word, victim, status=0):
+        """Empties `victim` once --dump prints `word`; returns the later lines, and stderr."""
+        self.need_strace()
+        watcher = ("strace", "-f", "-o", "signals", "-e", "trace=none", "-e", "signal=SIGBUS")
+        command = (*watcher, program("kprof-convert"), "--no-perf-data", "--dump", *arguments)
+        # LeakSanitizer does not work under ptrace.
+        env = {"ASAN_OPTIONS": "detect_leaks=0:exitcode=99"}
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        converter = self.start(*command, env=env, **pipes)
+        # It stands still while its long output is not read.
+        self.assertTrue(any(word in line for line in converter.stdout))
+        os.truncate(self.dir / victim, 0)
+        rest, said = converter.stdout.readlines(), converter.stderr.read()
+        self.assertEqual(converter.wait(TIMEOUT), status, said)
+        self.assertIn("SIGBUS", (self.dir / "signals").read_text())
+        return rest, said
 
     def record(self, *arguments, **options):
         need_perf_events(options.get("user"))

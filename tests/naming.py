@@ -58,8 +58,9 @@ class NamesCase(recorded.RecordCase):
         """Nearly all samples have these names, and none has that of a function which never ran."""
         for name in expected:
             self.assertGreaterEqual(counts[name], ENOUGH, counts)
-        right = sum(counts[name] for name in expected)
-        self.assertGreaterEqual(right, 0.8 * sum(counts.values()), counts)
+        # Start-up code and the clock's stub take a stray sample or two each.
+        for name in counts.keys() - expected:
+            self.assertLess(counts[name], ENOUGH / 2 + sum(counts.values()) / 100, counts)
         wrong = [n for n in counts if n.startswith(("decoy_", "hot_")) and n not in expected]
         self.assertEqual(wrong, [], counts)
 

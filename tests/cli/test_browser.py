@@ -23,7 +23,8 @@ class Browser(Case):
             f"--user-data-dir={self.home}/profile",
             "--host-resolver-rules=MAP * ~NOTFOUND",
         ]
-        flags += ["--no-sandbox"] * (os.geteuid() == 0)
+        # It loads only our own pages, and its sandbox does not start for root or in a container.
+        flags += ["--no-sandbox"]
         script = 'exec chromium "$@" 3<&0 4>&1 </dev/null >log 2>&1'
         self.browser = self.start("sh", "-c", script, "sh", *flags, stdin=PIPE, stdout=PIPE)
         self.addCleanup(self.browser.wait, TIMEOUT)
@@ -56,8 +57,6 @@ class Browser(Case):
         while b"\0" not in self.unread:
             self.assertTrue(select.select([self.browser.stdout], [], [], TIMEOUT)[0], "no answer")
             piece = os.read(self.browser.stdout.fileno(), 1 << 20)
-            if not piece and "No usable sandbox" in (self.dir / "log").read_text():
-                self.skipTest("Chromium has no sandbox here")
             self.assertTrue(piece, (self.dir / "log").read_text())
             self.unread += piece
         message, self.unread = self.unread.split(b"\0", 1)

@@ -4,6 +4,7 @@ import collections
 import csv
 import os
 import pathlib
+import re
 
 import foreign
 import foreign_case
@@ -65,15 +66,23 @@ class Corpus(foreign_case.Case):
                     self.check(harness.counts_by_binary(self.report(name)), rows)
                 self.check(self.perf_counts("pipe.data"), rows)
 
-    def test_the_header_is_the_inputs(self):
-        def header(path):
-            text = self.perf("report", "-f", "--header-only", "-I", "-i", path, status=None).stdout
-            changing = ("captured on", "data offset", "data size", "feat offset", "event :")
-            changing += ("missing features", "time of", "sample duration", "contains", "header v")
-            return {line for line in text.splitlines() if not any(w in line for w in changing)}
+    def header(self, path):
+        """As perf prints it, without what is of the file's layout or is dropped by design."""
+        text = self.perf("report", "-f", "--header-only", "-I", "-i", path).stdout
+        text = re.sub(r"# (captured on|(data|feat) (offset|size)|contains AUX).*", "", text)
+        text = re.sub(r" size = \d+,| (SAMPLE_TIME|AUXTRACE|COMPRESSED)\b", "", text)
+        times = re.findall(r"time of \w+ sample : (\S+)", text)
+        lines = [line for line in text.splitlines() if line]
+        return [line for line in lines if not re.match("# (time of|sample duration)", line)], times
 
+    def test_the_header_is_the_inputs(self):
         for path, _ in self.recordings():
             if path.name.startswith("perf.data") and "piped" not in path.name:
                 with self.subTest(path.name):
                     self.convert(path)
-                    self.assertEqual(header("perf.data"), header(path))
+                    (ours, times), (theirs, _) = self.header("perf.data"), self.header(path)
+                    self.assertIn("# event : ", "\n".join(theirs))
+                    self.assertEqual(ours, theirs)
+                    samples = self.perf_lines("time", "-G", "--no-itrace", path=path)
+                    found = sorted((time.rstrip(":") for time, in samples), key=float)
+                    self.assertEqual(times, [found[0], found[-1]])

@@ -393,6 +393,14 @@ class Damage(foreign_case.Case):
         w = Writer()
         self.assertTrue(self.read(w.perf_file(b"", **host_features(w)))["complete"])
 
+    def test_a_file_that_is_emptied_while_it_is_mapped(self):
+        w = Writer()
+        end_of_round = w.record(68, b"")
+        rounds = (w.sample(7, ALPHA, 2 + time) * 1000 + end_of_round for time in range(200))
+        self.save(w.perf_file(self.map_app(w, 7, 1) + b"".join(rounds)))
+        _, said = self.dump_across_bus_error(["in.data"], "alpha", "in.data", status=1)
+        self.assertIn("in.data was cut short while it was being read", said)
+
     def test_an_incomplete_file_yields_its_whole_records(self):
         w = Writer()
         sample = w.sample(7, ALPHA, 2)

@@ -12,7 +12,7 @@ import subprocess
 import termios
 
 import stream_builder as sb
-from harness import TESTS, TIMEOUT, Case, need_plain_signals, need_tool, program, wait_until
+from harness import TESTS, TIMEOUT, Case, need_plain_signals, program, wait_until
 
 FIXTURES = TESTS / "fixtures"
 EVERYTHING = ("-l", "--by", "pid", "--json", "--folded", "folded")
@@ -114,7 +114,6 @@ class Chunking(Case):
         self.feed(converter, sink, lambda: 331, disturb)
 
     def test_every_other_read_fails_with_eintr(self):
-        need_tool("strace")
         os.mkfifo(self.dir / "fifo")
         inject = (
             "-P",
@@ -124,8 +123,7 @@ class Chunking(Case):
             "-e",
             "inject=read:error=EINTR:when=1+2",
         )
-        if self.run_command("strace", "true", status=None).returncode:
-            self.skipTest("ptrace is denied")
+        self.need_strace()
         # LeakSanitizer does not work under ptrace.
         env = {"ASAN_OPTIONS": "detect_leaks=0"}
         command = ("strace", "-o", "trace", *inject, program("kprof-convert"), "fifo", *EVERYTHING)

@@ -221,16 +221,18 @@ class Valgrind(Case):
         need_tool("valgrind")
         if b"san_" in pathlib.Path(program("kprof-convert")).read_bytes():
             self.skipTest("valgrind cannot run a sanitized program")
-        self.record("--off-cpu", "-F", "199", "--", "sh", "-c", f"{split()}; :")
         valgrind = ("valgrind", "-q", "--error-exitcode=99", program("kprof-convert"))
+        # These are valgrind's own failures, as it loads a program.
+        probe = self.run_command(*valgrind, "--version", status=None)
+        if "Valgrind: I can't recover" in probe.stderr:
+            self.skipTest("this valgrind cannot read this compiler's debug information")
+        if "Fatal error at startup" in probe.stderr:
+            self.skipTest("valgrind needs the C library's debug symbols")
+        self.record("--off-cpu", "-F", "199", "--", "sh", "-c", f"{split()}; :")
         for flags in (
             (*EVERY_OUTPUT, "--json"),
             ("-o", "-", "--dump"),
             ("--diff", "session.dat", "--by", "time"),
         ):
             result = self.run_command(*valgrind, *flags, status=None)
-            if "Valgrind: I can't recover" in result.stderr:
-                self.skipTest("this valgrind cannot read this compiler's debug information")
-            if "Fatal error at startup" in result.stderr:
-                self.skipTest("valgrind needs the C library's debug symbols")
             self.assertEqual(result.returncode, 0, result.stderr[-4000:])

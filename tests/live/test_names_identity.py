@@ -98,14 +98,16 @@ class Files(NamesCase):
 
     def test_emptied_while_it_is_converted(self):
         self.sample(NO_CACHE, "-c", "20000", "--", self.install(named("hot_old")), *["spin"] * 5)
-        # The converter stands still while its long output is not read.
         convert = (harness.program("kprof-convert"), NO_CACHE, "--dump")
+        before = self.run_command(*convert).stdout.splitlines(keepends=True)
+        # The converter stands still while its long output is not read.
         converter = self.start_dialogue(self.start, *convert, stderr=subprocess.PIPE)
         self.assertTrue(any("hot_old" in line for line in converter.stdout))
         (self.dir / "app").write_bytes(b"")
-        rest = [line for line in converter.stdout if " SAMPLE " in line and "/app)" in line]
+        rest = converter.stdout.readlines()
         self.finish(converter)
-        self.assertGreater(sum("hot_old" in line for line in rest), 0.9 * len(rest))
+        self.assertGreater(len(rest), 1000)
+        self.assertEqual(rest, before[-len(rest) :])
 
     def test_perf_tells_two_files_at_one_path_apart(self):
         self.check_two_at_one_path((), "rm app")
@@ -276,9 +278,10 @@ class Cache(NamesCase):
 class Processes(NamesCase):
     def test_another_library_at_the_same_address(self):
         steps = [f"dl={self.install(named(hot, *SHARED), hot)}" for hot in ("hot_one", "hot_two")]
+        if len(set(self.run_command(named("hot_loader"), *steps).stdout.split())) > 1:
+            self.skipTest("this loader does not use an address again")
         first, second = self.sample("--", named("hot_loader"), *steps).stdout.split()
-        if first != second:
-            self.skipTest("the loader chose another address")
+        self.assertEqual(first, second)
         for hot in ("hot_one", "hot_two"):
             self.assert_hot(self.names(hot), hot)
 

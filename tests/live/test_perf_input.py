@@ -1,12 +1,12 @@
 """What perf record writes on this machine converts to what perf itself reads from it."""
 
-import collections
 import signal
 
 import foreign_case
 import harness
 
 CLOCK = ("-e", "cpu-clock", "-F", "2000")
+CALLERS = {("main", "left"), ("main", "right")}
 
 
 class PerfRecord(foreign_case.Case):
@@ -40,16 +40,16 @@ class PerfRecord(foreign_case.Case):
         self.perf_record(*CLOCK, "-g")
         self.check_like_perf()
         self.assertEqual(self.perf_lines("ip,sym"), self.perf_lines("ip,sym", path="in.data"))
-        self.check_callers("in.data")
+        stacks = [stack for stack in self.folded("in.data") if stack[-1] == "leaf"]
+        self.assertLessEqual(CALLERS, {stack[-3:-1] for stack in stacks})
+        # In a prologue, the kernel's walk by frame pointers skips the caller.
+        for stack in (stack for stack in stacks if stack[-3:-1] not in CALLERS):
+            self.assertEqual((stack[1], stack[-2]), ("[truncated]", "main"))
 
     def check_callers(self, path, **options):
-        callers = collections.Counter()
-        for stack, samples in self.folded(path, **options).items():
-            if stack[-1] == "leaf":
-                callers[stack[-3:-1]] += samples
-        self.assertTrue(callers.pop(("main", "left")) and callers.pop(("main", "right")))
-        # In a prologue, the kernel's walk by frame pointers skips the caller.
-        self.assertLessEqual(sum(callers.values()), 2, callers)
+        stacks = [stack for stack in self.folded(path, **options) if stack[-1] == "leaf"]
+        self.assertEqual({stack[-3:-1] for stack in stacks}, CALLERS)
+        self.assertEqual({stack[1] for stack in stacks}, {"_start"})
 
     def test_dwarf_is_unwound_and_shrinks(self):
         for option in ("dwarf", "dwarf,65528"):

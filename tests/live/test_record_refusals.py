@@ -240,7 +240,7 @@ class Refusals(recorded.RecordCase):
 
     def test_hardware_that_is_not_there(self):
         harness.need_perf_events()
-        if self.record("-e", "cycles", "-o", os.devnull, "--", "true", status=None).returncode == 0:
+        if not harness.kernel_refusal(harness.CYCLES):
             self.skipTest("this machine has a PMU")
         self.refuse("cycles.*-e cpu-clock|does not support cycles", "-e", "cycles", *COMMAND)
         self.refuse("no branch stacks", "-b", "-e", "cpu-clock", *COMMAND)

@@ -121,13 +121,14 @@ class System(recorded.RecordCase):
         self.assertEqual((kernel.mode, kernel.start), (recorded.KERNEL, kernel.offset))
 
     def test_the_kernel_symbols_that_were_hit_are_stored(self):
+        harness.need_kernel_names()
         known = pathlib.Path("/proc/kallsyms").read_text()
-        if known.count("\n00000000") > known.count("\n") // 2:
-            self.skipTest("kernel addresses are hidden")
+        first, end = (int(word, 16) for word in re.findall(r"(?m)^(\w+) . _[se]text$", known))
         run = self.recording("--call-graph", "fp", "--", puppet(), "touch=20000", "doze=120")
-        hits = {s.ip for s in run.samples if s.mode == recorded.KERNEL}
+        hits = {s.ip for s in run.samples if first <= s.ip < end}
         named = {ip for ip in hits if any(s.start <= ip < s.end for s in run.symbols)}
-        self.assertGreater(len(named), 0.9 * len(hits))
+        self.assertTrue(hits)
+        self.assertEqual(named, hits)
         self.assertLess(len(run.symbols), 2000)
         for symbol in run.symbols[:20]:
             self.assertRegex(known, rf"{symbol.start:x} . {symbol.name}\s")

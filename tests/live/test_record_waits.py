@@ -24,6 +24,12 @@ def waits(run, tid):
     return found + [(since, run.end.time)] * bool(since)
 
 
+def times_blocked(pid):
+    """By the kernel's own account."""
+    status = pathlib.Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("\nvoluntary_ctxt_switches:")[1].split()[0])
+
+
 class OffCpu(recorded.RecordCase):
     def test_with_privilege_the_kernel_samples_each_wait(self):
         harness.need_root()
@@ -82,10 +88,11 @@ class OffCpu(recorded.RecordCase):
             for _ in range(2)
         )
         self.expect(target, "touched")
+        before = times_blocked(target.pid)
         run = self.recording("--off-cpu", "-p", target.pid, "--duration", "0.8")
-        # The kernel may hold it up briefly, as when it moves one of its pages.
-        preemptions = [s for s in run.of(recorded.SWITCH) if s.misc & recorded.PREEMPTED]
-        self.assertLess(len(waits(run, target.pid)), len(preemptions))
+        self.assertTrue([s for s in run.of(recorded.SWITCH) if s.misc & recorded.PREEMPTED])
+        # Nearly always 0, but the kernel may hold it up, as when it moves one of its pages.
+        self.assertLessEqual(len(waits(run, target.pid)), times_blocked(target.pid) - before)
 
 
 class KeepLast(recorded.RecordCase):
@@ -109,8 +116,13 @@ class KeepLast(recorded.RecordCase):
             runs.append(self.snapshot(recorder, number))
         recorder.terminate()
         self.finish(recorder, 128 + signal.SIGTERM)
-        for run in (*runs, self.load()):
-            self.assertTrue(0 < run.end.time - int(run.host["start_time"]) <= 1e9)
+        runs.append(self.load())
+        for earlier, later in zip(runs, runs[1:]):
+            start = int(later.host["start_time"])
+            overlap = {s.time for s in earlier.samples if s.time >= start}
+            self.assertEqual(overlap - {s.time for s in later.samples}, set())
+        for run in runs:
+            self.assertEqual(run.end.time - int(run.host["start_time"]), 10**9)
             self.assertEqual({s.comm for s in run.samples}, {"late"})
             self.assertTrue(run.samples_in("/memfd:copy (deleted)")[0].stack)
             self.assertTrue(run.holds_file(puppet()))

@@ -8,7 +8,8 @@ import re
 import shutil
 import unittest
 
-from harness import NOBODY, TESTS, Case, need_perf_events, need_tool, parse_folded, workload
+from harness import NOBODY, TESTS, Case, need_kernel_names, need_perf_events, need_tool
+from harness import parse_folded, workload
 
 COMPILERS = ("gcc", "clang")
 # The C library's inner names are there only with its debug file.
@@ -131,11 +132,12 @@ class Complete(StackCase):
                 self.assertRegex(";".join(stack[1:]), f"^{pattern}$")
 
     def test_vdso(self):
+        if "[vdso]" not in pathlib.Path("/proc/self/maps").read_text():
+            self.skipTest("this kernel has no vdso")
         self.stacks(workload("stacks.c"), "in_vdso")
         lines = self.convert("--no-perf-data", "--dump").stdout.splitlines()
         in_vdso = [line for line in lines if re.search(r" ip=\S+ \S+ \(\[vdso\]\)", line)]
-        if not in_vdso:
-            self.skipTest("this machine's clock is not read in the vdso")
+        self.assertGreater(len(in_vdso), 10)
         for line in in_vdso:
             self.assertRegex(line, r" in_vdso\+.* main\+.* _start\+\S+ \(\S+\)\]$")
 
@@ -174,9 +176,8 @@ class Complete(StackCase):
                 self.assertNotIn("wrapper", stack)
 
     def test_kernel_frames_follow_user_frames(self):
+        need_kernel_names()
         self.record("-g", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=3000")
-        if "[kernel.kallsyms]" not in self.convert().stdout:
-            self.skipTest("the kernel may not be profiled")
         hottest = self.folded("--no-inline").most_common(1)[0][0]
         self.assertNotIn("[truncated]", hottest)
         self.assertRegex(";".join(hottest), r"^dd;.*__libc_start_main.*;read;.*vfs_read;")
@@ -224,18 +225,23 @@ class Truncated(StackCase):
         self.assertEqual(self.folded().most_common(1)[0][0], ("gone", "[truncated]", "[unknown]"))
         self.assertIn(f"is missing: {self.dir / 'gone'}", self.note())
 
-    def test_frame_pointer_chains(self):
+    def frame_pointer_stacks(self, case):
         program = workload("stacks.c", "-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer")
-        mode = ("--call-graph", "fp")
-        stacks = self.stacks(program, "plain", mode=mode)
+        return self.stacks(program, case, mode=("--call-graph", "fp"))
+
+    def test_frame_pointer_chains(self):
+        stacks = self.frame_pointer_stacks("plain")
         outer = rf"(?:\[truncated\];(?:{LIBC};main|{MAIN})|{MAIN}(?=;plain;middle));plain"
         self.assertRegex(stacks.most_common(1)[0][0], f"^{outer};middle;leaf$")
         # A sample in the prologue of leaf() has no middle().
         self.assert_stacks(stacks, f"{outer};(?:middle;)?leaf")
+
+    def test_the_kernels_depth_limit(self):
+        need_perf_events()
         limit = int(pathlib.Path("/proc/sys/kernel/perf_event_max_stack").read_text())
         if limit > 1000:
             self.skipTest("the kernel's depth limit is above the workload's depth")
-        stacks = self.stacks(program, "deep", mode=mode)
+        stacks = self.frame_pointer_stacks("deep")
         self.assert_truncated(stacks, f"(?:recurse;){{{limit - 1}}}leaf", "depth limit")
 
 
@@ -270,29 +276,41 @@ class AgainstPerf(StackCase):
         need_perf_events()
         flags = ("-q", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "--call-graph", "dwarf")
         for name in ("edges", "realigned", "in_thread"):
-            recorded = self.perf(
-                "record", *flags, "-o", "theirs.data", "--", workload("stacks.c"), name, status=None
-            )
-            if recorded.returncode:
-                self.skipTest("perf cannot record stack dumps as this user")
+            self.perf("record", *flags, "-o", "theirs.data", "--", workload("stacks.c"), name)
             self.convert("theirs.data")
-            theirs, ours = self.chains("theirs.data", "dso"), self.chains("perf.data", "dso")
+            theirs, ours = (self.chains(path, "sym,dso") for path in ("theirs.data", "perf.data"))
             self.assertEqual(theirs.keys(), ours.keys())
-            # perf's unwinder guesses where it has no table; where it knew every frame, we agree.
-            known = [t for t, f in theirs.items() if len(f) >= 4 and "[unknown]" not in str(f)]
-            # It also skips frames of the loader.
-            known = [t for t in known if "ld-linux" not in str(ours[t])]
-            self.assertGreater(len(known), 50)
-            for time in known:
-                self.assertEqual(ours[time][: len(theirs[time])], theirs[time])
+            # perf skips frames in the loader and guesses in start-up code, so it is no judge there.
+            leaves = {"leaf", "edges", "brief", "tiny"}
+            judged = [time for time, frames in theirs.items() if frames[0].split()[1] in leaves]
+            self.assertGreater(len(judged), 50)
+            for time in judged:
+                self.assertEqual(ours[time], theirs[time])
 
 
 class WhileConverting(StackCase):
-    def test_a_binary_that_is_written_over_costs_no_more_than_its_own_names(self):
-        """The file is too large to be copied, so the converter has it mapped when it shrinks."""
-        original = workload("stacks.c")
-        with open(shutil.copy(original, self.dir / "large"), "ab") as large:
+    def install_large(self):
+        """It is too large to be copied, so the converter has it mapped when it shrinks."""
+        with open(shutil.copy(workload("stacks.c"), self.dir / "large"), "ab") as large:
             large.truncate(64 << 20)
+
+    def test_code_that_vanishes_under_the_unwinder_gives_no_false_caller(self):
+        """Code with no unwind information is read for each sample."""
+        need_x86_64()
+        self.install_large()
+        flags = ("-g", "-e", "cpu-clock:u", "-c", "20000", "-m", "32M", "--no-buildid-cache")
+        self.record(*flags, "--", "./large", "in_assembly")
+        rest, _ = self.dump_across_bus_error((), "bare_assembly", "large")
+        stacks = [line.split("stack=[")[1] for line in rest if "bare_assembly" in line]
+        self.assertGreater(len(stacks), 100)
+        for stack in stacks:
+            names = ";".join(reversed(re.findall(r"\w+ ([^\s+]+)\S* \(", stack)))
+            callers = "" if "truncated" in stack else f"{MAIN};in_assembly;"
+            self.assertRegex(names, f"^{callers}bare_assembly$", stack)
+
+    def test_a_binary_that_is_written_over_costs_no_more_than_its_own_names(self):
+        original = workload("stacks.c")
+        self.install_large()
         script = f"./large plain; sleep 1; ./large deep; : >large; {original} in_thread"
         arguments = "--no-perf-data --no-inline --weight samples --folded out"
         flags = ("-g", "-e", "cpu-clock:u", "--no-buildid-cache", "--convert-args", arguments)
