@@ -95,7 +95,7 @@ class Faults(recorded.RecordCase):
         self.assertEqual(
             sum(s.stack is None for s in run.samples), hits.dropped_stacks + clock.dropped_stacks
         )
-        self.assertIn("shed as the output fell behind", self.said)
+        self.assertIn("dropped as the output fell behind", self.said)
 
     def test_a_slow_snapshot_drops_nothing(self):
         reader = self.open_fifo("session.dat.1")
@@ -110,7 +110,7 @@ class Faults(recorded.RecordCase):
         self.expect(recorder, "paused")
         self.assertTrue(recorded.Recording(reader.read()).end)
         self.finish(recorder)
-        self.assertNotIn("shed", self.said)
+        self.assertNotIn("dropped", self.said)
 
     def test_a_second_ctrl_c_ends_a_stalled_recorder(self):
         self.open_fifo()
