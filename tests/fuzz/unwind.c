@@ -150,8 +150,9 @@ bool fuzz_binary(struct span input)
 	for (uint64_t offset = 0x200; offset < 0x580; offset += 12) {
 		words[machine.cpu->pc] = CFI_BASE + offset;
 		unwind(&machine, state, state, &stack);
-		const struct frame_names frames = names_frames_of(&names, stack.locations.items[0]);
+		const struct frame_names frames =
+			names_frames_of(&names, stack.frames.items[0].location);
 		REQUIRE(frames.count && names_function(&names, frames.items[0].function)->name);
 	}
-	return model_location(&machine.model, stack.locations.items[0]).binary->build;
+	return model_location(&machine.model, stack.frames.items[0].location).binary->build;
 }
