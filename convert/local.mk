@@ -53,6 +53,7 @@ convert_libconvert_a_SOURCES = \
 	convert/report/notes.c convert/report/notes.h \
 	convert/report/notes_names.c \
 	convert/report/notes_stacks.c \
+	convert/report/notes_time.c \
 	convert/report/paths.c convert/report/paths.h \
 	convert/report/report.c convert/report/report.h \
 	convert/unwind/aarch64.c \

@@ -50,6 +50,7 @@ record_librecord_a_SOURCES = \
 	record/perf/ring_loop.c record/perf/ring_loop.h \
 	record/perf/rings.c record/perf/rings.h \
 	record/perf/samples.c record/perf/samples.h \
+	record/perf/short_tasks.c record/perf/short_tasks.h \
 	record/perf/sideband.c record/perf/sideband.h \
 	record/sampler/sampler.h \
 	record/sampler/sampling.h \

@@ -255,9 +255,9 @@ class Stream:
         self.block(ROUND, self.pack("QQ", self.now + 1, self.now))
         self.now += 1000
 
-    def end(self, user_ns=0):
+    def end(self, user_ns=0, system_ns=0):
         self.round()
-        self.block(END, self.pack("QIIQQ", self.now, 1, 0, user_ns, 0))
+        self.block(END, self.pack("QIIQQ", self.now, 1, 0, user_ns, system_ns))
         return self
 
 

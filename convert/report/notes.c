@@ -7,8 +7,6 @@
 #include "libutil/text.h"
 
 #define FEW_SAMPLES 100
-/* The kernel accounts for CPU time by the tick, so less than this is too rough. */
-#define LEAST_ACCOUNTED (50 * NS_PER_MS)
 
 static void note_input(struct report *report, const struct model *model)
 {
@@ -80,47 +78,6 @@ static void note_loss(struct report *report, const struct event_report *event, b
 		     name, stackless);
 }
 
-/* The kernel's account of the command's user time shows how much of it a clock never saw. */
-static void note_unsampled_time(struct report *report, const struct recording *recording)
-{
-	const uint64_t accounted = recording->end.user_ns;
-	VECTOR_FOR_EACH (item, &report->events) {
-		const struct event *event = item->event;
-		if (!event_counts_time(event) || event_is_waits(event) || event->attr.exclude_user)
-			continue;
-		if (accounted > LEAST_ACCOUNTED && item->all.weight.period < accounted / 2 &&
-		    !item->lost && !item->tally.throttled)
-			NOTE(report,
-			     "The samples stand for only %.0f%% of the command's CPU time. The "
-			     "rest was between ticks, left out by an option, or in a set-uid "
-			     "program, which only root may profile.",
-			     percent(item->all.weight.period, report->cpu_time));
-		return;
-	}
-}
-
-static void note_unsampled_kernel(struct report *report, const struct recording *recording)
-{
-	if (recording->end.system_ns < recording->end.user_ns)
-		return;
-	const struct event_report *clock = NULL;
-	VECTOR_FOR_EACH (item, &report->events) {
-		if (event_is_waits(item->event))
-			continue;
-		if (!item->event->attr.exclude_kernel)
-			return;
-		if (!clock && event_counts_time(item->event))
-			clock = item;
-	}
-	if (clock && !clock->lost && !clock->tally.throttled &&
-	    report->busy_time > 2 * clock->all.weight.period + LEAST_ACCOUNTED)
-		NOTE(report,
-		     "The target ran for %s, but %s saw only %s, as it leaves out the kernel; "
-		     "record with sudo or CAP_PERFMON, and without :u.",
-		     text_duration(report->busy_time).text, clock->event->name,
-		     text_duration(clock->all.weight.period).text);
-}
-
 static const char *why_no_samples(const struct report *report, const struct recording *recording)
 {
 	if (!recording_is_complete(recording))
@@ -173,16 +130,13 @@ static void note_few_samples(struct report *report)
 static void note_amount(struct report *report, const struct model *model,
 			const struct filter *filter)
 {
-	const struct host *host = &model->recording->host;
 	if (report->nothing_passed) {
 		CLEANUP(buffer_deinit) struct buffer choices = { 0 };
 		filter_describe_choices(filter, &model->recording->events, &choices);
 		NOTE(report, "No sample matches the filters: %s.", buffer_text(&choices));
 		return;
 	}
-	if (host->target_kind == TARGET_COMMAND && !filter->is_active)
-		note_unsampled_time(report, model->recording);
-	note_unsampled_kernel(report, model->recording);
+	note_missing_time(report, model);
 	if (!report->samples) {
 		NOTE(report, "There are no samples: %s.", why_no_samples(report, model->recording));
 		return;

@@ -9,6 +9,8 @@
 
 /* What is worth a note must not read as 0.0%. */
 #define LEAST_SHOWN 0.1
+/* The kernel accounts for CPU time by the tick, so less than this is too rough. */
+#define LEAST_ACCOUNTED (50 * NS_PER_MS)
 #define NOTE(report, ...) VECTOR_PUSH(&(report)->notes, must_format(__VA_ARGS__))
 
 static inline double percent(uint64_t part, uint64_t whole)
@@ -20,6 +22,9 @@ static inline double visible_percent(uint64_t part, uint64_t whole)
 {
 	return MAX(percent(part, whole), LEAST_SHOWN);
 }
+
+/* notes_time.c */
+void note_missing_time(struct report *report, const struct model *model);
 
 /* notes_stacks.c */
 void note_truncations(struct report *report, const struct model *model);

@@ -332,6 +332,7 @@ static void find_times(struct report *report, const struct filter *filter)
 					   has_end ? recording->end.time - host->start_time :
 						     report->profile->latest);
 	const struct event_report *clock = find_clock(report);
+	report->clock = clock;
 	if (clock) {
 		report->cpu_clock = clock->event;
 		report->cpu_time = clock->all.weight.period - clock->tally.idle_period;
@@ -350,8 +351,10 @@ static void find_times(struct report *report, const struct filter *filter)
 	if (has_end && report->events.count)
 		report->busy_time =
 			(clock ? clock : report->events.items)->event->totals.time_enabled;
-	if (report->busy_time && clock && report->cpu_time && sees_all_code(clock->event))
-		report->busy_time = report->cpu_time;
+	if (report->busy_time) {
+		report->cpu_clock = NULL;
+		report->busy_time = report->cpu_time = MAX(report->busy_time, report->cpu_time);
+	}
 }
 
 void report_build(struct report *report, struct profile *profile, struct names *names,

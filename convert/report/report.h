@@ -59,11 +59,12 @@ struct report {
 	uint64_t samples;
 	uint64_t wall_time; /* These three are 0 if not known. */
 	uint64_t cpu_time;
-	uint64_t busy_time; /* How long the target ran, sampled or not; it may be too long. */
-	const struct event *cpu_clock; /* Set if `cpu_time` is only the sum of its samples. */
-	const struct waits *waits;     /* NULL without --off-cpu. */
-	bool nothing_passed;	       /* There are samples, and the filters refused them all. */
-	VECTOR(char *) notes;	       /* All that makes the result doubtful. */
+	uint64_t busy_time; /* How long the target ran by the kernel's account, sampled or not. */
+	const struct event_report *clock; /* The event that tells most of CPU time, or NULL. */
+	const struct event *cpu_clock;	  /* Set if `cpu_time` is only the sum of its samples. */
+	const struct waits *waits;	  /* NULL without --off-cpu. */
+	bool nothing_passed;		  /* There are samples, and the filters refused them all. */
+	VECTOR(char *) notes;		  /* All that makes the result doubtful. */
 };
 
 void report_build(struct report *report, struct profile *profile, struct names *names,

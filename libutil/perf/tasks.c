@@ -143,6 +143,7 @@ void tasks_exit(struct tasks *tasks, const struct task_record *exit)
 	if (!thread || thread->exit_number)
 		return;
 	thread->exit_number = ++tasks->exit_count;
+	thread->exited_at = tasks->time;
 	if (!--thread->process->live_threads)
 		end_process(tasks, thread->process);
 

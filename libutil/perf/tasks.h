@@ -26,6 +26,7 @@ struct thread {
 	uint32_t tid;
 	uint32_t tag;	      /* For the user; back to 0 when the comm or the process changes. */
 	uint64_t exit_number; /* 0 while it lives. */
+	uint64_t exited_at;
 	struct process *process;
 	char comm[COMM_SIZE]; /* Empty if not known. */
 };

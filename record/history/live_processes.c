@@ -13,15 +13,52 @@ struct mapped_file {
 	char path[];
 };
 
-/* The user data of each process. */
+/* A process's JIT lines: those that it added, after those that it shares since a fork. */
 struct jit_lines {
-	struct buffer text;
+	struct jit_lines *earlier;
+	size_t references;
+	size_t earlier_size;
 	size_t compact_at;
+	struct buffer text;
 };
 
-static struct jit_lines *lines_of(struct process *process)
+static struct jit_lines **lines_of(struct process *process)
 {
-	return (struct jit_lines *)(void *)process->user_data;
+	return (struct jit_lines **)(void *)process->user_data;
+}
+
+static void lines_release(struct jit_lines *lines)
+{
+	while (lines && !--lines->references) {
+		struct jit_lines *earlier = lines->earlier;
+		buffer_deinit(&lines->text);
+		free(lines);
+		lines = earlier;
+	}
+}
+
+static size_t lines_size(const struct jit_lines *lines)
+{
+	return lines ? lines->earlier_size + lines->text.size : 0;
+}
+
+static struct buffer lines_join(const struct jit_lines *lines)
+{
+	struct buffer all = { 0 };
+	buffer_put_zeros(&all, lines_size(lines));
+	for (; lines; lines = lines->earlier) {
+		if (lines->text.size)
+			memcpy(all.data + lines->earlier_size, lines->text.data, lines->text.size);
+	}
+	return all;
+}
+
+static void on_fork(void *context, struct process *child, struct process *parent, uint64_t time)
+{
+	(void)context;
+	(void)time;
+	if (parent && (*lines_of(child) = *lines_of(parent)))
+		(*lines_of(child))->references++;
 }
 
 static void on_end(void *context, struct process *process, uint64_t time)
@@ -29,12 +66,13 @@ static void on_end(void *context, struct process *process, uint64_t time)
 	(void)context;
 	(void)time;
 	range_map_clear(&process->maps);
-	buffer_deinit(&lines_of(process)->text);
+	lines_release(TAKE(*lines_of(process)));
 }
 
 void live_processes_init(struct live_processes *live)
 {
-	static const struct task_hooks hooks = { .data_size = sizeof(struct jit_lines),
+	static const struct task_hooks hooks = { .data_size = sizeof(struct jit_lines *),
+						 .forked = on_fork,
 						 .ended = on_end };
 	*live = (struct live_processes){ .sweep_at = FIRST_SWEEP };
 	tasks_init(&live->tasks, &hooks, NULL);
@@ -112,7 +150,10 @@ static void enter_line(void *context, const struct perf_map_line *line)
 static void compact_jit(struct jit_lines *lines)
 {
 	struct compaction all = { 0 };
-	perf_map_parse(buffer_span(&lines->text), enter_line, &all);
+	CLEANUP(buffer_deinit) struct buffer text = lines_join(lines);
+	perf_map_parse(buffer_span(&text), enter_line, &all);
+	lines_release(TAKE(lines->earlier));
+	lines->earlier_size = 0;
 	RANGE_MAP_FOR_EACH (range, &all.code)
 		all.lines.items[range->value].is_in_use = true;
 	buffer_deinit(&lines->text);
@@ -131,9 +172,17 @@ static void fold_jit(struct live_processes *live, const struct note_record *note
 	struct process *process = tasks_find_process(&live->tasks, note->pid);
 	if (!process || process->has_ended)
 		return;
-	struct jit_lines *lines = lines_of(process);
+	struct jit_lines *lines = *lines_of(process);
+	if (!lines || lines->references > 1) {
+		struct jit_lines *shared = lines;
+		lines = *lines_of(process) = must_calloc(1, sizeof(*lines));
+		*lines = (struct jit_lines){ .earlier = shared,
+					     .references = 1,
+					     .earlier_size = lines_size(shared),
+					     .compact_at = shared ? shared->compact_at : 0 };
+	}
 	buffer_put_span(&lines->text, note->bytes);
-	if (lines->text.size > lines->compact_at + FIRST_COMPACTION)
+	if (lines_size(lines) > lines->compact_at + FIRST_COMPACTION)
 		compact_jit(lines);
 }
 
@@ -198,7 +247,8 @@ static void write_process(struct rebuild *out, const struct live_processes *live
 		mmap.offset = range->start - range->value;
 		mmap_record_put(room_in(out), &mmap, out->layout, &where);
 	}
-	struct cursor text = cursor_over(buffer_span(&lines_of(process)->text), false);
+	CLEANUP(buffer_deinit) struct buffer lines = lines_join(*lines_of(process));
+	struct cursor text = cursor_over(buffer_span(&lines), false);
 	struct note_record note = {
 		.time = out->time, .other_time = out->time, .pid = pid, .tid = pid
 	};

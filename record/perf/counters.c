@@ -20,6 +20,8 @@ void counters_init(struct counters *counters, struct event_setup *setup, const s
 {
 	*counters = (struct counters){ .setup = setup, .rings = rings, .expected_targets = 1 };
 	table_init(&counters->refused, 0);
+	table_init(&counters->twin_ids, 0);
+	table_init(&counters->doubled_ids, 0);
 }
 
 void counters_deinit(struct counters *counters)
@@ -28,16 +30,20 @@ void counters_deinit(struct counters *counters)
 		close(counter->fd);
 	VECTOR_FREE(&counters->list);
 	table_deinit(&counters->refused);
+	table_deinit(&counters->twin_ids);
+	table_deinit(&counters->doubled_ids);
 }
 
 size_t counters_descriptors(const struct event_setup *setup, size_t targets)
 {
-	size_t each = 0;
+	size_t count = RING_KINDS * setup->system->cpus.count + SPARE_DESCRIPTORS;
 	VECTOR_FOR_EACH (source, &setup->sources) {
-		VECTOR_FOR_EACH (cpu, &setup->system->cpus)
-			each += event_setup_covers(setup, source, *cpu);
+		VECTOR_FOR_EACH (cpu, &setup->system->cpus) {
+			if (event_setup_covers(setup, source, *cpu))
+				count += source->twin == TWIN_BY_CPU ? 1 : targets;
+		}
 	}
-	return each * targets + RING_KINDS * setup->system->cpus.count + SPARE_DESCRIPTORS;
+	return count;
 }
 
 /*
@@ -48,7 +54,7 @@ size_t counters_descriptors(const struct event_setup *setup, size_t targets)
 static bool starts_by_ring(const struct event_setup *setup, const struct source *source)
 {
 	const struct sampling *sampling = setup->sampling;
-	return source->ring != RING_SIDEBAND &&
+	return source->ring != RING_SIDEBAND && !source->twin &&
 	       (sampling->target.kind == TARGET_ATTACHED ||
 		(sampling->target.kind == TARGET_COMMAND && sampling->delay));
 }
@@ -60,16 +66,17 @@ static struct error *give_ring(const struct perf_kernel *kernel, const struct co
 	return NULL;
 }
 
-static struct error *connect_counter(struct counters *counters, const struct counter *counter)
+static struct error *connect_counter(struct counters *counters, struct counter *counter)
 {
 	const struct perf_kernel *kernel = counters->setup->kernel;
 	struct event_table *events = &counters->setup->events;
 	if (!starts_by_ring(counters->setup, counter->source))
 		TRY(give_ring(kernel, counter));
-	uint64_t id = 0;
-	if (kernel->ioctl(counter->fd, PERF_EVENT_IOC_ID, (uintptr_t)&id) < 0)
+	if (kernel->ioctl(counter->fd, PERF_EVENT_IOC_ID, (uintptr_t)&counter->id) < 0)
 		return error_from_errno(errno, "cannot read a counter's id");
-	return event_table_add_id(events, events->list.items[counter->source->event], id);
+	if (counter->source->twin)
+		table_intern(&counters->twin_ids, key_number(counter->id));
+	return event_table_add_id(events, events->list.items[counter->source->event], counter->id);
 }
 
 static struct error *explain(const struct counters *counters, const struct attempt *attempt)
@@ -91,12 +98,12 @@ static struct error *open_one(struct counters *counters, const struct source *so
 	if (ring_fd < 0)
 		return NULL;
 	const size_t first_event = source->spec ? source->spec->leader : SIZE_MAX;
-	if (!source->spec || first_event != group->first_event)
+	if (!source->spec || source->twin || first_event != group->first_event)
 		*group = (struct group){ first_event, -1 };
 	struct perf_event_attr attr = source->attr;
 	attr.disabled = group->fd < 0 && source->ring != RING_SIDEBAND &&
 			!starts_by_ring(counters->setup, source);
-	attr.enable_on_exec = attr.disabled && from_exec;
+	attr.enable_on_exec = attr.disabled && from_exec && !source->twin;
 	const struct counter counter = {
 		.fd = perf_kernel_open(counters->setup->kernel, &attr, attempt.target, attempt.cpu,
 				       group->fd),
@@ -108,7 +115,7 @@ static struct error *open_one(struct counters *counters, const struct source *so
 	if (counter.fd >= 0) {
 		VECTOR_PUSH(&counters->list, counter);
 		group->fd = counter.is_leader ? counter.fd : group->fd;
-		return connect_counter(counters, &counter);
+		return connect_counter(counters, &counters->list.items[counters->list.count - 1]);
 	}
 	const int errnum = attempt.errnum = errno;
 	attempt.spec = source->spec;
@@ -127,7 +134,8 @@ static bool has_counter(const struct counters *counters, size_t from, const stru
 {
 	for (size_t i = from; i < counters->list.count; i++) {
 		const struct source *opened = counters->list.items[i].source;
-		if (opened->event == source->event && opened->ring == source->ring)
+		if (opened->event == source->event && opened->ring == source->ring &&
+		    opened->twin == source->twin)
 			return true;
 	}
 	return false;
@@ -166,6 +174,13 @@ static struct error *judge_misses(struct counters *counters, struct misses *miss
 	return NULL;
 }
 
+static enum counter_set set_of(const struct source *source)
+{
+	if (source->ring == RING_SIDEBAND)
+		return COUNT_SIDEBAND;
+	return source->twin == TWIN_BY_CPU ? COUNT_BY_CPU : COUNT_SAMPLES;
+}
+
 static struct error *open_set(struct counters *counters, struct counter_target target, unsigned set)
 {
 	const struct event_setup *setup = counters->setup;
@@ -174,9 +189,7 @@ static struct error *open_set(struct counters *counters, struct counter_target t
 	VECTOR_FOR_EACH (cpu, &setup->system->cpus) {
 		struct group group = { SIZE_MAX, -1 };
 		VECTOR_FOR_EACH (source, &setup->sources) {
-			const unsigned kind =
-				source->ring == RING_SIDEBAND ? COUNT_SIDEBAND : COUNT_SAMPLES;
-			if (!(set & kind) || !event_setup_covers(setup, source, *cpu))
+			if (!(set & set_of(source)) || !event_setup_covers(setup, source, *cpu))
 				continue;
 			struct miss miss = { source, *cpu, NULL };
 			TRY(open_one(counters, source,
@@ -192,7 +205,7 @@ static struct error *open_set(struct counters *counters, struct counter_target t
 /* A task that is forked meanwhile inherits a part, which must not be samples without sideband. */
 struct error *counters_open(struct counters *counters, struct counter_target target, unsigned set)
 {
-	counters->target_count++;
+	counters->target_count += set != COUNT_BY_CPU;
 	TRY(open_set(counters, target, set & COUNT_SIDEBAND));
 	return open_set(counters, target, set & ~(unsigned)COUNT_SIDEBAND);
 }
@@ -232,7 +245,7 @@ struct error *counters_start(struct counters *counters)
 	VECTOR_FOR_EACH (counter, &counters->list) {
 		if (starts_by_ring(counters->setup, counter->source))
 			TRY(give_ring(counters->setup->kernel, counter));
-		else
+		else if (!counter->source->twin)
 			control(counters, counter, PERF_EVENT_IOC_ENABLE);
 	}
 	return NULL;
@@ -242,6 +255,18 @@ void counters_stop(const struct counters *counters)
 {
 	VECTOR_FOR_EACH (counter, &counters->list)
 		control(counters, counter, PERF_EVENT_IOC_DISABLE);
+}
+
+void counters_use_twins(struct counters *counters, bool uses_twins)
+{
+	if (uses_twins != counters->uses_twins)
+		counters_read_totals(counters);
+	counters->uses_twins = uses_twins;
+	VECTOR_FOR_EACH (counter, &counters->list) {
+		if (counter->source->twin)
+			control(counters, counter,
+				uses_twins ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE);
+	}
 }
 
 /* How far one event's times have been added up. */
@@ -285,6 +310,10 @@ void counters_read_totals(struct counters *counters)
 		must_calloc(setup->events.list.count, sizeof(*tallies));
 	VECTOR_FOR_EACH (event, &setup->events.list)
 		(*event)->totals.time_enabled = (*event)->totals.time_running = 0;
+	CLEANUP(freep) bool *is_doubled = must_calloc(counters->target_count + 1, sizeof(bool));
+	VECTOR_FOR_EACH (counter, &counters->list)
+		is_doubled[counter->target_number] |=
+			table_find(&counters->doubled_ids, key_number(counter->id)) != NULL;
 	VECTOR_FOR_EACH (counter, &counters->list) {
 		if (counter->source->ring == RING_SIDEBAND ||
 		    (starts_by_ring(setup, counter->source) && !counters->has_started))
@@ -292,10 +321,14 @@ void counters_read_totals(struct counters *counters)
 		const uint32_t index = counter->source->event;
 		struct event_totals *totals = &setup->events.list.items[index]->totals;
 		struct read_value value = read_counter(counter);
-		totals->lost += value.lost;
+		const bool is_twin = counter->source->twin;
+		/* Samples that we would have left out are no loss. */
+		if (index || is_twin == counters->uses_twins)
+			totals->lost += value.lost;
 		value.time_enabled -= MIN(value.time_enabled, counter->enabled_before);
 		value.time_running -= MIN(value.time_running, counter->running_before);
-		if (counter->source->ring == RING_SAMPLES)
+		if (counter->source->ring == RING_SAMPLES && !is_twin &&
+		    !is_doubled[counter->target_number])
 			add_times(totals, &tallies[index], counter, &value, per_thread);
 	}
 	/* Time on a CPU that has no counter cannot be told from time lost to multiplexing. */

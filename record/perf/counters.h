@@ -10,6 +10,7 @@
 struct counter {
 	int fd;
 	int ring_fd;
+	uint64_t id;
 	const struct source *source;
 	uint32_t target_number;
 	bool is_leader;
@@ -22,7 +23,10 @@ struct counters {
 	const struct rings *rings;
 	VECTOR(struct counter) list;
 	bool has_started;
-	struct table refused; /* Pairs of a source and a CPU that will not have it. */
+	bool uses_twins;
+	struct table twin_ids;
+	struct table doubled_ids; /* Of counters on a thread that had inherited its own. */
+	struct table refused;	  /* Pairs of a source and a CPU that will not have it. */
 	uint32_t target_count;
 	size_t expected_targets; /* For saying how many descriptors we need. */
 };
@@ -31,6 +35,7 @@ enum counter_set {
 	COUNT_SIDEBAND = 1,
 	COUNT_SAMPLES = 2,
 	COUNT_ALL = COUNT_SIDEBAND | COUNT_SAMPLES,
+	COUNT_BY_CPU = 8,    /* The twins of that kind, which no other set holds. */
 	COUNT_FROM_EXEC = 4, /* Sampling turns itself on at the target's next exec. */
 };
 
@@ -46,6 +51,8 @@ MUST_CHECK struct error *counters_open(struct counters *counters, struct counter
 
 MUST_CHECK struct error *counters_start(struct counters *counters);
 void counters_stop(const struct counters *counters);
+/* Turns the twins on or off. */
+void counters_use_twins(struct counters *counters, bool uses_twins);
 
 /* Brings the totals of the setup's events up to date. */
 void counters_read_totals(struct counters *counters);

@@ -15,6 +15,9 @@
 /* Room for the other fields of a sample. */
 #define COPY_OVERHEAD ((size_t)512)
 
+#define FASTER_BY 10
+#define FASTEST_TWIN 20000
+
 #define BASIS_OF(setup)                                                               \
 	(&(struct attr_basis){ (setup)->system, (setup)->sampling, (setup)->features, \
 			       (setup)->specs.list.count })
@@ -37,7 +40,10 @@ static bool try_source(const struct event_setup *setup, struct source *source,
 	*attempt = (struct attempt){
 		.spec = source->spec,
 		.attr = &source->attr,
-		.target = setup->sampling->target.kind == TARGET_SYSTEM ? TARGET_ALL : TARGET_SELF,
+		.target = setup->sampling->target.kind == TARGET_SYSTEM ||
+					  source->twin == TWIN_BY_CPU ?
+				  TARGET_ALL :
+				  TARGET_SELF,
 	};
 	VECTOR_FOR_EACH (cpu, &setup->system->cpus) {
 		if (!event_setup_covers(setup, source, *cpu))
@@ -221,6 +227,53 @@ static struct error *add_chosen_events(struct event_setup *setup)
 	return add_events(setup);
 }
 
+/* Only an event that stands for time is biased by each task's fresh period. */
+static bool could_use_twin(const struct event_setup *setup)
+{
+	const struct source *first = setup->sources.items;
+	const struct event_specs *specs = &setup->specs;
+	const bool leads_group = specs->list.count > 1 && specs->list.items[1].leader == 0;
+	return first->attr.inherit && !leads_group &&
+	       (event_counts_time(&(struct event){ .attr = first->attr }) ||
+		(first->spec->needs_pmu && first->attr.freq));
+}
+
+/* False if the twin cannot be had, or would go against the user's choice. */
+static bool make_twin(const struct event_setup *setup, struct source *source, enum twin twin)
+{
+	const struct sampling *sampling = setup->sampling;
+	struct perf_event_attr *attr = &source->attr;
+	source->twin = twin;
+	if (twin == TWIN_BY_CPU) {
+		attr->inherit = 0;
+		attr->exclude_idle = attr->type == PERF_TYPE_SOFTWARE;
+		struct attempt attempt;
+		return !sampling->target.no_inherit && !sampling->target.tids.ranges.count &&
+		       try_source(setup, source, &attempt);
+	}
+	/* Near its ceiling, the kernel throttles. */
+	const uint64_t ceiling =
+		(uint64_t)system_perf_setting(setup->system, "max_sample_rate", INT32_MAX) / 2;
+	const uint64_t usual = attr->sample_freq;
+	attr->sample_freq = MIN(FASTER_BY * usual, MIN(FASTEST_TWIN, ceiling));
+	return attr->freq && !sampling->frequency && !source->spec->has_rate &&
+	       attr->sample_freq >= 2 * usual;
+}
+
+static void add_twins(struct event_setup *setup, enum twin twin)
+{
+	const size_t count = setup->sources.count;
+	for (size_t i = 0; i < count && setup->sources.items[i].event == 0; i++) {
+		struct source source = setup->sources.items[i];
+		if (!make_twin(setup, &source, twin)) {
+			setup->sources.count = count;
+			return;
+		}
+		VECTOR_PUSH(&setup->sources, source);
+	}
+	setup->twin = twin;
+}
+
 static void add_off_cpu(struct event_setup *setup)
 {
 	const size_t event = setup->specs.list.count;
@@ -262,9 +315,15 @@ struct error *event_setup_init(struct event_setup *setup, const struct perf_kern
 	TRY(check_chosen_cpus(setup));
 	TRY(find_features(setup));
 	TRY(add_chosen_events(setup));
+	if (could_use_twin(setup))
+		add_twins(setup, TWIN_BY_CPU);
+	if (could_use_twin(setup) && !setup->twin)
+		add_twins(setup, TWIN_FASTER);
 	if (sampling->off_cpu)
 		add_off_cpu(setup);
 	VECTOR_PUSH(&setup->sources, new_source(RING_SIDEBAND, 0, attrs_sideband(BASIS_OF(setup))));
+	VECTOR_FOR_EACH (source, &setup->sources)
+		source->attr.sample_type |= setup->twin ? PERF_SAMPLE_IDENTIFIER : 0;
 	if (setup->is_confined)
 		log_note("sampling user space only, as kernel.perf_event_paranoid is %ld; sudo or "
 			 "CAP_PERFMON adds the kernel",

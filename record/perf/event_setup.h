@@ -14,10 +14,15 @@
 /* Each kind of record has its own rings, so that none crowds another out. */
 enum ring_kind { RING_SAMPLES, RING_WAIT_STACKS, RING_SWITCHES, RING_SIDEBAND, RING_KINDS };
 
+/* A second counter of the first event, which is on only while tasks are short; see short_tasks.h.
+ */
+enum twin { TWIN_NONE, TWIN_BY_CPU, TWIN_FASTER };
+
 /* One counter to open for each target and CPU. A hybrid event has one for each kind of core. */
 struct source {
 	struct perf_event_attr attr;
 	enum ring_kind ring;
+	enum twin twin;
 	uint32_t event;			/* The listed event that its ids go under. */
 	const struct event_spec *spec;	/* NULL for those of our own making. */
 	const struct number_list *cpus; /* NULL or empty for everywhere. */
@@ -29,6 +34,7 @@ struct event_setup {
 	const struct system *system;
 	const struct sampling *sampling;
 	unsigned features;
+	enum twin twin;
 	bool is_confined; /* To user space, against our wish. */
 	struct event_specs specs;
 	VECTOR(struct source) sources; /* The sideband comes last. */

@@ -126,7 +126,9 @@ static void move_record(struct off_cpu *off_cpu, struct ring *ring, struct span 
 		return;
 	}
 	if (!sample_id_parse(&off_cpu->event->layout, record, &where) ||
-	    double_counters_has(off_cpu->doubles, RING_SWITCHES, off_cpu->event->index, &where))
+	    double_counters_has(
+		    off_cpu->doubles,
+		    (struct counter_kind){ RING_SWITCHES, off_cpu->event->index, false }, &where))
 		return;
 	ring->last_time = off_cpu->last_switch = where.time;
 	capture_record(off_cpu->capture, record);

@@ -74,6 +74,7 @@ static struct error *open_all(struct sampler *self, struct capture *capture)
 	if (event_setup_samples_kernel(&perf->setup))
 		capture_kernel(capture);
 	TRY(open_counters(perf));
+	TRY(counters_open(&perf->counters, TARGET_ALL, COUNT_BY_CPU));
 	capture_hears_all(capture);
 	ring_loop_read_processes(&perf->loop, monotonic_ns() + READING_TIME);
 	return NULL;

@@ -26,9 +26,11 @@ void ring_loop_init(struct ring_loop *loop, struct counters *counters, struct ri
 		.samples = { .setup = setup,
 			     .rings = rings,
 			     .capture = capture,
-			     .doubles = &loop->doubles },
+			     .doubles = &loop->doubles,
+			     .short_tasks = &loop->short_tasks },
 	};
-	double_counters_init(&loop->doubles, setup);
+	double_counters_init(&loop->doubles, setup, &counters->doubled_ids);
+	short_tasks_init(&loop->short_tasks, counters, capture);
 	off_cpu_init(&loop->off_cpu, setup, rings, capture, &loop->doubles);
 	loop->drained_at = loop->totals_read_at = monotonic_ns();
 	loop->sideband.whole_until = loop->drained_at;
@@ -63,12 +65,16 @@ static void put_sideband(struct ring_loop *loop, struct span record, const struc
 {
 	const uint32_t type = record_header(record.data).type;
 	if (type != PERF_RECORD_EXIT &&
-	    double_counters_has(&loop->doubles, RING_SIDEBAND, 0, where))
+	    double_counters_has(&loop->doubles, (struct counter_kind){ .ring = RING_SIDEBAND },
+				where))
 		return;
 	struct task_record task;
 	if ((type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT) &&
 	    task_record_parse(record, &task)) {
-		double_counters_forget_thread(&loop->doubles, task.tid);
+		if (type == PERF_RECORD_FORK)
+			double_counters_forget_thread(&loop->doubles, task.tid);
+		else
+			short_tasks_note_exit(&loop->short_tasks);
 		if (loop->on_task)
 			loop->on_task(loop->context, type, &task, where->time);
 		/* It may be the last of the threads that we are attached to. */
@@ -134,6 +140,7 @@ bool ring_loop_wait(struct ring_loop *loop, uint64_t deadline)
 void ring_loop_poll(struct ring_loop *loop)
 {
 	ring_loop_read_processes(loop, monotonic_ns() + READING_TIME);
+	short_tasks_adjust(&loop->short_tasks, loop->drained_at);
 	/* Switch records are only of use all together; the kernel counts those that it drops. */
 	if (capture_pressure(loop->capture) < PRESSURE_DROP_SAMPLES || !loop->off_cpu.event) {
 		off_cpu_move(&loop->off_cpu);
@@ -147,6 +154,7 @@ void ring_loop_poll(struct ring_loop *loop)
 void ring_loop_end_round(struct ring_loop *loop, bool is_exact)
 {
 	loop->sideband_wakes = 0;
+	double_counters_tidy(&loop->doubles, capture_tasks(loop->capture));
 	if (!is_exact && !loop->samples.may_have_lost && !loop->off_cpu.may_have_lost &&
 	    monotonic_ns() < loop->totals_read_at + TOTALS_INTERVAL)
 		return;

@@ -18,6 +18,7 @@ struct ring_loop {
 	struct counters *counters;
 	struct capture *capture;
 	struct double_counters doubles;
+	struct short_tasks short_tasks;
 	struct sideband sideband;
 	struct samples samples;
 	struct off_cpu off_cpu;

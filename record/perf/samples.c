@@ -27,6 +27,20 @@ static void put_other(struct samples *samples, struct event *event, struct span 
 		capture_record(samples->capture, record);
 }
 
+static bool is_wanted(struct samples *samples, enum ring_kind kind, const struct event *event,
+		      struct span record, const struct sample_id *where)
+{
+	if (event->is_off_cpu && where->pid == 0)
+		return false;
+	const bool has_twin = samples->setup->twin && event->index == 0;
+	const bool is_twin = has_twin && short_tasks_is_twin(samples->short_tasks, where->id);
+	if (has_twin &&
+	    !short_tasks_choose(samples->short_tasks, is_twin, record_cpumode(record.data), where))
+		return false;
+	return !double_counters_has(samples->doubles,
+				    (struct counter_kind){ kind, event->index, is_twin }, where);
+}
+
 /* Returns false, and leaves the record, if it is newer than `until`. */
 static bool move_record(struct samples *samples, enum ring_kind kind, struct span record,
 			uint64_t until)
@@ -41,11 +55,9 @@ static bool move_record(struct samples *samples, enum ring_kind kind, struct spa
 		samples->next_time = MIN(samples->next_time, sample.where.time);
 		return false;
 	}
-	const bool is_idle_wait = event->is_off_cpu && sample.where.pid == 0;
 	if (!is_sample)
 		put_other(samples, event, record);
-	else if (!is_idle_wait &&
-		 !double_counters_has(samples->doubles, kind, event->index, &sample.where))
+	else if (is_wanted(samples, kind, event, record, &sample.where))
 		capture_sample(samples->capture, event, record, &sample);
 	return true;
 }

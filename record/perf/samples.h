@@ -4,15 +4,15 @@
 #ifndef RECORD_PERF_SAMPLES_H
 #define RECORD_PERF_SAMPLES_H
 
-#include "record/capture/capture.h"
 #include "record/perf/double_counters.h"
-#include "record/perf/rings.h"
+#include "record/perf/short_tasks.h"
 
 struct samples {
 	const struct event_setup *setup;
 	struct rings *rings;
 	struct capture *capture;
 	struct double_counters *doubles;
+	struct short_tasks *short_tasks;
 	uint64_t next_time; /* Of the oldest record that is left. */
 	bool may_have_lost; /* Its user resets it. */
 	struct buffer scratch;

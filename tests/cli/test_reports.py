@@ -352,13 +352,47 @@ class Doubts(Reports):
             self.assertRegex(self.text(), f"10 samples were lost .*, as the {cause}")
 
     def test_cpu_time_that_was_not_sampled(self):
-        for samples, note in ((100, "only 25% of the command's CPU time"), (0, "ran, but not")):
+        for samples, note in ((100, "only 25% of the target's CPU time"), (0, "ran, but not")):
             stream = flat({"work": samples})
             stream.now = sb.START + 400 * MS
             self.save(stream.end(user_ns=400 * MS))
             self.assertIn(note, self.text())
-        self.save(flat({"work": 300}).end(user_ns=400 * MS))
+        self.save(flat({"work": 370}).end(user_ns=400 * MS))
         self.assertNotIn("stand for only", self.text())
+
+    def test_missing_time_gets_only_the_causes_that_are_in_evidence(self):
+        def lose(stream):
+            stream.totals(lost=300)
+
+        def end_threads(stream):
+            for pid in range(1000, 1400):
+                stream.fork(10, pid)
+                stream.exit(pid)
+
+        causes = {
+            "samples that were lost": (lose, [], 0),
+            "400 threads that ended": (end_threads, [], 0),
+            "was in the kernel": (None, [sb.EXCLUDE_KERNEL], 300),
+            "where no counter ran": (lambda s: s.totals(enabled=100 * MS, running=100 * MS), [], 0),
+            "no cause that the recording shows": (None, [], 300),
+        }
+        for cause, (change, flags, system) in causes.items():
+            stream = flat({"work": 100}, flags=flags)
+            if change:
+                change(stream)
+            stream.now = sb.START + 400 * MS
+            self.save(stream.end(user_ns=(400 - system) * MS, system_ns=system * MS))
+            text = " ".join(self.text().split())
+            self.assertIn("300 ms is missing. About 300 ms", text)
+            self.assertEqual([found for found in causes if found in text], [cause])
+
+    def test_lost_samples_are_not_waiting(self):
+        stream = flat({"work": 100}, target_kind=2)
+        stream.now = sb.START + 1000 * MS
+        stream.totals(lost=890, enabled=990 * MS, running=990 * MS)
+        self.save(stream)
+        self.assertIn("CPU time 990 ms.", self.text())
+        self.assertNotIn("mostly waited", self.text())
 
     def test_a_target_that_mostly_waited(self):
         stream = flat({"work": 100})
@@ -376,11 +410,11 @@ class Doubts(Reports):
 
     def test_time_in_an_unsampled_kernel_is_not_waiting(self):
         text = self.attached([sb.EXCLUDE_KERNEL], 10, enabled=990)
-        self.assertIn("CPU time 10.0 ms in user space.", text)
-        self.assertIn("ran for 990 ms, but cpu-clock saw only 10.0 ms, as it leaves out", text)
+        self.assertIn("CPU time 990 ms.", text)
+        self.assertIn("980 ms may have been in the kernel, which cpu-clock leaves out", text)
         self.assertNotIn("mostly waited", text)
         self.assertIn("ran, but not where", self.attached([sb.EXCLUDE_KERNEL], 0, enabled=990))
-        text = self.attached([sb.EXCLUDE_KERNEL], 100, enabled=150)
+        text = self.attached([sb.EXCLUDE_KERNEL], 140, enabled=150)
         self.assertIn("it ran 15% of the time", text)
         self.assertNotIn("leaves out", text)
 

@@ -3,7 +3,9 @@
 import functools
 import os
 import pathlib
+import signal
 import subprocess
+import time
 import unittest
 
 import harness
@@ -83,6 +85,23 @@ class Maps(JitCase):
     def test_a_child_has_its_parents_code_and_its_own(self):
         steps = ("anon", "say=50000000 100 hot_parent\n", "fork", "say=50000100 100 hot_child\n")
         self.assert_hot(self.run_steps(*steps, "run=0", "run=1"), "hot_parent", "hot_child")
+
+    def test_keep_last_holds_what_a_child_inherited(self):
+        steps = ("anon", "say=50000000 100 hot_parent\n", "fork", "say=50000100 100 hot_child\n")
+        command = ("--", workload("generated.c"), *steps, "pause", "run=0", "run=1")
+        recorder = self.start_dialogue(self.start_recorder, "--keep-last=400ms", *command)
+        self.expect(recorder, "paused")
+
+        def has_aged_out():
+            snapshot = self.dir / f"session.dat.{len(list(self.dir.glob('session.dat.*'))) + 1}"
+            recorder.send_signal(signal.SIGUSR2)
+            self.await_file(snapshot.name)
+            time.sleep(0.1)
+            return not self.load(snapshot.name).of(recorded.FORK)
+
+        harness.wait_until(has_aged_out, "the fork is no longer held")
+        self.finish(recorder)
+        self.assertLessEqual({"hot_parent", "hot_child"}, set(self.names("[anon]")))
 
     def test_a_map_in_a_container(self):
         self.need_namespaces()

@@ -224,15 +224,28 @@ static void test_the_first_counter_of_a_thread_wins(void **state)
 					   .sources = { &(struct source){ .ring = RING_SAMPLES }, 1,
 							1 } };
 	CLEANUP(double_counters_deinit) struct double_counters seen;
-	double_counters_init(&seen, &setup);
+	CLEANUP(table_deinit) struct table doubled;
+	table_init(&doubled, 0);
+	double_counters_init(&seen, &setup, &doubled);
+	const struct counter_kind kind = { .ring = RING_SAMPLES };
 	const struct sample_id own = { .id = 1, .tid = 7 }, inherited = { .id = 2, .tid = 7 };
-	assert_false(double_counters_has(&seen, RING_SAMPLES, 0, &own));
-	assert_true(double_counters_has(&seen, RING_SAMPLES, 0, &inherited));
-	assert_false(double_counters_has(&seen, RING_SAMPLES, 0, &own));
-	assert_false(double_counters_has(&seen, RING_SAMPLES, 0,
+	assert_false(double_counters_has(&seen, kind, &own));
+	assert_true(double_counters_has(&seen, kind, &inherited));
+	assert_false(double_counters_has(&seen, kind, &own));
+	assert_false(double_counters_has(&seen, kind,
 					 &(struct sample_id){ .id = 4, .tid = 7, .cpu = 1 }));
+	assert_true(doubled.count == 1 && table_find(&doubled, key_number(inherited.id)));
 	double_counters_forget_thread(&seen, 7);
-	assert_false(double_counters_has(&seen, RING_SAMPLES, 0, &inherited));
+	assert_false(double_counters_has(&seen, kind, &inherited));
+
+	CLEANUP(tasks_deinit) struct tasks tasks;
+	tasks_init(&tasks, NULL, NULL);
+	tasks_thread(&tasks, 7, 7);
+	for (uint32_t gone = 100; gone < 5000; gone++)
+		double_counters_has(&seen, kind, &(struct sample_id){ .id = 1, .tid = gone });
+	double_counters_tidy(&seen, &tasks);
+	assert_int_equal(seen.winners.count, 1);
+	assert_true(double_counters_has(&seen, kind, &own));
 }
 
 #define SERVICE 10

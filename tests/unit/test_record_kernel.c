@@ -215,6 +215,7 @@ static void test_hybrid_cpu_has_one_event(void **state)
 		"0:side 2:side 3:side 7:side 0:400000000 2:400000000 3:a00000000 7:a00000000");
 	assert_int_equal(world.setup.events.list.count, 1);
 	assert_string_equal(first_event()->name, "cycles");
+	assert_string_equal(run("-a"), "");
 	assert_false(first_event()->attr.sample_type & PERF_SAMPLE_IDENTIFIER);
 }
 
@@ -393,6 +394,38 @@ static void test_counters_of_running_tasks_start_by_their_ring(void **state)
 	}
 }
 
+static int only_tasks(const struct perf_event_attr *attr, pid_t pid, int cpu)
+{
+	(void)attr;
+	(void)cpu;
+	return pid < 0 ? EACCES : 0;
+}
+
+static void test_the_twin_for_short_tasks(void **state)
+{
+	(void)state;
+	static const struct {
+		const char *arguments;
+		enum twin with_privilege, without;
+	} cases[] = {
+		{ "-e cpu-clock", TWIN_BY_CPU, TWIN_FASTER },
+		{ "-e cycles", TWIN_BY_CPU, TWIN_FASTER },
+		{ "-e cpu-clock -F 99", TWIN_BY_CPU, TWIN_NONE },
+		{ "-e cpu-clock -c 500000", TWIN_BY_CPU, TWIN_NONE },
+		{ "-e cpu-clock -t 1", TWIN_FASTER, TWIN_FASTER },
+		{ "-e cycles -c 500000", TWIN_NONE, TWIN_NONE },
+		{ "-e {cycles,instructions}", TWIN_NONE, TWIN_NONE },
+		{ "-e page-faults", TWIN_NONE, TWIN_NONE },
+	};
+	add_pmu();
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(cases); i++) {
+		world.refuse = i % 2 ? only_tasks : NULL;
+		assert_string_equal(run(cases[i / 2].arguments), "");
+		assert_int_equal(world.setup.twin,
+				 i % 2 ? cases[i / 2].without : cases[i / 2].with_privilege);
+	}
+}
+
 static void test_rings_of_many_cpus_stay_under_the_cap(void **state)
 {
 	(void)state;
@@ -499,6 +532,7 @@ int main(void)
 		TEST(test_branch_attrs),
 		TEST(test_share_of_a_multiplexed_counter),
 		TEST(test_counters_of_running_tasks_start_by_their_ring),
+		TEST(test_the_twin_for_short_tasks),
 		TEST(test_rings_of_many_cpus_stay_under_the_cap),
 		TEST(test_kernel_and_modules),
 		TEST(test_signals_before_the_exec_reach_the_command),

@@ -188,8 +188,13 @@ static void mapped(struct runtime *self, const struct mapped_code *code)
 
 static void forked(struct runtime *self, uint32_t parent_pid, uint32_t pid, uint64_t time)
 {
-	if (table_find(&jit_of(self)->maps, key_number(parent_pid)))
-		follow(jit_of(self), pid, pid, time + 1, time);
+	struct jit *jit = jit_of(self);
+	struct jit_map *parent = table_find(&jit->maps, key_number(parent_pid));
+	if (!parent)
+		return;
+	/* What the child inherits goes ahead of the fork, for those who do not sort by time. */
+	poll_map(jit, parent, CHUNKS_A_POLL);
+	follow(jit, pid, pid, time + 1, time);
 }
 
 static void ended(struct runtime *self, uint32_t pid)
