@@ -20,6 +20,7 @@ libutil_libutil_a_SOURCES = \
 	libutil/os/io.c libutil/os/io.h \
 	libutil/os/job_queue.c libutil/os/job_queue.h \
 	libutil/os/keypress.c libutil/os/keypress.h \
+	libutil/os/library.c libutil/os/library.h \
 	libutil/os/log.c libutil/os/log.h \
 	libutil/os/outfile.c libutil/os/outfile.h \
 	libutil/os/owner.c libutil/os/owner.h \

@@ -2,21 +2,23 @@
 
 #ifdef HAVE_DEBUGINFOD
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 
 #include "libutil/os/io.h"
+#include "libutil/os/library.h"
 
 #define LIBRARY "libdebuginfod.so.1"
 
+#define FUNCTIONS(EACH, table)                 \
+	EACH(table, debuginfod_begin)          \
+	EACH(table, debuginfod_end)            \
+	EACH(table, debuginfod_find_debuginfo) \
+	EACH(table, debuginfod_find_executable)
+
 struct debuginfod {
 	debuginfod_client *client;
-	__typeof__(debuginfod_end) *end;
-	__typeof__(debuginfod_find_debuginfo) *find_debug_file;
-	__typeof__(debuginfod_find_executable) *find_binary;
+	FUNCTIONS(LIBRARY_MEMBER, )
 };
-
-#define LOAD(library, function) ((__typeof__(function) *)dlsym(library, #function))
 
 struct error *debuginfod_create(struct debuginfod **out)
 {
@@ -24,25 +26,20 @@ struct error *debuginfod_create(struct debuginfod **out)
 	if (!urls || !*urls)
 		return error_advise(error_new("--debuginfod: no server is named"),
 				    "set " DEBUGINFOD_URLS_ENV_VAR " to its address");
-	void *library = dlopen(LIBRARY, RTLD_NOW);
-	if (!library)
-		return error_advise(
-			error_new("--debuginfod: %s", dlerror()),
-			"install libdebuginfod1 (Debian) or elfutils-debuginfod-client");
-	debuginfod_client *client = LOAD(library, debuginfod_begin)();
-	if (!client)
+	CLEANUP(freep) struct debuginfod *loaded = must_calloc(1, sizeof(*loaded));
+	TRY(error_advise(error_prefix(LIBRARY_LOAD(LIBRARY, FUNCTIONS, loaded), "--debuginfod"),
+			 "install libdebuginfod1 (Debian) or elfutils-debuginfod-client"));
+	loaded->client = loaded->debuginfod_begin();
+	if (!loaded->client)
 		return error_new("--debuginfod: " LIBRARY " does not start");
-	*out = must_calloc(1, sizeof(**out));
-	**out = (struct debuginfod){ client, LOAD(library, debuginfod_end),
-				     LOAD(library, debuginfod_find_debuginfo),
-				     LOAD(library, debuginfod_find_executable) };
+	*out = TAKE(loaded);
 	return NULL;
 }
 
 void debuginfod_destroy(struct debuginfod *debuginfod)
 {
 	if (debuginfod)
-		debuginfod->end(debuginfod->client);
+		debuginfod->debuginfod_end(debuginfod->client);
 	free(debuginfod);
 }
 
@@ -51,9 +48,9 @@ char *debuginfod_fetch(struct debuginfod *debuginfod, const struct build_id *id,
 	if (!debuginfod || !id->size)
 		return NULL;
 	char *path = NULL;
-	CLEANUP(closep) const int fd =
-		(debug_file ? debuginfod->find_debug_file : debuginfod->find_binary)(
-			debuginfod->client, id->bytes, id->size, &path);
+	CLEANUP(closep) const int fd = (debug_file ? debuginfod->debuginfod_find_debuginfo :
+						     debuginfod->debuginfod_find_executable)(
+		debuginfod->client, id->bytes, id->size, &path);
 	return fd < 0 ? NULL : path;
 }
 

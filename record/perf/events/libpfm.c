@@ -2,32 +2,28 @@
 
 #ifdef HAVE_LIBPFM
 
-#include <dlfcn.h>
 #include <perfmon/pfmlib_perf_event.h>
 
-#define FUNCTION(name) __typeof__(pfm_##name) *(name)
-#define RESOLVE(pfm, library, name) \
-	((pfm)->name = (__typeof__((pfm)->name))dlsym(library, "pfm_" #name))
+#include "libutil/os/library.h"
+
+#define FUNCTIONS(EACH, table)                 \
+	EACH(table, pfm_initialize)            \
+	EACH(table, pfm_strerror)              \
+	EACH(table, pfm_get_os_event_encoding) \
+	EACH(table, pfm_get_pmu_info)          \
+	EACH(table, pfm_get_event_next)        \
+	EACH(table, pfm_get_event_info)        \
+	EACH(table, pfm_get_event_attr_info)
 
 struct libpfm {
-	FUNCTION(initialize);
-	FUNCTION(strerror);
-	FUNCTION(get_os_event_encoding);
-	FUNCTION(get_pmu_info);
-	FUNCTION(get_event_next);
-	FUNCTION(get_event_info);
-	FUNCTION(get_event_attr_info);
+	FUNCTIONS(LIBRARY_MEMBER, )
 };
 
-/* The library stays loaded, and initialises itself only once. */
+/* The library initialises itself only once. */
 static bool load(struct libpfm *pfm)
 {
-	void *library = dlopen("libpfm.so.4", RTLD_NOW);
-	return library && RESOLVE(pfm, library, initialize) && RESOLVE(pfm, library, strerror) &&
-	       RESOLVE(pfm, library, get_os_event_encoding) &&
-	       RESOLVE(pfm, library, get_pmu_info) && RESOLVE(pfm, library, get_event_next) &&
-	       RESOLVE(pfm, library, get_event_info) &&
-	       RESOLVE(pfm, library, get_event_attr_info) && pfm->initialize() == PFM_SUCCESS;
+	return succeeded(LIBRARY_LOAD("libpfm.so.4", FUNCTIONS, pfm)) &&
+	       pfm->pfm_initialize() == PFM_SUCCESS;
 }
 
 struct error *libpfm_find(const char *name, struct perf_event_attr *attr, bool *found)
@@ -38,13 +34,13 @@ struct error *libpfm_find(const char *name, struct perf_event_attr *attr, bool *
 		return NULL;
 	struct perf_event_attr encoded = { .size = sizeof(encoded) };
 	pfm_perf_encode_arg_t request = { .attr = &encoded, .size = sizeof(request) };
-	const int outcome = pfm.get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH,
-						      PFM_OS_PERF_EVENT, &request);
+	const int outcome = pfm.pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH,
+							  PFM_OS_PERF_EVENT, &request);
 	if (outcome == PFM_ERR_NOTFOUND || outcome == PFM_ERR_INVAL ||
 	    encoded.type == PERF_TYPE_TRACEPOINT)
 		return NULL;
 	if (outcome != PFM_SUCCESS)
-		return error_advise(error_new("libpfm4 says: %s", pfm.strerror(outcome)),
+		return error_advise(error_new("libpfm4 says: %s", pfm.pfm_strerror(outcome)),
 				    "--list-events shows each event with its unit masks");
 	*found = true;
 	attr->type = encoded.type;
@@ -60,12 +56,12 @@ static void add_event(const struct libpfm *pfm, const char *pmu, int index,
 		      struct event_names *names)
 {
 	pfm_event_info_t event = { .size = sizeof(event) };
-	if (pfm->get_event_info(index, PFM_OS_NONE, &event) != PFM_SUCCESS)
+	if (pfm->pfm_get_event_info(index, PFM_OS_NONE, &event) != PFM_SUCCESS)
 		return;
 	event_names_add(names, must_format("%s::%s", pmu, event.name), "libpfm4", NULL);
 	for (int i = 0; i < event.nattrs; i++) {
 		pfm_event_attr_info_t mask = { .size = sizeof(mask) };
-		if (pfm->get_event_attr_info(index, i, PFM_OS_NONE, &mask) == PFM_SUCCESS &&
+		if (pfm->pfm_get_event_attr_info(index, i, PFM_OS_NONE, &mask) == PFM_SUCCESS &&
 		    mask.type == PFM_ATTR_UMASK)
 			event_names_add(names, must_format("%s::%s:%s", pmu, event.name, mask.name),
 					"libpfm4", NULL);
@@ -80,10 +76,11 @@ void libpfm_names(struct event_names *names)
 	/* A newer library knows more PMUs than the header's PFM_PMU_MAX. */
 	for (int number = 0; number < 4 * PFM_PMU_MAX; number++) {
 		pfm_pmu_info_t pmu = { .size = sizeof(pmu) };
-		if (pfm.get_pmu_info((pfm_pmu_t)number, &pmu) != PFM_SUCCESS || !pmu.is_present ||
-		    pmu.type != PFM_PMU_TYPE_CORE)
+		if (pfm.pfm_get_pmu_info((pfm_pmu_t)number, &pmu) != PFM_SUCCESS ||
+		    !pmu.is_present || pmu.type != PFM_PMU_TYPE_CORE)
 			continue;
-		for (int index = pmu.first_event; index != -1; index = pfm.get_event_next(index))
+		for (int index = pmu.first_event; index != -1;
+		     index = pfm.pfm_get_event_next(index))
 			add_event(&pfm, pmu.name, index, names);
 	}
 }
