@@ -36,6 +36,7 @@ record_librecord_a_SOURCES = \
 	record/output/round_builder.c record/output/round_builder.h \
 	record/output/stack_delta.c record/output/stack_delta.h \
 	record/output/stream.c record/output/stream.h \
+	record/output/watchdog.c record/output/watchdog.h \
 	record/output/writer.c record/output/writer.h \
 	record/perf/attach.c record/perf/attach.h \
 	record/perf/attrs.c record/perf/attrs.h \

@@ -37,9 +37,14 @@ void progress_show(struct progress *progress, uint64_t elapsed, uint64_t sample_
 
 static void put_next_command(struct buffer *line, const struct output *output)
 {
-	const char *path = output->name;
 	if (!output_is_file(output))
 		return;
+	CLEANUP(freep) char *path = outfile_find(output->file);
+	if (!path) {
+		buffer_printf(line, "; another program has since moved or deleted %s",
+			      output->name);
+		return;
+	}
 	buffer_printf(line, " in %s; next: kprof-convert", path);
 	if (strcmp(path, DEFAULT_OUTPUT) != 0) {
 		buffer_put_text(line, *path == '-' ? " ./" : " ");

@@ -6,6 +6,7 @@
 #include "libutil/text.h"
 #include "record/history/keep_last.h"
 #include "record/output/direct.h"
+#include "record/output/watchdog.h"
 #include "record/output/writer.h"
 #include "record/perf/perf_sampler.h"
 #include "record/progress.h"
@@ -129,16 +130,17 @@ static struct error *start(struct run *run)
 	host->wall_time = system_wall_time(host->start_time);
 	if (!options->sampling.delay)
 		TRY(start_sampling(run));
+	run->destination = create_destination(run);
+	TRY(writer_start(run->writer, run->destination,
+			 options->capture.self_contained ? 0 :
+							   host->start_time + KERNEL_NAMES_AFTER));
 	if (command->pid && !command->is_traced) {
 		command_exec(command);
 		TRY(command_await_exec(command));
 	}
-	run->destination = create_destination(run);
+	/* Last, as it displaces an earlier recording. */
 	if (!run->destination->holds_back)
 		TRY(output_publish(&run->output));
-	TRY(writer_start(run->writer, run->destination,
-			 options->capture.self_contained ? 0 :
-							   host->start_time + KERNEL_NAMES_AFTER));
 	capture_flush(run->capture);
 	progress_init(&run->progress, run->sampler->events, run->destination, command->pid);
 	if (command->pid)
@@ -268,6 +270,12 @@ static struct end_fact describe_end(const struct run *run, uint64_t time)
 	return end;
 }
 
+static bool is_past_duration(const struct run *run, uint64_t time)
+{
+	const uint64_t duration = run->options->duration;
+	return duration && time >= run->preamble.host.start_time + duration;
+}
+
 static struct error *finish(struct run *run, enum ending ending)
 {
 	const struct end_fact end = describe_end(run, run->sampler->stop(run->sampler));
@@ -275,9 +283,14 @@ static struct error *finish(struct run *run, enum ending ending)
 	if (run->target.command.pid && ending == TIME_IS_UP)
 		command_terminate(&run->target.command);
 	log_progress_clear();
+	CLEANUP(watchdog_stop) struct watchdog watchdog = { 0 };
+	watchdog_start(&watchdog, &run->output, &run->destination->size,
+		       is_past_duration(run, end.time));
 	writer_finish(run->writer);
 	struct summary summary;
 	struct error *err = run->destination->finish(run->destination, &end, &summary);
+	/* All is written, and a converter may take its time over it. */
+	atomic_store(&watchdog.is_due, false);
 	/* Even a part of the history is worth having. */
 	if (run->destination->holds_back)
 		err = error_first(err, output_publish(&run->output));

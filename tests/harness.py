@@ -63,6 +63,10 @@ def need_feature(macro):
         raise unittest.SkipTest(f"built without {macro}")
 
 
+def is_sanitized():
+    return bool(re.search(r"^CFLAGS = .*-fsanitize=", (BUILD / "Makefile").read_text(), re.M))
+
+
 def need_plain_signals():
     if "-fsanitize=thread" in (BUILD / "Makefile").read_text():
         raise unittest.SkipTest("ThreadSanitizer defers signals, and takes one for its own thread")

@@ -5,14 +5,18 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <poll.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "libutil/os/io.h"
+#include "libutil/os/log.h"
 #include "libutil/os/owner.h"
 
 #define MAX_SYMLINKS 40
+#define LOCK_WAIT_MS 2000
 
 /* Where a path leads: a name, which need not exist, in an open folder. */
 struct place {
@@ -132,6 +136,9 @@ static bool open_unnamed(struct outfile *file, int folder_fd, const char *base_n
 		file->hidden_name = TAKE(hidden);
 	}
 	owner_give(file->fd, "");
+	/* The lock tells others that it is still being written. */
+	flock(file->fd, LOCK_EX | LOCK_NB);
+	clock_gettime(CLOCK_REALTIME, &file->created);
 	return true;
 }
 
@@ -208,16 +215,62 @@ struct error *outfile_create(const char *path, mode_t mode, struct outfile **out
 	return NULL;
 }
 
+static bool must_be_kept(const struct outfile *file, const char *name)
+{
+	struct stat status;
+	CLEANUP(closep) const int fd = io_open_regular(file->folder_fd, name, O_NOFOLLOW, &status);
+	return fd >= 0 && ((flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK) ||
+			   timespec_ns(status.st_mtim) > timespec_ns(file->created) ||
+			   (file->is_precious && file->is_precious(fd)));
+}
+
+static struct error *rename_old(const struct outfile *file, const char *from, const char *to)
+{
+	if (renameat(file->folder_fd, from, file->folder_fd, to) == 0 || errno == ENOENT)
+		return NULL;
+	return error_from_errno(errno, "cannot keep the earlier %s as %s", from, to);
+}
+
+static bool exists(const struct outfile *file, const char *name)
+{
+	return fstatat(file->folder_fd, name, &(struct stat){ 0 }, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static struct error *clear_old(const struct outfile *file, const char *old)
+{
+	if (!must_be_kept(file, old)) {
+		/* ext4 is slow to rename a file over another: it writes the file out first. */
+		unlinkat(file->folder_fd, old, 0);
+		return NULL;
+	}
+	for (unsigned number = 1;; number++) {
+		CLEANUP(freep) char *kept = must_format("%s.%u", old, number);
+		if (exists(file, kept))
+			continue;
+		TRY(rename_old(file, old, kept));
+		log_note("the earlier %s is kept as %s", old, kept);
+		return NULL;
+	}
+}
+
 static struct error *move_aside(const struct outfile *file)
 {
-	const int folder = file->folder_fd;
+	if (!exists(file, file->base_name))
+		return NULL;
 	CLEANUP(freep) char *old = must_format("%s.old", file->base_name);
-	/* ext4 is slow to rename a file over another: it writes the file out first. */
-	if (faccessat(folder, file->base_name, F_OK, 0) == 0)
-		unlinkat(folder, old, 0);
-	if (renameat(folder, file->base_name, folder, old) < 0 && errno != ENOENT)
-		return error_from_errno(errno, "cannot keep the earlier %s as %s", file->name, old);
-	return NULL;
+	TRY(clear_old(file, old));
+	return rename_old(file, file->base_name, old);
+}
+
+/* Makes our programs take turns. Anyone could hold this lock, so we wait only so long. */
+static int lock_folder(const struct outfile *file)
+{
+	const int fd = openat(file->folder_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	for (int waited = 0; fd >= 0 && waited < LOCK_WAIT_MS && flock(fd, LOCK_EX | LOCK_NB) < 0 &&
+			     errno == EWOULDBLOCK;
+	     waited++)
+		poll(NULL, 0, 1);
+	return fd;
 }
 
 struct error *outfile_publish(struct outfile *file, bool keep_old)
@@ -232,19 +285,30 @@ struct error *outfile_publish(struct outfile *file, bool keep_old)
 			return error_from_errno(errno, "cannot create %s", file->name);
 		file->hidden_name = TAKE(hidden);
 	}
-	bool is_named = false;
-	/* Another program may take the name between the two steps, and then its file is kept. */
-	while (keep_old && !is_named) {
+	CLEANUP(closep) const int lock = keep_old ? lock_folder(file) : -1;
+	if (keep_old)
 		TRY(move_aside(file));
-		is_named = renameat2(folder, file->hidden_name, folder, file->base_name,
-				     RENAME_NOREPLACE) == 0;
-		if (!is_named && errno != EEXIST)
-			break;
-	}
-	if (!is_named && renameat(folder, file->hidden_name, folder, file->base_name) < 0)
+	if (renameat(folder, file->hidden_name, folder, file->base_name) < 0)
 		return error_from_errno(errno, "cannot create %s", file->name);
 	free(TAKE(file->hidden_name));
 	return NULL;
+}
+
+char *outfile_find(const struct outfile *file)
+{
+	struct stat ours, found;
+	if (fstat(file->fd, &ours) < 0)
+		return NULL;
+	for (int place = -1;; place++) {
+		CLEANUP(freep) char *ending = place > 0 ? must_format(".old.%d", place) :
+							  must_strdup(place ? "" : ".old");
+		CLEANUP(freep) char *name = must_format("%s%s", file->base_name, ending);
+		const bool is_there = fstatat(file->folder_fd, name, &found, 0) == 0;
+		if (is_there && found.st_ino == ours.st_ino)
+			return must_format("%s%s", file->name, ending);
+		if (!is_there && place > 0)
+			return NULL;
+	}
 }
 
 void outfile_destroy(struct outfile *file)

@@ -7,6 +7,7 @@
 #define LIBUTIL_OS_OUTFILE_H
 
 #include <sys/types.h>
+#include <time.h>
 
 #include "libutil/error.h"
 
@@ -17,6 +18,9 @@ struct outfile {
 	int folder_fd;
 	char *base_name;
 	char *hidden_name; /* While the file has one. */
+	struct timespec created;
+	/* If set, says of an earlier file that it must never be deleted. */
+	bool (*is_precious)(int fd);
 };
 
 /* `mode` is subject to the umask. */
@@ -27,8 +31,14 @@ MUST_CHECK struct error *outfile_standard(int fd, struct outfile **out);
 MUST_CHECK struct error *outfile_create_in(int folder_fd, const char *base_name, mode_t mode,
 					   struct outfile **out);
 
-/* Gives the file its name; `keep_old` first moves an earlier file to NAME.old. It stays open. */
+/*
+ * Gives the file its name, and leaves it open. `keep_old` first moves an earlier file to NAME.old.
+ * What was there is deleted, unless it is precious or another program has been writing it in our
+ * time: then it goes to the first free NAME.old.N.
+ */
 MUST_CHECK struct error *outfile_publish(struct outfile *file, bool keep_old);
+/* Its path by now, as others may have moved it aside. The caller frees it; NULL if it is gone. */
+char *outfile_find(const struct outfile *file);
 
 /* Closes the file. One that was never published leaves no trace. Accepts NULL. */
 void outfile_destroy(struct outfile *file);

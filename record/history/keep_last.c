@@ -278,7 +278,9 @@ static struct error *write_recording(struct keep_last *history, int fd, const ch
 	const uint64_t earliest = MAX(preamble->host.start_time, MIN(before->now, end->time));
 	const uint64_t start = MAX(earliest, growth(history->settings.length, end->time));
 	CLEANUP(stream_deinit) struct stream stream;
-	stream_open(&stream, fd, name, history->zstd, preamble, start);
+	stream_open(&stream,
+		    (struct stream_target){ fd, name, history->zstd, &history->destination.size },
+		    preamble, start);
 	write_files(history, &stream);
 	write_blocks(&stream, &history->symbols);
 	if (before->now) {

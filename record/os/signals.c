@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "libutil/os/keypress.h"
@@ -15,6 +16,7 @@ static const int caught[] = {
 
 static struct sigaction found_actions[ARRAY_SIZE(caught)];
 static sigset_t found_mask;
+static atomic_uint terminations;
 static int queue[2] = { -1, -1 };
 
 static void on_signal(int number, siginfo_t *info, void *context)
@@ -24,6 +26,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
 	const uint8_t bytes[] = { (uint8_t)number, info->si_code == SI_KERNEL };
 	if (number == SIGINT)
 		keypress_end_if_second(number);
+	if (number == SIGTERM || number == SIGHUP)
+		atomic_fetch_add(&terminations, 1);
 	if (number != SIGPIPE && number != SIGXFSZ) {
 		/* If the pipe is full, the reader is awake already. */
 		const ssize_t written = write(queue[1], bytes, sizeof(bytes));
@@ -61,6 +65,11 @@ void signals_restore(void)
 	for (size_t i = 0; i < ARRAY_SIZE(caught); i++)
 		sigaction(caught[i], &found_actions[i], NULL);
 	sigprocmask(SIG_SETMASK, &found_mask, NULL);
+}
+
+unsigned signals_terminations(void)
+{
+	return atomic_load(&terminations);
 }
 
 int signals_fd(void)

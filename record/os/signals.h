@@ -17,6 +17,9 @@ MUST_CHECK struct error *signals_catch(void);
 /* For a forked child: puts the mask and dispositions back as we found them. */
 void signals_restore(void);
 
+/* How many SIGTERM and SIGHUP have come, handled or not. Any thread may ask. */
+unsigned signals_terminations(void);
+
 /* Readable while a signal is waiting. */
 int signals_fd(void);
 /* False if none is waiting. */

@@ -46,7 +46,6 @@ static void add_round(struct destination *self, struct round *round)
 	stream_put_round(stream, &round->times);
 	stream_flush(stream);
 	direct->sample_count += round->sample_count;
-	atomic_store(&self->size, stream->size);
 	atomic_store(&self->has_failed, stream->failure != NULL);
 }
 
@@ -85,6 +84,8 @@ struct destination *direct_create(int fd, const char *name, const struct preambl
 				   .preamble = preamble,
 				   .zstd = stream_new_compressor(),
 				   .events_time = monotonic_ns() };
-	stream_open(&direct->stream, fd, name, direct->zstd, preamble, preamble->host.start_time);
+	stream_open(&direct->stream,
+		    (struct stream_target){ fd, name, direct->zstd, &direct->destination.size },
+		    preamble, preamble->host.start_time);
 	return &direct->destination;
 }

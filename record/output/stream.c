@@ -1,15 +1,24 @@
 #include "record/output/stream.h"
 
+#include <stdatomic.h>
+
 #include "libutil/os/io.h"
 
 #define WRITE_SIZE (256 * KIB)
+/* Small enough that a slow reader is seen to make progress. */
+#define WRITE_STEP (64 * KIB)
 
 void stream_flush(struct stream *stream)
 {
-	if (!stream->failure)
-		stream->failure = io_write(stream->fd, stream->name, buffer_span(&stream->pending));
-	if (!stream->failure)
-		stream->size += stream->pending.size;
+	const struct stream_target *target = &stream->target;
+	struct cursor rest = cursor_over(buffer_span(&stream->pending), false);
+	while (!stream->failure && cursor_left(&rest)) {
+		const struct span step = cursor_bytes(&rest, MIN(cursor_left(&rest), WRITE_STEP));
+		stream->failure = io_write(target->fd, target->name, step);
+		const size_t written = stream->failure ? 0 : step.size;
+		stream->size += written;
+		atomic_fetch_add(target->progress, written);
+	}
 	stream->pending.size = 0;
 }
 
@@ -25,7 +34,7 @@ static void put_span(struct stream *stream, enum block_type type, uint16_t flags
 {
 	if (!body.size || stream->failure)
 		return;
-	block_fill(&stream->block, stream->zstd, type, flags, body);
+	block_fill(&stream->block, stream->target.zstd, type, flags, body);
 	stream_put_packed(stream, &stream->block);
 }
 
@@ -73,10 +82,10 @@ void stream_put_round(struct stream *stream, const struct round_fact *round)
 	stream_put(stream, BLOCK_ROUND, 0, &body);
 }
 
-void stream_open(struct stream *stream, int fd, const char *name, ZSTD_CCtx *zstd,
+void stream_open(struct stream *stream, struct stream_target target,
 		 const struct preamble *preamble, uint64_t start_time)
 {
-	*stream = (struct stream){ .fd = fd, .name = name, .zstd = zstd };
+	*stream = (struct stream){ .target = target };
 	stream_begin(&stream->sealer, &stream->pending);
 	struct host host = preamble->host;
 	host.wall_time += start_time - host.start_time;

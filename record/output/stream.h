@@ -16,10 +16,16 @@ struct preamble {
 	const struct buffer *tracing;
 };
 
-struct stream {
+/* Where a stream goes, and what it borrows. */
+struct stream_target {
 	int fd;
 	const char *name;
 	ZSTD_CCtx *zstd;
+	_Atomic uint64_t *progress; /* Grows with each write, for other threads to see. */
+};
+
+struct stream {
+	struct stream_target target;
 	struct stream_writer sealer;
 	struct block block;
 	struct buffer pending;
@@ -28,7 +34,7 @@ struct stream {
 };
 
 /* Starts a recording whose samples begin at `start_time`. */
-void stream_open(struct stream *stream, int fd, const char *name, ZSTD_CCtx *zstd,
+void stream_open(struct stream *stream, struct stream_target target,
 		 const struct preamble *preamble, uint64_t start_time);
 /* Writes the end block and all that is pending. */
 MUST_CHECK struct error *stream_end(struct stream *stream, const struct end_fact *end);

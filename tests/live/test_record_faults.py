@@ -83,7 +83,7 @@ class Faults(recorded.RecordCase):
         )
         self.expect(recorder, "paused")
         rings = 33 * os.cpu_count() << 20
-        if "-fsanitize" not in (harness.BUILD / "Makefile").read_text():
+        if not harness.is_sanitized():
             self.assertLess(peak_memory(recorder.pid), rings + (64 << 20))
         self.tell(recorder)
         run = recorded.Recording(reader.read())
@@ -196,6 +196,57 @@ class Faults(recorded.RecordCase):
         self.assertEqual({run.samples_in(puppet())[-1].comm for run in runs}, names)
         (cached,) = self.home.glob(".debug/**/puppet/*/elf")
         self.assertEqual(cached.read_bytes(), pathlib.Path(puppet()).read_bytes())
+
+    def test_four_recorders_in_one_folder_each_say_where_theirs_is(self):
+        recorders = {}
+        for name in "abcd":
+            steps = ("--", puppet(), f"name={name}", "spin=20", "pause")
+            recorders[name] = self.start_dialogue(self.start_recorder, *steps)
+            self.expect(recorders[name], "paused")
+        for name, recorder in recorders.items():
+            self.finish(recorder)
+            run = self.load(re.search(r" in (\S+); next", self.said)[1])
+            self.assertEqual(run.samples_in(puppet())[-1].comm, name)
+        self.record("--", "true")
+        self.assertEqual(len(list(self.dir.iterdir())), 4, "later, .old is replaced as ever")
+
+    def test_a_start_that_fails_late_replaces_nothing(self):
+        if harness.is_sanitized():
+            self.skipTest("a sanitizer needs more address space")
+        for name in ("session.dat", "session.dat.old"):
+            (self.dir / name).write_text(name)
+
+        def leave_no_room_for_a_thread():
+            resource.setrlimit(resource.RLIMIT_STACK, (1 << 30, 1 << 30))
+            resource.setrlimit(resource.RLIMIT_AS, (1 << 29, 1 << 29))
+
+        options = {"status": 125, "preexec_fn": leave_no_room_for_a_thread}
+        said = self.record("-m", "8", "--", "touch", "ran", **options).stderr
+        self.assertIn("cannot start a thread", said)
+        files = {path.name: path.read_text() for path in self.dir.iterdir()}
+        self.assertEqual(files, {name: name for name in ("session.dat", "session.dat.old")})
+
+    def test_a_stalled_reader_does_not_keep_it_from_ending(self):
+        target = self.start_dialogue(self.start, puppet(), "pause", "churn=300", "pause")
+        self.expect(target, "paused")
+        endings = {
+            signal.SIGTERM: ("-p", target.pid),
+            signal.SIGHUP: ("--keep-last", "1h", "-p", target.pid),
+            None: ("--duration", "1", "--", puppet(), "churn=99999"),
+        }
+        recorders = {}
+        for number, arguments in endings.items():
+            self.open_fifo(f"fifo{number}")
+            recorders[number] = self.start_recorder("-o", f"fifo{number}", *NOISY, *arguments)
+            while number and "Ctrl-C stops" not in (line := recorders[number].stderr.readline()):
+                self.assertTrue(line)
+        self.tell(target)
+        self.expect(target, "paused")
+        for number, recorder in recorders.items():
+            recorder.send_signal(number or 0)
+        for recorder in recorders.values():
+            self.finish(recorder, 125)
+            self.assertIn("its reader has been stalled", self.said)
 
     def test_descriptors_do_not_pile_up_with_new_binaries(self):
         script = (
