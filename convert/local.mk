@@ -7,14 +7,26 @@ convert_core_libcore_a_SOURCES = \
 	convert/core/stage.c convert/core/stage.h
 convert_libconvert_a_SOURCES = \
 	convert/catalog/build.c convert/catalog/build.h \
+	convert/catalog/build_names.c convert/catalog/build_names.h \
 	convert/catalog/catalog.c convert/catalog/catalog.h \
 	convert/catalog/debug_files.c convert/catalog/debug_files.h \
 	convert/catalog/debuginfod.c convert/catalog/debuginfod.h \
 	convert/catalog/definitions.c convert/catalog/definitions.h \
+	convert/catalog/inlined_names.c convert/catalog/inlined_names.h \
+	convert/catalog/owners.c convert/catalog/owners.h \
 	convert/catalog/sources.h \
 	convert/conversion.c convert/conversion.h \
 	convert/dwarf/debug_info.c convert/dwarf/debug_info.h \
+	convert/dwarf/die_names.c convert/dwarf/die_names.h \
+	convert/dwarf/dwarf_file.c convert/dwarf/dwarf_file.h \
+	convert/dwarf/folded_code.c convert/dwarf/folded_code.h \
+	convert/dwarf/intervals.c convert/dwarf/intervals.h \
+	convert/dwarf/line_table.c convert/dwarf/line_table.h \
+	convert/dwarf/split_units.c convert/dwarf/split_units.h \
+	convert/dwarf/units.c convert/dwarf/units.h \
 	convert/elf/demangle.c convert/elf/demangle.h \
+	convert/elf/elf_compressed.c \
+	convert/elf/elf_dynamic.c convert/elf/elf_dynamic.h \
 	convert/elf/elf_image.c convert/elf/elf_image.h \
 	convert/elf/elf_plt.c \
 	convert/elf/elf_symbols.c convert/elf/elf_symbols.h \
@@ -25,6 +37,7 @@ convert_libconvert_a_SOURCES = \
 	convert/model/kernel_names.c convert/model/kernel_names.h \
 	convert/model/model.c convert/model/model.h \
 	convert/model/names.c convert/model/names.h \
+	convert/model/names_missing.c \
 	convert/model/resolved.h \
 	convert/model/supplied.c convert/model/supplied.h \
 	convert/options.c convert/options.h \
@@ -50,6 +63,7 @@ convert_libconvert_a_SOURCES = \
 	convert/profile/stack_tree.c convert/profile/stack_tree.h \
 	convert/profile/waits.c convert/profile/waits.h \
 	convert/report/diff.c convert/report/diff.h \
+	convert/report/naming.c convert/report/naming.h \
 	convert/report/notes.c convert/report/notes.h \
 	convert/report/notes_names.c \
 	convert/report/notes_stacks.c \

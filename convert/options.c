@@ -266,6 +266,7 @@ static struct error *parse(struct parser *parser, int argc, char *const *argv)
 	profile_needs_add(&pipeline->needs,
 			  (struct profile_needs){ .stacks = pipeline->report.symbols,
 						  .lines = pipeline->report.lines });
+	pipeline->needs.inlined &= !options->output.no_inline;
 	pipeline->needs.origin = pipeline->filter.from - pipeline->filter.from % NS_PER_MS;
 	if (parser->no_cache)
 		options->sources.cache = NULL;

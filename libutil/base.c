@@ -1,5 +1,6 @@
 #include "libutil/base.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <time.h>
@@ -27,6 +28,16 @@ int program_failure_status(void)
 void out_of_memory(void)
 {
 	fprintf(stderr, "%s: out of memory\n", program_name());
+	_exit(program_failure_status());
+}
+
+void exit_if_exhausted(int errnum)
+{
+	if (errnum == ENOMEM)
+		out_of_memory();
+	if (errnum != EMFILE && errnum != ENFILE)
+		return;
+	fprintf(stderr, "%s: too many open files; raise ulimit -n\n", program_name());
 	_exit(program_failure_status());
 }
 

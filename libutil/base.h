@@ -49,6 +49,9 @@ NEVER_NULL char *must_strndup(const char *text, size_t limit);
 NEVER_NULL PRINTF_LIKE(1, 2) char *must_format(const char *format, ...);
 NEVER_NULL PRINTF_LIKE(1, 0) char *must_vformat(const char *format, va_list arguments);
 __attribute__((noreturn)) void out_of_memory(void);
+/* For where a failure is taken to mean "not there": a lack of memory or descriptors means no such
+ * thing. */
+void exit_if_exhausted(int errnum);
 
 /* In a printf-like function: its text, for the caller to free. */
 #define FORMATTED(format)                                       \

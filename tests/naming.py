@@ -2,6 +2,7 @@
 
 import collections
 import json
+import os
 import shutil
 
 import harness
@@ -29,6 +30,14 @@ class NamesCase(recorded.RecordCase):
     def tool(self, name, *arguments, **options):
         need_tool(name)
         return self.run_command(name, *arguments, **options).stdout
+
+    def rustc(self, *arguments):
+        # rustup finds its compilers through the real home.
+        env = {"HOME": os.environ.get("HOME", "/"), "RUSTC_BOOTSTRAP": "1"}
+        need_tool("rustc")
+        if self.run_command("rustc", "--version", env=env, status=None).returncode:
+            self.skipTest("rustup has no compiler for this user")
+        return self.tool("rustc", *arguments, env=env)
 
     def sample(self, *arguments, **options):
         return self.record("-e", "cpu-clock:u", *arguments, **options)

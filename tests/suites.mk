@@ -27,6 +27,7 @@ script_tests += \
 	tests/live/test_convert.py \
 	tests/live/test_jit.py \
 	tests/live/test_names_debug_files.py \
+	tests/live/test_names_functions.py \
 	tests/live/test_names_identity.py \
 	tests/live/test_names_kernel.py \
 	tests/live/test_names_symbols.py \

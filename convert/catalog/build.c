@@ -1,5 +1,7 @@
 #include "convert/catalog/build.h"
 
+#include <elfutils/libdwelf.h>
+
 struct build *build_create(const struct debug_search *search, struct elf_image *image,
 			   const char *path)
 {
@@ -7,7 +9,6 @@ struct build *build_create(const struct debug_search *search, struct elf_image *
 	build->search = search;
 	build->image = image;
 	build->path = path ? must_strdup(path) : NULL;
-	definitions_init(&build->definitions);
 	return build;
 }
 
@@ -15,7 +16,9 @@ void build_destroy(struct build *build)
 {
 	if (build->rule_cache)
 		build->rule_cache->destroy(build->rule_cache);
-	definitions_deinit(&build->definitions);
+	if (build->names)
+		build->names->destroy(build->names);
+	codeless_functions_deinit(&build->codeless);
 	debug_info_destroy(build->debug_info);
 	elf_symbols_deinit(&build->symbols);
 	elf_image_destroy(build->debug_image);
@@ -40,21 +43,63 @@ struct elf_symbols *build_symbols(struct build *build)
 	return &build->symbols;
 }
 
-static struct debug_info *open_debug_info(const struct build *build, const struct elf_image *image)
-{
-	if (!image || (!elf_image_section(image, ".debug_info", NULL) &&
-		       !elf_image_section(image, ".zdebug_info", NULL)))
-		return NULL;
-	return debug_info_create(image, debug_file_shared(build->search, image));
-}
-
 struct debug_info *build_debug_info(struct build *build)
 {
-	if (!build->debug_info_sought) {
-		build->debug_info_sought = true;
-		build->debug_info = open_debug_info(build, build_debug_image(build));
-		if (!build->debug_info)
-			build->debug_info = open_debug_info(build, build->image);
-	}
+	if (build->debug_info_sought)
+		return build->debug_info;
+	build->debug_info_sought = true;
+	const struct elf_image *image = build_debug_image(build);
+	if (!image || !elf_image_has_dwarf(image))
+		image = build->image;
+	if (elf_image_has_dwarf(image))
+		build->debug_info = debug_info_create(
+			image, debug_file_shared(build->search, image, build->path),
+			debug_file_split_places(build->search, image, build->path));
 	return build->debug_info;
+}
+
+struct source_function build_codeless_function(struct build *build, const char *symbol)
+{
+	return codeless_functions_find(&build->codeless, build->debug_info, symbol);
+}
+
+const char *build_missing_debug_file(const struct build *build)
+{
+	GElf_Word checksum;
+	if (!build->debug_image_sought || build->debug_image || elf_image_has_dwarf(build->image))
+		return NULL;
+	const char *link = dwelf_elf_gnu_debuglink(build->image->elf, &checksum);
+	/* A distribution's link is only the build id again, which tells nobody anything. */
+	const struct build_id *id = &build->image->build_id;
+	return link && !(id->size > 1 && strstr(link, build_id_hex(id).text + 2)) ? link : NULL;
+}
+
+char *build_missing_piece(const struct build *build)
+{
+	/* Of a stripped file, the note on its missing names says so. */
+	const char *link = build->symbols.full ? build_missing_debug_file(build) : NULL;
+	if (!build->debug_info)
+		return link ? must_format("its debug file %s is missing or of another build",
+					  link) :
+			      NULL;
+	const struct units *units = &build->debug_info->units;
+	const char *damaged = elf_image_damaged_section(units->image);
+	if (damaged)
+		return must_format("its section %s cannot be decompressed", damaged);
+	if (!units->listed_count)
+		return must_strdup("its DWARF is damaged");
+	const char *shared = debug_file_shared_name(units->image);
+	if (shared && !units->shared)
+		return must_format("%s, which dwz moved part of its DWARF to, is missing or of "
+				   "another build; put it "
+				   "beside the program or its debug file",
+				   shared);
+	if (!units->missing_split)
+		return NULL;
+	CLEANUP(freep) char *others =
+		must_format(" (as are %zu more)", units->missing_split_count - 1);
+	return must_format(
+		"its split DWARF file %s is missing or of another build%s; put the .dwo files, or "
+		"their .dwp, beside the program",
+		units->missing_split, units->missing_split_count > 1 ? others : "");
 }

@@ -7,10 +7,10 @@
 
 #include "convert/catalog/debug_files.h"
 #include "convert/catalog/definitions.h"
-#include "convert/dwarf/debug_info.h"
+#include "convert/dwarf/folded_code.h"
 #include "convert/elf/elf_symbols.h"
 
-/* The unwinder's cache for a build embeds this, and so ends with the build. */
+/* What a higher layer learns of a build embeds this, and so ends with the build. */
 struct build_extension {
 	void (*destroy)(struct build_extension *self);
 };
@@ -20,7 +20,7 @@ struct build {
 	struct elf_image *image; /* It may be a debug-only file. */
 	char *path;		 /* Where it ran from; NULL if it needs no separate debug file. */
 	uint32_t references;	 /* See catalog.h. */
-	struct definitions definitions;
+	struct build_extension *names;	    /* NULL until an address is named. */
 	struct build_extension *rule_cache; /* NULL until it is unwound through. */
 
 	bool debug_image_sought;
@@ -29,6 +29,7 @@ struct build {
 	struct elf_symbols symbols;
 	bool debug_info_sought;
 	struct debug_info *debug_info;
+	struct codeless_functions codeless;
 };
 
 /* Takes `image`. */
@@ -41,5 +42,12 @@ const struct elf_image *build_debug_image(struct build *build);
 NEVER_NULL struct elf_symbols *build_symbols(struct build *build);
 /* NULL if it has no DWARF. */
 struct debug_info *build_debug_info(struct build *build);
+/* As codeless_functions_find(); the build has DWARF. */
+struct source_function build_codeless_function(struct build *build, const char *symbol);
+
+/* What was needed of its debug information so far, and not found. The caller frees it; or NULL. */
+char *build_missing_piece(const struct build *build);
+/* The name of the debug file that it links to, if that was not found; or NULL. */
+const char *build_missing_debug_file(const struct build *build);
 
 #endif

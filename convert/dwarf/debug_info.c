@@ -2,262 +2,255 @@
 
 #include <dwarf.h>
 
-#include "libutil/range_map.h"
+#include "convert/dwarf/die_names.h"
 
-#define MAX_NESTING 512
 #define NO_CALL SIZE_MAX
+/* Each unit that had a copy of an inline function may claim the one that the linker kept. */
+#define MAX_RIVAL_UNITS 16
 
 struct inlined_call {
 	Dwarf_Die die;
 	size_t caller; /* Or NO_CALL. */
 };
 
-/* A unit or a function, whose children are read when an address first falls in it. */
-struct scope {
-	Dwarf_Die die;
-	bool is_indexed;
-};
-
-struct unit {
-	Dwarf_Die die;
-	Dwarf_Die full_die; /* Differs when the unit is split off into a .dwo file. */
-	bool is_listed;
-	size_t whole; /* These two are indexes into `scopes`. */
-	struct range_map functions;
-	struct range_map innermost; /* Each value is an index into `calls`. */
-};
-
-struct debug_info {
-	const struct elf_image *unopened; /* Until the first address is looked up. */
-	Dwarf *dwarf;
-	Dwarf *shared_dwarf;
-	struct elf_image *shared;
-	VECTOR(struct unit) units;
-	struct range_map unit_ranges; /* Each value is an index into `units`. */
-	VECTOR(struct scope) scopes;
-	VECTOR(struct inlined_call) calls;
-	uint64_t lowest_code;
-};
-
-/* libdw inflates every section as it opens a file, and passes over those with no bytes. */
-static void hide_section(const struct elf_image *image, const char *name)
+struct debug_info *debug_info_create(const struct elf_image *image, struct elf_image *shared,
+				     struct split_places places)
 {
-	GElf_Shdr header;
-	Elf_Scn *scn = elf_image_section(image, name, &header);
-	header.sh_type = SHT_NOBITS;
-	if (scn)
-		gelf_update_shdr(scn, &header);
-}
-
-Dwarf *debug_info_open_dwarf(const struct elf_image *image)
-{
-	static const char *const unread[] = { ".debug_loc",	".debug_loclists",
-					      ".debug_macro",	".debug_macinfo",
-					      ".debug_aranges", ".debug_pubnames",
-					      ".debug_pubtypes" };
-	for (size_t i = 0; i < ARRAY_SIZE(unread); i++)
-		hide_section(image, unread[i]);
-	return dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
-}
-
-/* Code that the linker dropped is left at or near address 0. */
-static void add_ranges(const struct debug_info *info, struct range_map *map, Dwarf_Die *die,
-		       size_t value)
-{
-	Dwarf_Addr base, start, end;
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
-		if (start >= info->lowest_code)
-			range_map_insert(map, (struct range){ start, end, NULL, value });
-	}
-}
-
-static uint64_t lowest_code(const struct elf_image *image)
-{
-	uint64_t lowest = UINT64_MAX;
-	GElf_Shdr header;
-	for (Elf_Scn *scn = NULL; (scn = elf_nextscn(image->elf, scn));) {
-		if (gelf_getshdr(scn, &header) && (header.sh_flags & SHF_EXECINSTR))
-			lowest = MIN(lowest, header.sh_addr);
-	}
-	return lowest;
-}
-
-struct debug_info *debug_info_create(const struct elf_image *image, struct elf_image *shared)
-{
-	/* Left to itself, libdw would take whatever file has the shared one's name. */
-	if (!shared && elf_image_section(image, ".gnu_debugaltlink", NULL))
-		return NULL;
 	struct debug_info *info = must_calloc(1, sizeof(*info));
-	info->unopened = image;
-	info->shared = shared;
+	info->units = (struct units){ .image = image, .shared = shared, .places = places };
+	units_open(&info->units);
 	return info;
-}
-
-static void list_units(struct debug_info *info, const struct elf_image *image, bool with_lines)
-{
-	if (!with_lines)
-		hide_section(image, ".debug_line");
-	if (!(info->dwarf = debug_info_open_dwarf(image)))
-		return;
-	if (info->shared && (info->shared_dwarf = debug_info_open_dwarf(info->shared)))
-		dwarf_setalt(info->dwarf, info->shared_dwarf);
-	info->lowest_code = lowest_code(image);
-
-	/* The units' own ranges are used, as clang writes no .debug_aranges. */
-	struct unit unit = { 0 };
-	uint8_t type;
-	for (Dwarf_CU *cu = NULL;
-	     dwarf_get_units(info->dwarf, cu, &cu, NULL, &type, &unit.die, &unit.full_die) == 0;) {
-		if (type != DW_UT_skeleton || !unit.full_die.addr)
-			unit.full_die = unit.die;
-		add_ranges(info, &info->unit_ranges, &unit.die, info->units.count);
-		VECTOR_PUSH(&info->units, unit);
-	}
 }
 
 void debug_info_destroy(struct debug_info *info)
 {
 	if (!info)
 		return;
-	VECTOR_FOR_EACH (unit, &info->units) {
-		range_map_clear(&unit->functions);
-		range_map_clear(&unit->innermost);
-	}
-	VECTOR_FREE(&info->scopes);
-	VECTOR_FREE(&info->units);
+	units_deinit(&info->units);
 	VECTOR_FREE(&info->calls);
-	range_map_clear(&info->unit_ranges);
-	dwarf_end(info->dwarf);
-	dwarf_end(info->shared_dwarf);
-	elf_image_destroy(info->shared);
 	free(info);
 }
 
-/* A call goes in before those inside it, which then cover it. */
-static void index_children(struct debug_info *info, struct unit *unit, Dwarf_Die *parent,
-			   size_t caller, int depth)
+/* What holds an address. Either may be NULL. */
+struct holder {
+	struct unit *unit;
+	struct unit_function *function;
+};
+
+/* gold leaves dropped code at its offset in its section, so one that starts at the symbol wins. */
+static struct unit_function *function_in(struct unit *unit, uint64_t address, uint64_t start,
+					 bool *is_exact)
 {
-	Dwarf_Die die;
-	if (depth > MAX_NESTING || dwarf_child(parent, &die) != 0)
-		return;
-	do {
-		switch (dwarf_tag(&die)) {
-		case DW_TAG_inlined_subroutine:
-			add_ranges(info, &unit->innermost, &die, info->calls.count);
-			VECTOR_PUSH(&info->calls, (struct inlined_call){ die, caller });
-			index_children(info, unit, &die, info->calls.count - 1, depth + 1);
+	const struct interval *best = NULL;
+	INTERVALS_FOR_EACH_AT (range, &unit->function_ranges, address) {
+		*is_exact = range->start == start || !start;
+		if (!best || *is_exact)
+			best = range;
+		if (*is_exact)
 			break;
-		case DW_TAG_lexical_block:
-		case DW_TAG_try_block:
-		case DW_TAG_catch_block:
-			index_children(info, unit, &die, caller, depth + 1);
-			break;
-		case DW_TAG_subprogram:
-		case DW_TAG_namespace:
-		case DW_TAG_module:
-		case DW_TAG_class_type:
-		case DW_TAG_structure_type:
-		case DW_TAG_union_type:
-		case DW_TAG_enumeration_type:
-			index_children(info, unit, &die, NO_CALL, depth + 1);
-			break;
-		default:
-			break;
-		}
-	} while (dwarf_siblingof(&die, &die) == 0);
+	}
+	return best ? &unit->functions.items[best->value] : NULL;
 }
 
-static void list_functions(struct debug_info *info, struct unit *unit, Dwarf_Die *parent, int depth)
+/* Only a function described inside a type or another function needs all of its unit read. */
+static struct holder find_holder(struct debug_info *info, uint64_t address, uint64_t start)
+{
+	struct holder found = { 0 };
+	int tried = 0;
+	INTERVALS_FOR_EACH_AT (range, &info->units.ranges, address) {
+		struct holder holder = { units_at(&info->units, range->value), NULL };
+		bool is_exact = false;
+		for (enum listing listing = LISTED_TOP; !is_exact && listing <= LISTED_ALL;
+		     listing++) {
+			unit_list_functions(&info->units, holder.unit, listing);
+			holder.function = function_in(holder.unit, address, start, &is_exact);
+		}
+		if (!found.unit || is_exact)
+			found = holder;
+		if (is_exact || ++tried == MAX_RIVAL_UNITS)
+			break;
+	}
+	return found;
+}
+
+struct source_function debug_info_function(struct debug_info *info, uint64_t address)
+{
+	const struct holder holder = find_holder(info, address, address);
+	return holder.function ? (struct source_function){ holder.function->die, holder.unit } :
+				 (struct source_function){ 0 };
+}
+
+void debug_info_all_functions(struct debug_info *info, uint64_t address,
+			      struct source_functions *out)
+{
+	int tried = 0;
+	find_holder(info, address, address);
+	INTERVALS_FOR_EACH_AT (unit_range, &info->units.ranges, address) {
+		struct unit *unit = units_at(&info->units, unit_range->value);
+		unit_list_functions(&info->units, unit, LISTED_TOP);
+		INTERVALS_FOR_EACH_AT (range, &unit->function_ranges, address) {
+			if (range->start == address)
+				VECTOR_PUSH(
+					&out->list,
+					(struct source_function){
+						unit->functions.items[range->value].die, unit });
+		}
+		if (++tried == MAX_RIVAL_UNITS)
+			break;
+	}
+}
+
+/* A call goes in before those inside it, which then cover it. */
+static void index_calls(struct debug_info *info, struct holder holder, Dwarf_Die *parent,
+			size_t caller, int depth)
 {
 	Dwarf_Die die;
-	if (depth > MAX_NESTING || dwarf_child(parent, &die) != 0)
+	if (depth > DWARF_MAX_NESTING || dwarf_child(parent, &die) != 0)
 		return;
 	do {
 		const int tag = dwarf_tag(&die);
-		if (tag == DW_TAG_namespace)
-			list_functions(info, unit, &die, depth + 1);
-		if (tag != DW_TAG_subprogram ||
-		    (!dwarf_hasattr(&die, DW_AT_low_pc) && !dwarf_hasattr(&die, DW_AT_ranges)))
+		if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
+		    tag == DW_TAG_catch_block)
+			index_calls(info, holder, &die, caller, depth + 1);
+		if (tag != DW_TAG_inlined_subroutine)
 			continue;
-		add_ranges(info, &unit->functions, &die, info->scopes.count);
-		VECTOR_PUSH(&info->scopes, (struct scope){ die, false });
+		for (struct code_range range = { 0 };
+		     unit_next_range(&info->units, holder.unit, &die, &range);)
+			range_map_insert(
+				&holder.function->innermost,
+				(struct range){ range.start, range.end, NULL, info->calls.count });
+		VECTOR_PUSH(&info->calls, (struct inlined_call){ die, caller });
+		index_calls(info, holder, &die, info->calls.count - 1, depth + 1);
 	} while (dwarf_siblingof(&die, &die) == 0);
 }
 
-/* Only a function described inside a type or another function needs all of the unit read. */
-static void index_around(struct debug_info *info, struct unit *unit, uint64_t address)
+static size_t innermost_call(struct debug_info *info, struct holder holder, uint64_t address)
 {
-	if (!unit->is_listed) {
-		unit->is_listed = true;
-		unit->whole = info->scopes.count;
-		VECTOR_PUSH(&info->scopes, (struct scope){ unit->full_die, false });
-		list_functions(info, unit, &unit->full_die, 0);
-	}
-	const struct range *function = range_map_find(&unit->functions, address);
-	struct scope *scope = &info->scopes.items[function ? function->value : unit->whole];
-	if (!scope->is_indexed && !info->scopes.items[unit->whole].is_indexed)
-		index_children(info, unit, &scope->die, NO_CALL, 0);
-	scope->is_indexed = true;
+	if (!holder.function)
+		return NO_CALL;
+	if (!holder.function->is_indexed)
+		index_calls(info, holder, &holder.function->die, NO_CALL, 0);
+	holder.function->is_indexed = true;
+	const struct range *range = range_map_find(&holder.function->innermost, address);
+	return range ? (size_t)range->value : NO_CALL;
 }
 
-static const char *function_name(Dwarf_Die *die)
+static struct source_line line_of_attributes(struct debug_info *info, struct unit *unit,
+					     Dwarf_Attribute *file, Dwarf_Attribute *line)
 {
-	Dwarf_Attribute attribute;
-	const char *name =
-		dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
-	if (!name)
-		name = dwarf_formstring(
-			dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute));
-	/* C's linkage names are aliases such as __GI_memcpy, which nobody wrote. */
-	const char *plain = dwarf_diename(die);
-	return name && (!plain || starts_with(name, "_Z") || starts_with(name, "_R")) ? name :
-											plain;
+	Dwarf_Word file_number, line_number;
+	if (dwarf_formudata(file, &file_number) != 0 || dwarf_formudata(line, &line_number) != 0)
+		return (struct source_line){ 0 };
+	struct line_table *table =
+		unit_lines(&info->units, unit_of_attribute(&info->units, unit, file));
+	return (struct source_line){ line_table_path(table, file_number), (uint32_t)line_number };
 }
 
-static struct source_frame running_line(struct unit *unit, uint64_t address)
+struct source_line debug_info_declaration(struct debug_info *info, struct source_function function,
+					  const char **folder)
 {
-	Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
-	int line = 0;
-	if (!row || dwarf_lineno(row, &line) != 0)
-		return (struct source_frame){ 0 };
-	return (struct source_frame){ NULL, dwarf_linesrc(row, NULL, NULL), (uint32_t)line };
+	Dwarf_Attribute file, line;
+	if (!die_attribute(&function.die, DW_AT_decl_file, &file))
+		return (struct source_line){ 0 };
+	struct unit *unit = unit_of_attribute(&info->units, function.unit, &file);
+	*folder = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &line));
+	return line_of_attributes(info, unit, &file,
+				  die_attribute(&function.die, DW_AT_decl_line, &line));
 }
 
-static struct source_frame calling_line(struct unit *unit, Dwarf_Die *call)
+static struct source_line calling_line(struct debug_info *info, struct unit *unit, Dwarf_Die *call)
 {
-	Dwarf_Attribute attribute;
-	Dwarf_Word file, line;
-	Dwarf_Files *files;
-	if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file) != 0 ||
-	    dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line) != 0 ||
-	    dwarf_getsrcfiles(&unit->die, &files, NULL) != 0)
-		return (struct source_frame){ 0 };
-	return (struct source_frame){ NULL, dwarf_filesrc(files, (size_t)file, NULL, NULL),
-				      (uint32_t)line };
+	Dwarf_Attribute file, line;
+	return line_of_attributes(info, unit, dwarf_attr(call, DW_AT_call_file, &file),
+				  dwarf_attr(call, DW_AT_call_line, &line));
 }
 
-void debug_info_frames(struct debug_info *info, uint64_t address, bool with_lines,
-		       struct source_frames *out)
+/* Each folded function keeps its sequence, whose first line is the nearest after its own. */
+static const struct interval *sequence_of_chosen(struct debug_info *info, struct line_table *table,
+						 const struct frame_query *query)
 {
-	if (info->unopened)
-		list_units(info, TAKE(info->unopened), with_lines);
-	out->list.count = 0;
-	struct source_frame frame = { 0 };
-	const struct range *range = range_map_find(&info->unit_ranges, address);
-	if (range) {
-		struct unit *unit = &info->units.items[range->value];
-		index_around(info, unit, address);
-		if (with_lines)
-			frame = running_line(unit, address);
-		range = range_map_find(&unit->innermost, address);
-		for (size_t at = range ? (size_t)range->value : NO_CALL; at != NO_CALL;) {
-			struct inlined_call *call = &info->calls.items[at];
-			frame.name = function_name(&call->die);
-			VECTOR_PUSH(&out->list, frame);
-			frame = with_lines ? calling_line(unit, &call->die) :
-					     (struct source_frame){ 0 };
-			at = call->caller;
+	const char *folder;
+	const struct source_line own = debug_info_declaration(info, query->chosen, &folder);
+	const struct interval *best = NULL;
+	uint32_t nearest = UINT32_MAX;
+	INTERVALS_FOR_EACH_AT (range, &table->ranges, query->address) {
+		const struct line_row *first =
+			&table->rows.items[table->sequences.items[range->value].first];
+		const char *file = line_table_path(table, first->file);
+		if (file && own.file && strcmp(file, own.file) == 0 && first->line >= own.line &&
+		    first->line < nearest) {
+			best = range;
+			nearest = first->line;
 		}
 	}
-	VECTOR_PUSH(&out->list, frame);
+	return best;
+}
+
+static struct source_line running_line(struct debug_info *info, struct unit *unit,
+				       const struct frame_query *query)
+{
+	struct line_table *table = unit_lines(&info->units, unit);
+	const struct interval *range = query->chosen.unit ?
+					       sequence_of_chosen(info, table, query) :
+					       intervals_next(&table->ranges, query->address, NULL);
+	if (!range)
+		return (struct source_line){ 0 };
+	const struct line_row *row = line_table_row(table, range, query->address);
+	return (struct source_line){ line_table_path(table, row->file), row->line };
+}
+
+/* It has no function if the linker took the addresses out of its DIE. */
+static struct holder holder_of_chosen(struct frame_query *query)
+{
+	struct holder holder = { query->chosen.unit, NULL };
+	INTERVALS_FOR_EACH_AT (range, &holder.unit->function_ranges, query->address) {
+		if (holder.unit->functions.items[range->value].die.addr == query->chosen.die.addr)
+			holder.function = &holder.unit->functions.items[range->value];
+	}
+	return holder;
+}
+
+void debug_info_frames(struct debug_info *info, struct frame_query query, struct source_frames *out)
+{
+	out->list.count = 0;
+	struct holder holder = find_holder(info, query.address, query.symbol_start);
+	if (query.chosen.unit)
+		holder = holder_of_chosen(&query);
+	struct source_line at = { 0 };
+	if (holder.unit && query.with_lines)
+		at = running_line(info, holder.unit, &query);
+	for (size_t index = innermost_call(info, holder, query.address); index != NO_CALL;) {
+		struct inlined_call *call = &info->calls.items[index];
+		VECTOR_PUSH(&out->list, (struct source_frame){ { call->die, holder.unit }, at });
+		if (query.with_lines)
+			at = calling_line(info, holder.unit, &call->die);
+		index = call->caller;
+	}
+	struct source_frame outermost = { .at = at };
+	if (holder.function)
+		outermost.function = (struct source_function){ holder.function->die, holder.unit };
+	VECTOR_PUSH(&out->list, outermost);
+}
+
+uint64_t debug_info_out_of_line(struct debug_info *info, struct source_function inlined)
+{
+	const Dwarf_Die origin = die_origin(&inlined.die);
+	unit_list_functions(&info->units, inlined.unit, LISTED_ALL);
+	VECTOR_FOR_EACH (function, &inlined.unit->functions) {
+		struct code_range range = { 0 };
+		if (die_origin(&function->die).addr == origin.addr &&
+		    unit_next_range(&info->units, inlined.unit, &function->die, &range))
+			return range.start;
+	}
+	return 0;
+}
+
+uint64_t debug_info_next_line(struct debug_info *info, uint64_t address)
+{
+	const struct interval *unit = intervals_next(&info->units.ranges, address, NULL);
+	if (!unit)
+		return UINT64_MAX;
+	struct line_table *table = unit_lines(&info->units, units_at(&info->units, unit->value));
+	const struct interval *range = intervals_next(&table->ranges, address, NULL);
+	return range ? line_table_row(table, range, address)[1].address : UINT64_MAX;
 }

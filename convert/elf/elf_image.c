@@ -48,10 +48,15 @@ static struct elf_image *from_memory(void *data, size_t size, bool is_mapped)
 	image->bytes = (struct span){ data, size };
 	image->is_mapped = is_mapped;
 	elf_version(EV_CURRENT);
+	image->decompressed = must_calloc(1, sizeof(*image->decompressed));
+	table_init(image->decompressed, sizeof(struct buffer));
+	errno = 0;
 	image->elf = elf_memory(data, size);
 	if (!image->elf || elf_kind(image->elf) != ELF_K_ELF ||
-	    !gelf_getehdr(image->elf, &image->header))
+	    !gelf_getehdr(image->elf, &image->header)) {
+		exit_if_exhausted(errno);
 		return NULL;
+	}
 	image->build_id = build_id_from_elf(image->elf);
 	image->is_debug_only = lacks_code(image);
 	image->fingerprint = fingerprint_of_image(image->elf, image->bytes);
@@ -69,7 +74,10 @@ struct elf_image *elf_image_map(int fd, uint64_t offset, uint64_t size)
 	/* Writable, as libelf changes headers in place when it decompresses a section. */
 	void *data = mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
 			  fd, (off_t)offset);
-	return data == MAP_FAILED ? NULL : from_memory(data, (size_t)size, true);
+	if (data != MAP_FAILED)
+		return from_memory(data, (size_t)size, true);
+	exit_if_exhausted(errno);
+	return NULL;
 }
 
 struct elf_image *elf_image_adopt(struct buffer *bytes)
@@ -108,15 +116,26 @@ struct error *elf_image_read(const char *path, uint64_t limit, struct elf_image 
 	struct stat status;
 	CLEANUP(closep) const int fd = io_open_regular(AT_FDCWD, path, 0, &status);
 	if (fd < 0)
+		exit_if_exhausted(errno);
+	if (fd < 0)
 		return errno == EINVAL ? error_new("%s is not a regular file", path) :
 					 error_from_errno(errno, "cannot open %s", path);
 	const uint64_t size = (uint64_t)status.st_size;
+	errno = 0;
 	*out = size < limit ? read_whole(fd, &status) : elf_image_map(fd, 0, size);
+	if (!*out && errno && size)
+		return error_from_errno(errno, "cannot read %s", path);
 	if (!*out)
 		return error_new("%s is not an ELF file", path);
 	(*out)->path = must_strdup(path);
 	(*out)->status = status;
 	return NULL;
+}
+
+struct elf_image *elf_image_try(const char *path)
+{
+	struct elf_image *image = NULL;
+	return succeeded(elf_image_open(path, &image)) ? image : NULL;
 }
 
 bool elf_image_is_build(const struct elf_image *image, const struct build_id *id,
@@ -130,17 +149,18 @@ struct elf_image *elf_image_with_id(char *path, const struct build_id *id,
 				    const struct fingerprint *fingerprint)
 {
 	CLEANUP(freep) char *owned = path;
-	CLEANUP(elf_image_destroyp) struct elf_image *image = NULL;
-	if (owned && succeeded(elf_image_open(owned, &image)) &&
-	    elf_image_is_build(image, id, fingerprint))
-		return TAKE(image);
-	return NULL;
+	CLEANUP(elf_image_destroyp) struct elf_image *image = owned ? elf_image_try(owned) : NULL;
+	return image && elf_image_is_build(image, id, fingerprint) ? TAKE(image) : NULL;
 }
 
 void elf_image_destroy(struct elf_image *image)
 {
 	if (!image)
 		return;
+	for (uint32_t i = 0; i < image->decompressed->count; i++)
+		buffer_deinit(table_value(image->decompressed, i));
+	table_deinit(image->decompressed);
+	free(image->decompressed);
 	elf_end(image->elf);
 	if (image->is_mapped)
 		munmap((void *)image->bytes.data, image->bytes.size);
@@ -174,7 +194,7 @@ bool elf_image_address(const struct elf_image *image, uint64_t offset, uint64_t 
 	return found;
 }
 
-static struct span file_part(const struct elf_image *image, uint64_t offset, uint64_t size)
+struct span elf_image_part(const struct elf_image *image, uint64_t offset, uint64_t size)
 {
 	if (offset >= image->bytes.size)
 		return (struct span){ 0 };
@@ -187,12 +207,12 @@ struct span elf_image_bytes_at(const struct elf_image *image, uint64_t address)
 	VECTOR_FOR_EACH (segment, &image->segments) {
 		const uint64_t into = address - segment->address;
 		if (into < segment->size && !image->is_debug_only)
-			return file_part(image, segment->offset + into, segment->size - into);
+			return elf_image_part(image, segment->offset + into, segment->size - into);
 	}
 	return (struct span){ 0 };
 }
 
-static const char *section_name(const struct elf_image *image, const GElf_Shdr *header)
+const char *elf_image_section_name(const struct elf_image *image, const GElf_Shdr *header)
 {
 	size_t names;
 	const char *name = elf_getshdrstrndx(image->elf, &names) == 0 ?
@@ -206,7 +226,7 @@ Elf_Scn *elf_image_section(const struct elf_image *image, const char *name, GElf
 	GElf_Shdr section;
 	for (Elf_Scn *scn = NULL; (scn = elf_nextscn(image->elf, scn));) {
 		if (gelf_getshdr(scn, &section) && section.sh_type != SHT_NOBITS &&
-		    strcmp(section_name(image, &section), name) == 0) {
+		    strcmp(elf_image_section_name(image, &section), name) == 0) {
 			if (header)
 				*header = section;
 			return scn;
@@ -220,7 +240,7 @@ struct span elf_image_section_bytes(const struct elf_image *image, const char *n
 	GElf_Shdr header;
 	if (!elf_image_section(image, name, &header))
 		return (struct span){ 0 };
-	return file_part(image, header.sh_offset, header.sh_size);
+	return elf_image_part(image, header.sh_offset, header.sh_size);
 }
 
 bool elf_image_is_swapped(const struct elf_image *image)

@@ -1,6 +1,7 @@
 /*
  * elf_image: an ELF file of any class, byte order and CPU, mapped into memory. It holds no
  * descriptor. "Address" means the ELF's own, before any load bias.
+ * A lack of memory or of descriptors ends the program, so it is never taken for a missing file.
  */
 #ifndef CONVERT_ELF_ELF_IMAGE_H
 #define CONVERT_ELF_ELF_IMAGE_H
@@ -12,6 +13,7 @@
 #include "libutil/binary/fingerprint.h"
 #include "libutil/buffer.h"
 #include "libutil/error.h"
+#include "libutil/table.h"
 
 struct segment {
 	uint64_t address;
@@ -31,11 +33,14 @@ struct elf_image {
 	struct fingerprint fingerprint;
 	VECTOR(struct segment) segments;
 	bool is_debug_only; /* Its code was left out; the segments' offsets are then inferred. */
+	struct table *decompressed; /* struct buffer, by section. */
 };
 
 MUST_CHECK struct error *elf_image_open(const char *path, struct elf_image **out);
 /* The same, but a file smaller than `limit` is copied, so that no later write can reach it. */
 MUST_CHECK struct error *elf_image_read(const char *path, uint64_t limit, struct elf_image **out);
+/* NULL if it is not there, or no ELF file. */
+struct elf_image *elf_image_try(const char *path);
 /* Frees `path`, which may be NULL. Returns the file if it is that build, else NULL. */
 struct elf_image *elf_image_with_id(char *path, const struct build_id *id,
 				    const struct fingerprint *fingerprint);
@@ -64,6 +69,29 @@ struct span elf_image_bytes_at(const struct elf_image *image, uint64_t address);
 Elf_Scn *elf_image_section(const struct elf_image *image, const char *name, GElf_Shdr *header);
 /* Its bytes as they are in the file; empty if there is none. */
 struct span elf_image_section_bytes(const struct elf_image *image, const char *name);
+/* As much of that part as the file has. */
+struct span elf_image_part(const struct elf_image *image, uint64_t offset, uint64_t size);
+NEVER_NULL const char *elf_image_section_name(const struct elf_image *image,
+					      const GElf_Shdr *header);
+
+/* The next .debug_ section of that name, compressed or not. `scn` is NULL for the first. */
+Elf_Scn *elf_image_next_debug_section(const struct elf_image *image, const char *name,
+				      Elf_Scn *scn);
+/* Decompressed on first use. Empty if it is damaged, or `scn` is NULL. */
+struct span elf_image_contents(const struct elf_image *image, Elf_Scn *scn);
+/* The name of one that was asked for and could not be decompressed; or NULL. */
+const char *elf_image_damaged_section(const struct elf_image *image);
+
+static inline struct span elf_image_debug_bytes(const struct elf_image *image, const char *name)
+{
+	return elf_image_contents(image, elf_image_next_debug_section(image, name, NULL));
+}
+
+static inline bool elf_image_has_dwarf(const struct elf_image *image)
+{
+	return elf_image_next_debug_section(image, ".debug_info", NULL);
+}
+
 /* True if integers in the file are in the other byte order. */
 bool elf_image_is_swapped(const struct elf_image *image);
 

@@ -1,10 +1,12 @@
 #include "convert/elf/elf_symbols.h"
 
 #include <dwarf.h>
+#include <errno.h>
 #ifdef HAVE_LZMA
 #include <lzma.h>
 #endif
 
+#include "convert/elf/elf_dynamic.h"
 #include "libutil/cursor.h"
 
 #define MAX_MINI_DEBUG_SIZE (256 * MIB)
@@ -14,8 +16,7 @@ struct symbol_section {
 	const struct elf_image *image;
 	Elf_Data *data;
 	Elf_Data *versions; /* Of .dynsym; may be NULL. */
-	size_t names;
-	int count;
+	struct span names;
 };
 
 static bool open_symbols(const struct elf_image *image, uint32_t type, struct symbol_section *out)
@@ -24,20 +25,60 @@ static bool open_symbols(const struct elf_image *image, uint32_t type, struct sy
 	for (Elf_Scn *scn = NULL; (scn = elf_nextscn(image->elf, scn));) {
 		if (!gelf_getshdr(scn, &header) || header.sh_type != type)
 			continue;
+		errno = 0;
 		if (header.sh_flags & SHF_COMPRESSED)
 			elf_compress(scn, 0, 0);
 		Elf_Data *data = elf_getdata(scn, NULL);
-		const size_t size = gelf_fsize(image->elf, ELF_T_SYM, 1, EV_CURRENT);
-		if (!data || !size)
-			return false;
+		exit_if_exhausted(errno);
 		Elf_Scn *versions =
 			type == SHT_DYNSYM ? elf_image_section(image, ".gnu.version", NULL) : NULL;
-		*out = (struct symbol_section){ image, data, elf_getdata(versions, NULL),
-						header.sh_link,
-						(int)MIN(data->d_size / size, INT32_MAX) };
-		return true;
+		*out = (struct symbol_section){
+			image, data, elf_getdata(versions, NULL),
+			elf_image_contents(image, elf_getscn(image->elf, header.sh_link))
+		};
+		return data;
 	}
-	return false;
+	if (type != SHT_DYNSYM || image->is_debug_only)
+		return false;
+	const struct elf_dynamic dynamic = elf_dynamic_find(image);
+	*out = (struct symbol_section){ image, dynamic.symbols, dynamic.versions, dynamic.names };
+	return dynamic.symbols;
+}
+
+/* NULL unless it lies in a table that ends as it should. */
+static const char *name_of(const struct symbol_section *section, const GElf_Sym *symbol)
+{
+	const struct span names = section->names;
+	return symbol->st_name < names.size && !names.data[names.size - 1] ?
+		       (const char *)names.data + symbol->st_name :
+		       NULL;
+}
+
+static void read_files(struct elf_symbols *symbols)
+{
+	symbols->has_files = true;
+	table_init(&symbols->files, sizeof(const char *));
+	struct symbol_section section;
+	if (!symbols->full || !open_symbols(symbols->full, SHT_SYMTAB, &section))
+		return;
+	const char *file = NULL;
+	GElf_Sym symbol;
+	for (int i = 1;
+	     gelf_getsym(section.data, i, &symbol) && GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
+	     i++) {
+		if (GELF_ST_TYPE(symbol.st_info) == STT_FILE)
+			file = name_of(&section, &symbol);
+		else if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && file && *file)
+			*(const char **)table_ensure(&symbols->files, key_number(symbol.st_value)) =
+				file;
+	}
+}
+
+const char *elf_symbols_file(struct elf_symbols *symbols, uint64_t address)
+{
+	if (!symbols->has_files)
+		read_files(symbols);
+	return table_pointer(&symbols->files, key_number(address));
 }
 
 bool elf_symbol_value(const struct elf_image *image, const char *name, uint64_t *value)
@@ -46,8 +87,8 @@ bool elf_symbol_value(const struct elf_image *image, const char *name, uint64_t 
 	if (!open_symbols(image, SHT_SYMTAB, &section))
 		return false;
 	GElf_Sym symbol;
-	for (int i = 0; i < section.count && gelf_getsym(section.data, i, &symbol); i++) {
-		const char *found = elf_strptr(image->elf, section.names, symbol.st_name);
+	for (int i = 0; gelf_getsym(section.data, i, &symbol); i++) {
+		const char *found = name_of(&section, &symbol);
 		if (found && strcmp(found, name) == 0) {
 			*value = symbol.st_value;
 			return true;
@@ -137,8 +178,8 @@ static void add_symbols(struct elf_symbols *symbols, const struct symbol_section
 {
 	const struct elf_image *image = section->image;
 	GElf_Sym symbol;
-	for (int i = 1; i < section->count && gelf_getsym(section->data, i, &symbol); i++) {
-		const char *name = elf_strptr(image->elf, section->names, symbol.st_name);
+	for (int i = 1; gelf_getsym(section->data, i, &symbol); i++) {
+		const char *name = name_of(section, &symbol);
 		uint64_t end = 0;
 		if (!is_code(image, &symbol, name, &end))
 			continue;
@@ -167,6 +208,7 @@ static void add_symbols(struct elf_symbols *symbols, const struct symbol_section
 				   .name = name,
 				   .size = (uint32_t)MIN(size, UINT32_MAX),
 				   .rank = (is_outdated ? SYMBOL_LOCAL : rank_of(&symbol)) & 3U,
+				   .is_outdated = is_outdated,
 				   .size_is_limit = !symbol.st_size });
 	}
 }
@@ -178,6 +220,8 @@ static bool add_table(struct elf_symbols *symbols, const struct elf_image *image
 	if (!image || !open_symbols(image, type, &section))
 		return false;
 	add_symbols(symbols, &section, starts, type == SHT_SYMTAB);
+	if (type == SHT_SYMTAB)
+		symbols->full = image;
 	return true;
 }
 
@@ -187,12 +231,12 @@ static struct elf_image *open_mini_debug(struct elf_symbols *symbols, const stru
 #ifdef HAVE_LZMA
 	(void)symbols;
 	lzma_stream stream = LZMA_STREAM_INIT;
-	if (!packed.size || lzma_stream_decoder(&stream, MAX_MINI_DEBUG_SIZE, 0) != LZMA_OK)
+	if (!packed.size)
 		return NULL;
 	CLEANUP(buffer_deinit) struct buffer bytes = { 0 };
 	stream.next_in = packed.data;
 	stream.avail_in = packed.size;
-	lzma_ret result = LZMA_OK;
+	lzma_ret result = lzma_stream_decoder(&stream, MAX_MINI_DEBUG_SIZE, 0);
 	while (result == LZMA_OK && bytes.size < MAX_MINI_DEBUG_SIZE) {
 		stream.avail_out = 64 * KIB;
 		stream.next_out = buffer_reserve(&bytes, stream.avail_out);
@@ -200,6 +244,8 @@ static struct elf_image *open_mini_debug(struct elf_symbols *symbols, const stru
 		bytes.size = (size_t)stream.total_out;
 	}
 	lzma_end(&stream);
+	if (result == LZMA_MEM_ERROR)
+		out_of_memory();
 	return result == LZMA_STREAM_END ? elf_image_adopt(&bytes) : NULL;
 #else
 	symbols->skipped_mini_debug = packed.size;
@@ -207,15 +253,30 @@ static struct elf_image *open_mini_debug(struct elf_symbols *symbols, const stru
 #endif
 }
 
+static enum linker linker_of(const struct elf_image *image)
+{
+	if (elf_image_section(image, ".note.gnu.gold-version", NULL))
+		return LINKER_GOLD;
+	struct cursor c = cursor_over(elf_image_section_bytes(image, ".comment"), false);
+	while (cursor_left(&c) && !c.overrun) {
+		const char *comment = cursor_string(&c);
+		if (starts_with(comment, "Linker: ") || starts_with(comment, "mold "))
+			return LINKER_LLD_OR_MOLD;
+	}
+	return LINKER_OTHER;
+}
+
 void elf_symbols_load(struct elf_symbols *symbols, const struct elf_image *image,
 		      const struct elf_image *debug)
 {
 	struct function_starts starts = find_function_starts(image);
-	symbols->has_locals = add_table(symbols, debug, SHT_SYMTAB, &starts) ||
-			      add_table(symbols, image, SHT_SYMTAB, &starts);
-	if (!symbols->has_locals) {
+	symbols->linker = linker_of(image);
+	if (!symbols->linker && debug)
+		symbols->linker = linker_of(debug);
+	if (!add_table(symbols, debug, SHT_SYMTAB, &starts) &&
+	    !add_table(symbols, image, SHT_SYMTAB, &starts)) {
 		symbols->mini_debug = open_mini_debug(symbols, image);
-		symbols->has_locals = add_table(symbols, symbols->mini_debug, SHT_SYMTAB, &starts);
+		add_table(symbols, symbols->mini_debug, SHT_SYMTAB, &starts);
 	}
 	add_table(symbols, image, SHT_DYNSYM, &starts);
 	elf_symbols_add_plt(symbols, image);
@@ -227,8 +288,15 @@ const struct symbol *elf_symbols_find(struct elf_symbols *symbols, uint64_t addr
 	return stub ? stub : symtab_find(&symbols->symtab, address);
 }
 
+bool elf_symbols_is_stub(const struct elf_symbols *symbols, const struct symbol *symbol)
+{
+	return (uintptr_t)symbol - (uintptr_t)symbols->stubs.symbols.items <
+	       symbols->stubs.symbols.count * sizeof(*symbol);
+}
+
 void elf_symbols_deinit(struct elf_symbols *symbols)
 {
+	table_deinit(&symbols->files);
 	symtab_deinit(&symbols->stubs);
 	symtab_deinit(&symbols->symtab);
 	VECTOR_FOR_EACH (name, &symbols->made_names)

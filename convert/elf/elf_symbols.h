@@ -8,13 +8,19 @@
 #include "convert/elf/elf_image.h"
 #include "libutil/binary/symtab.h"
 
+/* GNU ld is among the others: it folds no identical code. */
+enum linker { LINKER_OTHER, LINKER_GOLD, LINKER_LLD_OR_MOLD };
+
 /* All zeros is empty. Names point into the images, which must outlive it. */
 struct elf_symbols {
 	struct symtab symtab;
 	struct symtab stubs; /* They outrank the labels that some linkers give them. */
 	VECTOR(char *) made_names;
 	struct elf_image *mini_debug;
-	bool has_locals;	 /* It is not stripped. */
+	const struct elf_image *full; /* The one whose .symtab was read; NULL if it is stripped. */
+	struct table files; /* Names, by the address of a static function; read on first use. */
+	bool has_files;
+	enum linker linker;
 	bool skipped_mini_debug; /* This build cannot read it. */
 };
 
@@ -24,6 +30,11 @@ void elf_symbols_load(struct elf_symbols *symbols, const struct elf_image *image
 void elf_symbols_deinit(struct elf_symbols *symbols);
 /* NULL if no function holds the address. */
 const struct symbol *elf_symbols_find(struct elf_symbols *symbols, uint64_t address);
+
+/* True if the symbol, which was found here, is that of a PLT stub. */
+bool elf_symbols_is_stub(const struct elf_symbols *symbols, const struct symbol *symbol);
+/* The source file of the static function at that address, as the symbols name it; or NULL. */
+const char *elf_symbols_file(struct elf_symbols *symbols, uint64_t address);
 
 /* The value of a symbol of any type in .symtab; false if there is none. */
 bool elf_symbol_value(const struct elf_image *image, const char *name, uint64_t *value);

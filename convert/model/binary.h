@@ -28,6 +28,8 @@ enum file_state {
 	FILE_UNVERIFIED, /* The input has no identity for it, so the file at its path is used. */
 	FILE_MISSING,
 	FILE_UNREADABLE,
+	FILE_FAILED,	   /* Opening or reading it gave `errnum`. */
+	FILE_NOT_ELF,	   /* And the input does not say that it was one. */
 	FILE_DIFFERENT,	   /* Another file has its path now. */
 	FILE_UNIDENTIFIED, /* The recorder could not open it in time. */
 };
@@ -51,6 +53,7 @@ struct binary {
 	uint32_t whole_location; /* For model_whole_binary(); an id plus one. */
 
 	enum file_state state;
+	int errnum;
 	struct build *build; /* Its file, once that is found. */
 	uint64_t checked_at; /* When the unwinder last made sure that the file is unchanged. */
 	bool is_embedded;    /* The file came in the stream. */

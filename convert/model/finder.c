@@ -56,6 +56,20 @@ static bool is_the_file(const struct search *search, const struct elf_image *ima
 	       (is_copy || !changed_since_mapped(search, &image->status));
 }
 
+/* `err` is NULL for an ELF file that is not the right one. */
+static enum file_state why_not(const struct search *search, const struct error *err)
+{
+	if (!err)
+		return FILE_DIFFERENT;
+	if (!err->errnum)
+		return search->id->size || search->binary->has_identity ? FILE_DIFFERENT :
+									  FILE_NOT_ELF;
+	if (err->errnum == ENOENT || err->errnum == ENOTDIR)
+		return FILE_MISSING;
+	search->binary->errnum = err->errnum;
+	return err->errnum == EACCES ? FILE_UNREADABLE : FILE_FAILED;
+}
+
 /* Takes `path`. If it is not the file, says why in `*state`. */
 static struct build *try_path(const struct search *search, char *path, bool is_copy,
 			      enum file_state *state)
@@ -71,10 +85,7 @@ static struct build *try_path(const struct search *search, char *path, bool is_c
 		return build;
 	if (!err)
 		catalog_reject(catalog, build);
-	if (err && err->errnum)
-		*state = err->errnum == EACCES ? FILE_UNREADABLE : FILE_MISSING;
-	else
-		*state = FILE_DIFFERENT;
+	*state = why_not(search, err);
 	return NULL;
 }
 

@@ -14,8 +14,8 @@
 
 struct location {
 	struct binary *binary;
-	uint64_t offset; /* In the file; for what has no file, the run-time address. */
-	uint32_t jit_tag;
+	uint64_t offset;  /* In the file; for what has no file, the run-time address. */
+	uint32_t jit_tag; /* In a file, the choice among folded functions; see build_names.h. */
 };
 
 /* The user data of each process. */

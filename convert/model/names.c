@@ -11,7 +11,8 @@ void names_init(struct names *names, struct model *model, bool with_lines)
 {
 	*names = (struct names){ .model = model, .with_lines = with_lines };
 	table_init(&names->functions, sizeof(struct function));
-	table_init(&names->by_symbol, sizeof(uint32_t));
+	table_init(&names->by_symbol, sizeof(struct definition *));
+	table_init(&names->chosen, sizeof(uint32_t));
 	table_init(&names->frames_of, sizeof(struct frame_slice));
 	table_init(&names->builds, sizeof(struct build *));
 }
@@ -20,6 +21,7 @@ void names_deinit(struct names *names)
 {
 	table_deinit(&names->functions);
 	table_deinit(&names->by_symbol);
+	table_deinit(&names->chosen);
 	table_deinit(&names->frames_of);
 	table_deinit(&names->builds);
 	VECTOR_FREE(&names->function_of);
@@ -27,78 +29,114 @@ void names_deinit(struct names *names)
 	VECTOR_FREE(&names->scratch.list);
 }
 
-/* The choice is made once, so that all of a binary's names come from one file. May be NULL. */
-static struct build *build_of(struct names *names, struct binary *binary)
+/* The choice is made once, so that all of a binary's names come from one file. */
+struct build *names_build_of(struct names *names, struct binary *binary)
 {
-	if (table_insert(&names->builds, key_number(binary->index))) {
-		finder_refresh(binary);
-		table_set_pointer(&names->builds, key_number(binary->index),
-				  finder_build(&names->model->finder, binary));
-	}
-	return table_pointer(&names->builds, key_number(binary->index));
-}
-
-static const char *file_symbol(struct names *names, struct location location, uint64_t *offset)
-{
-	struct build *build = build_of(names, location.binary);
-	uint64_t address;
-	if (!build || !elf_image_address(build->image, location.offset, &address))
+	if (binary->kind != BINARY_FILE)
 		return NULL;
-	const struct symbol *symbol = elf_symbols_find(build_symbols(build), address);
-	if (!symbol)
-		return NULL;
-	*offset = address - symbol->start;
-	return symbol->name;
-}
-
-const char *names_symbol(struct names *names, struct location location, uint64_t *offset)
-{
-	struct model *model = names->model;
-	const struct jit_symbol *generated;
-	switch (location.binary->kind) {
-	case BINARY_FILE:
-		return file_symbol(names, location, offset);
-	case BINARY_KERNEL:
-	case BINARY_MODULE:
-		return kernel_names_find(&model->kernel_names, &model->finder, model->kernel_anchor,
-					 model->kernel, location.binary, location.offset, offset);
-	case BINARY_ANONYMOUS:
-		generated = jits_symbol(&model->jits, location.jit_tag, location.offset);
-		if (!generated)
-			return NULL;
-		*offset = location.offset - generated->start;
-		return generated->name;
-	case BINARY_GENERATED:
-		*offset = location.offset - location.binary->first_mapping.start;
-		return location.binary->name;
-	default:
-		return NULL;
-	}
-}
-
-static struct definitions *definitions_of(struct names *names, struct binary *binary)
-{
-	struct build *build = binary->kind == BINARY_FILE ? build_of(names, binary) : NULL;
-	return build ? &build->definitions :
-		       catalog_fileless(names->model->finder.catalog, binary->name);
-}
-
-/* `raw` may be NULL. Its address stands for it, so that each symbol is looked up once. */
-static uint32_t intern_function(struct names *names, struct binary *binary, const char *raw)
-{
-	const struct key symbol = key_pair(binary->index, (uintptr_t)raw);
-	const uint32_t *known = table_find(&names->by_symbol, symbol);
+	struct build **known = table_find(&names->builds, key_number(binary->index));
 	if (known)
 		return *known;
-	const struct definition *definition =
-		definitions_intern(definitions_of(names, binary), raw ? raw : UNKNOWN_NAME);
-	names->has_mangled |= name_is_mangled(definition->name);
-	const uint32_t id =
-		table_intern(&names->functions, key_pair(binary->index, (uintptr_t)definition));
+	finder_refresh(binary);
+	struct build *build = finder_build(&names->model->finder, binary);
+	table_set_pointer(&names->builds, key_number(binary->index), build);
+	return build;
+}
+
+/* NULL unless the location is an address in a file that is at hand. */
+static struct build *resolve(struct names *names, struct location location, struct code_address *at)
+{
+	struct build *build = names_build_of(names, location.binary);
+	at->choice = location.jit_tag;
+	return build && elf_image_address(build->image, location.offset, &at->address) ? build :
+											 NULL;
+}
+
+/* Two kernels share no addresses, and so no definitions. */
+static struct definitions *fileless_definitions(struct names *names, const struct binary *binary)
+{
+	struct model *model = names->model;
+	const char *release = model->recording->host.release;
+	CLEANUP(freep) char *owner =
+		binary_is_in_kernel(binary) ?
+			must_format(
+				"%s %s %s", binary->name, release ? release : "",
+				build_id_hex(binary_recorded_id(&model->binaries, binary)).text) :
+			NULL;
+	return catalog_fileless(model->finder.catalog, owner ? owner : binary->name);
+}
+
+/* The address of `symbol` stands for it, so that each is looked up once. */
+static const struct definition *define(struct names *names, const struct binary *binary,
+				       const char *symbol, uint64_t address)
+{
+	const struct definition **known =
+		table_ensure(&names->by_symbol, key_pair(binary->index, (uintptr_t)symbol));
+	if (!*known)
+		*known = definitions_intern(
+			fileless_definitions(names, binary),
+			(struct sighting){ .symbol = symbol, .address = address });
+	return *known;
+}
+
+/* An address counts from the kernel's or the module's start, which holds from boot to boot. */
+static struct named_code kernel_code_at(struct names *names, struct location location)
+{
+	struct model *model = names->model;
+	struct named_code code = { 0 };
+	const char *symbol =
+		kernel_names_find(&model->kernel_names, &model->finder, model->kernel_anchor,
+				  model->kernel, location.binary, location.offset, &code.offset);
+	const uint64_t base = location.binary == model->kernel ?
+				      model->kernel_anchor.address :
+				      location.binary->first_mapping.start;
+	if (symbol)
+		code.definition = define(names, location.binary, symbol,
+					 base ? location.offset - code.offset - base : 0);
+	return code;
+}
+
+struct named_code names_code_at(struct names *names, struct location location)
+{
+	const struct binary *binary = location.binary;
+	const struct jit_symbol *generated;
+	struct code_address at;
+	struct build *build;
+	switch (binary->kind) {
+	case BINARY_FILE:
+		build = resolve(names, location, &at);
+		return build ? build_function_at(build, at) : (struct named_code){ 0 };
+	case BINARY_KERNEL:
+	case BINARY_MODULE:
+		return kernel_code_at(names, location);
+	case BINARY_ANONYMOUS:
+		generated = jits_symbol(&names->model->jits, location.jit_tag, location.offset);
+		if (!generated)
+			return (struct named_code){ 0 };
+		return (struct named_code){ .definition = define(names, binary, generated->name, 0),
+					    .offset = location.offset - generated->start };
+	case BINARY_GENERATED:
+		return (struct named_code){ .definition = define(names, binary, binary->name, 0),
+					    .offset =
+						    location.offset - binary->first_mapping.start };
+	default:
+		return (struct named_code){ 0 };
+	}
+}
+
+static uint32_t intern_function(struct names *names, struct binary *binary, struct named_code code)
+{
+	const uint32_t id = table_intern(&names->functions,
+					 key_pair(binary->index, (uintptr_t)code.definition));
 	struct function *function = table_value(&names->functions, id);
-	if (!function->definition)
-		*function = (struct function){ definition, definition->name, raw, binary };
-	*(uint32_t *)table_ensure(&names->by_symbol, symbol) = id;
+	if (function->definition)
+		return id;
+	const struct definition *definition =
+		code.definition ? code.definition : define(names, binary, UNKNOWN_NAME, 0);
+	*function = (struct function){ definition, definition->name,
+				       code.definition ? definition->symbol : NULL, binary,
+				       code.is_folded };
+	names->has_mangled |= name_is_mangled(definition->name);
 	return id;
 }
 
@@ -109,49 +147,50 @@ uint32_t names_function_of(struct names *names, uint32_t location)
 	uint32_t *known = &names->function_of.items[location];
 	if (!*known) {
 		const struct location place = model_location(names->model, location);
-		uint64_t offset;
-		*known = intern_function(names, place.binary, names_symbol(names, place, &offset)) +
-			 1;
+		*known = intern_function(names, place.binary, names_code_at(names, place)) + 1;
 	}
 	return *known - 1;
 }
 
-/* Gives the address to look up in the result, which may be NULL. */
-static struct debug_info *debug_info_for(struct names *names, struct location location,
-					 uint64_t *address)
+uint32_t names_choose(struct names *names, uint32_t location, uint32_t caller)
 {
-	const struct kernel_names *kernel = &names->model->kernel_names;
-	if (location.binary->kind == BINARY_KERNEL && kernel->vmlinux) {
-		*address = location.offset - kernel->vmlinux_shift;
-		return build_debug_info(kernel->vmlinux);
+	if (!names_function(names, names_function_of(names, location))->is_folded)
+		return location;
+	uint32_t *known = table_ensure(&names->chosen, key_pair(location, caller));
+	if (!*known) {
+		struct location place = model_location(names->model, location);
+		struct code_address at, call;
+		struct build *build = resolve(names, place, &at);
+		struct build *calling = resolve(names, model_location(names->model, caller), &call);
+		place.jit_tag = build && calling ?
+					build_choose(build, at.address, calling, call.address) :
+					0;
+		*known = model_location_id(names->model, place) + 1;
 	}
-	struct build *build =
-		location.binary->kind == BINARY_FILE ? build_of(names, location.binary) : NULL;
-	return build && elf_image_address(build->image, location.offset, address) ?
-		       build_debug_info(build) :
-		       NULL;
+	return *known - 1;
 }
 
 static struct frame_slice look_up_frames(struct names *names, uint32_t location)
 {
 	const uint32_t symbol = names_function_of(names, location);
 	const struct location place = model_location(names->model, location);
+	const struct kernel_names *kernel = &names->model->kernel_names;
 	struct frame_slice slice = { (uint32_t)names->frames.count, 1 };
-	uint64_t address;
-	struct debug_info *info = debug_info_for(names, place, &address);
-	if (!info) {
+	struct code_address at = { place.offset - kernel->vmlinux_shift, 0 };
+	struct build *build =
+		place.binary->kind == BINARY_KERNEL ? kernel->vmlinux : resolve(names, place, &at);
+	if (!build) {
 		VECTOR_PUSH(&names->frames, (struct frame_name){ .function = symbol });
 		return slice;
 	}
-	debug_info_frames(info, address, names->with_lines, &names->scratch);
+	build_frames_at(build, at, names->with_lines, &names->scratch);
 	slice.count = (uint32_t)names->scratch.list.count;
-	for (uint32_t i = 0; i < slice.count; i++) {
-		const struct source_frame *frame = &names->scratch.list.items[i];
-		const uint32_t function = i + 1 == slice.count ?
-						  symbol :
-						  intern_function(names, place.binary, frame->name);
+	VECTOR_FOR_EACH (frame, &names->scratch.list) {
+		const struct named_code code = { .definition = frame->definition };
+		const uint32_t function =
+			code.definition ? intern_function(names, place.binary, code) : symbol;
 		VECTOR_PUSH(&names->frames,
-			    (struct frame_name){ function, frame->line, frame->file });
+			    (struct frame_name){ function, frame->at.line, frame->at.file });
 	}
 	return slice;
 }
@@ -162,53 +201,4 @@ struct frame_names names_frames_of(struct names *names, uint32_t location)
 	if (!slice->count)
 		*slice = look_up_frames(names, location);
 	return (struct frame_names){ names->frames.items + slice->first, slice->count };
-}
-
-static const char *explain_file(struct names *names, struct binary *binary)
-{
-	struct build *build = build_of(names, binary);
-	switch (binary->state) {
-	case FILE_MISSING:
-		return "the file is not here; put it under --symfs, or record with "
-		       "--self-contained";
-	case FILE_UNREADABLE:
-		return "this user may not read the file; convert as one who may, or record with "
-		       "--self-contained";
-	case FILE_DIFFERENT:
-		return "the file there now is not the one that ran (rebuilt or replaced); put "
-		       "the old one under --symfs, or record again with the build-id cache on";
-	case FILE_UNIDENTIFIED:
-		return "the recorder could not open it as an ELF file, and saw no build id; "
-		       "record as root, or link it with -Wl,--build-id";
-	default:
-		break;
-	}
-	if (build_symbols(build)->skipped_mini_debug)
-		return "its names are in MiniDebugInfo, and this kprof was built without liblzma";
-	if (build_symbols(build)->has_locals)
-		return "no symbol covers these addresses; give its assembly functions a .size";
-	return "it is stripped; install its debug symbols, or try --debuginfod";
-}
-
-const char *names_explain_missing(struct names *names, struct binary *binary)
-{
-	const struct model *model = names->model;
-	switch (binary->kind) {
-	case BINARY_FILE:
-		return explain_file(names, binary);
-	case BINARY_KERNEL:
-	case BINARY_MODULE:
-		return model->kernel_names.problem ?
-			       model->kernel_names.problem :
-			       "no kernel symbol covers these addresses (BPF programs "
-			       "and trampolines have none)";
-	case BINARY_ANONYMOUS:
-		return "it is generated code that no perf map names; have the runtime "
-		       "write /tmp/perf-PID.map";
-	case BINARY_UNKNOWN:
-		return model->tasks.gap_count ? "mapping records were lost" :
-						"no recorded mapping holds these addresses";
-	default:
-		return "it has no symbols that can be read from here";
-	}
 }

@@ -5,6 +5,7 @@
 #ifndef CONVERT_MODEL_NAMES_H
 #define CONVERT_MODEL_NAMES_H
 
+#include "convert/catalog/build_names.h"
 #include "convert/model/model.h"
 
 /* A definition, as one input has it. All that has no name in a binary is one function. */
@@ -13,6 +14,7 @@ struct function {
 	const char *name;    /* The definition's. */
 	const char *mangled; /* NULL for what has no name. */
 	struct binary *binary;
+	bool is_folded; /* It stands for several, whose identical code is one copy. */
 };
 
 struct frame_name {
@@ -31,20 +33,25 @@ struct names {
 	struct model *model;
 	bool with_lines;
 	struct table functions;	      /* struct function, by binary and definition. */
-	struct table by_symbol;	      /* Function ids, by binary and the address of the raw name. */
+	struct table by_symbol;	      /* Definitions of what has no file, by binary and raw name. */
 	VECTOR(uint32_t) function_of; /* By location; 0 is "not looked up", else the id plus one. */
 	struct table frames_of;	      /* Where in `frames` a location's lie. */
 	VECTOR(struct frame_name) frames;
 	struct table builds; /* Pointers, by the binary's index: what its names come from. */
-	struct source_frames scratch;
+	struct table chosen; /* Location ids plus one, by a location and its caller. */
+	struct code_frames scratch;
 	bool has_mangled; /* Some name could not be demangled by this build. */
 };
 
 void names_init(struct names *names, struct model *model, bool with_lines);
 void names_deinit(struct names *names);
 
-/* The raw name of the symbol that holds the location, and how far into it that is; or NULL. */
-const char *names_symbol(struct names *names, struct location location, uint64_t *offset);
+/* For a location that has no id. */
+struct named_code names_code_at(struct names *names, struct location location);
+
+/* The location, or for folded code that of the function which `caller` calls there, if that is
+ * known. */
+uint32_t names_choose(struct names *names, uint32_t location, uint32_t caller);
 
 uint32_t names_function_of(struct names *names, uint32_t location);
 struct frame_names names_frames_of(struct names *names, uint32_t location);
@@ -55,7 +62,10 @@ static inline const struct function *names_function(const struct names *names, u
 	return table_value(&names->functions, id);
 }
 
-/* Why addresses in a binary have no name, and what to do. */
-NEVER_NULL const char *names_explain_missing(struct names *names, struct binary *binary);
+/* The file that a binary's names come from; NULL if it has none. */
+struct build *names_build_of(struct names *names, struct binary *binary);
+
+/* Why addresses in a binary have no name, and what to do. The caller frees it. */
+NEVER_NULL char *names_explain_missing(struct names *names, struct binary *binary);
 
 #endif

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
-#include "convert/elf/demangle.h"
 #include "convert/output/output.h"
 
 struct dump {
@@ -39,13 +38,11 @@ static void put_start(struct buffer *out, const char *kind, const struct sample_
 static void put_place(struct buffer *out, struct names *names, uint64_t address,
 		      struct location location)
 {
-	uint64_t offset;
-	const char *symbol = names_symbol(names, location, &offset);
-	CLEANUP(freep) char *name = name_demangle(symbol ? symbol : UNKNOWN_NAME);
+	const struct named_code code = names_code_at(names, location);
 	buffer_printf(out, "0x%" PRIx64 " ", address);
-	text_put_printable(out, name);
-	if (symbol)
-		buffer_printf(out, "+0x%" PRIx64, offset);
+	text_put_printable(out, code.definition ? code.definition->name : UNKNOWN_NAME);
+	if (code.definition)
+		buffer_printf(out, "+0x%" PRIx64, code.offset);
 	buffer_put_text(out, " (");
 	text_put_printable(out, location.binary->name);
 	buffer_put_u8(out, ')');

@@ -381,7 +381,7 @@ const struct output flamegraph_output = {
 	.option = "flamegraph",
 	.help = "write a flame graph as SVG",
 	.kind = OUTPUT_FILE,
-	.needs = { .stacks = true, .comm = true },
+	.needs = { .stacks = true, .inlined = true, .comm = true },
 	.shows_one_event = true,
 	.write = write_flamegraph,
 };

@@ -46,7 +46,7 @@ const struct output folded_output = {
 	.option = "folded",
 	.help = "write folded stacks",
 	.kind = OUTPUT_FILE,
-	.needs = { .stacks = true, .comm = true },
+	.needs = { .stacks = true, .inlined = true, .comm = true },
 	.shows_one_event = true,
 	.write = write_folded,
 };

@@ -56,6 +56,7 @@ struct pprof {
 	z_stream gzip;
 	struct buffer plain; /* Top-level fields that wait to be compressed. */
 	struct table strings, functions, locations;
+	struct table titles;   /* Strings, by definition. */
 	struct table mappings; /* struct mapping, by the binary's index. */
 	uint32_t *types;       /* Which value of a sample is an event's, by the event's index. */
 	uint32_t type_count;
@@ -131,6 +132,18 @@ static uint64_t function_id(struct pprof *pprof, const char *name, const char *m
 	return id;
 }
 
+/* pprof takes all functions of one name for one. */
+static const char *title_of(struct pprof *pprof, const struct function *function)
+{
+	const struct definition *definition = function->definition;
+	char **title = table_ensure(&pprof->titles, key_number((uintptr_t)definition));
+	if (!*title) {
+		CLEANUP(freep) char *qualifier = definition_qualifier(definition);
+		*title = qualified_name(function->name, qualifier);
+	}
+	return *title;
+}
+
 static void put_line(struct buffer *location, uint64_t function, uint32_t number)
 {
 	struct buffer line = { 0 };
@@ -166,10 +179,10 @@ static uint64_t location_id(struct pprof *pprof, uint32_t id)
 	     i++) {
 		const struct function *function =
 			names_function(pprof->names, frames.items[i].function);
-		put_line(
-			&location,
-			function_id(pprof, function->name, function->mangled, frames.items[i].file),
-			frames.items[i].line);
+		put_line(&location,
+			 function_id(pprof, title_of(pprof, function), function->mangled,
+				     frames.items[i].file),
+			 frames.items[i].line);
 	}
 	put_nested(&pprof->plain, PROFILE_LOCATION, &location);
 	return (uint64_t)id + 1;
@@ -351,6 +364,7 @@ static void write_pprof(const struct results *results, struct output_job *job)
 	table_init(&pprof.strings, 0);
 	table_init(&pprof.functions, 0);
 	table_init(&pprof.locations, 0);
+	table_init(&pprof.titles, sizeof(char *));
 	table_init(&pprof.mappings, sizeof(struct mapping));
 	pprof.types =
 		must_calloc(pprof.names->model->recording->events.list.count, sizeof(*pprof.types));
@@ -366,6 +380,9 @@ static void write_pprof(const struct results *results, struct output_job *job)
 	table_deinit(&pprof.strings);
 	table_deinit(&pprof.functions);
 	table_deinit(&pprof.locations);
+	for (uint32_t i = 0; i < pprof.titles.count; i++)
+		free(table_pointer_at(&pprof.titles, i));
+	table_deinit(&pprof.titles);
 	table_deinit(&pprof.mappings);
 }
 
@@ -373,7 +390,12 @@ const struct output pprof_output = {
 	.option = "pprof",
 	.help = "write a pprof profile",
 	.kind = OUTPUT_FILE,
-	.needs = { .stacks = true, .lines = true, .comm = true, .pid = true, .tid = true },
+	.needs = { .stacks = true,
+		   .inlined = true,
+		   .lines = true,
+		   .comm = true,
+		   .pid = true,
+		   .tid = true },
 	.is_binary = true,
 	.write = write_pprof,
 };

@@ -8,6 +8,7 @@ void profile_needs_add(struct profile_needs *sum, struct profile_needs more)
 {
 	sum->addresses |= more.addresses || more.stacks || more.lines;
 	sum->stacks |= more.stacks;
+	sum->inlined |= more.inlined;
 	sum->lines |= more.lines;
 	sum->comm |= more.comm;
 	sum->pid |= more.pid;

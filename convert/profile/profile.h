@@ -14,6 +14,7 @@ enum split { SPLIT_NONE, SPLIT_COMM, SPLIT_PID, SPLIT_TID, SPLIT_CPU, SPLIT_TIME
 struct profile_needs {
 	bool addresses; /* Else only the binary is kept. */
 	bool stacks;
+	bool inlined;
 	bool lines;
 	bool comm, pid, tid;
 	enum split by;

@@ -72,7 +72,7 @@ static void note_missing_names(struct report *report, struct names *names)
 	for (const struct nameless *item = list; item < list + count; item++) {
 		if (!table_insert(&told, key_number(item->binary->index)))
 			continue;
-		const char *cause = names_explain_missing(names, item->binary);
+		CLEANUP(freep) char *cause = names_explain_missing(names, item->binary);
 		if ((table_insert(&told, key_text(cause, 0)) || item->share >= 1) &&
 		    explained++ < BINARIES_EXPLAINED) {
 			NOTE(report, "No names for %.1f%% of %s, in %s: %s.",
@@ -114,10 +114,46 @@ static void note_unverified(struct report *report, const struct model *model)
 		     buffer_text(&list), count > BINARIES_EXPLAINED ? " and others" : "");
 }
 
+static void note_missing_pieces(struct report *report, const struct model *model)
+{
+	size_t count = 0;
+	VECTOR_FOR_EACH (binary, &model->binaries.list) {
+		const struct build *build =
+			*binary == model->kernel ? model->kernel_names.vmlinux : (*binary)->build;
+		CLEANUP(freep) char *piece =
+			build && (*binary)->is_hit ? build_missing_piece(build) : NULL;
+		if (piece && count++ < BINARIES_EXPLAINED)
+			NOTE(report, "Inlined functions or lines are missing in %s: %s.",
+			     (*binary)->name, piece);
+	}
+	if (count > BINARIES_EXPLAINED)
+		NOTE(report, "Part of the debug information of %zu more binar%s is missing.",
+		     count - BINARIES_EXPLAINED, count == BINARIES_EXPLAINED + 1 ? "y" : "ies");
+}
+
+static void note_folded(struct report *report, struct names *names)
+{
+	uint64_t samples = 0;
+	for (uint32_t i = 0; i < report->profile->buckets.count; i++) {
+		const struct bucket bucket = profile_bucket(report->profile, i);
+		if (names_function(names, names_function_of(names, bucket.stack.leaf))->is_folded)
+			samples += bucket.weight.samples;
+	}
+	if (percent(samples, report->samples) >= 1)
+		NOTE(report,
+		     "%.1f%% of the samples are in code that several identical functions share, so "
+		     "it is named a | b and has no lines. To tell them apart, build and record "
+		     "with -g and convert with -l, or link without --icf.",
+		     percent(samples, report->samples));
+}
+
 void note_names(struct report *report, struct names *names)
 {
 	note_missing_names(report, names);
 	note_unverified(report, names->model);
+	note_folded(report, names);
+	if (report->profile->needs.inlined || report->profile->needs.lines)
+		note_missing_pieces(report, names->model);
 }
 
 static uint64_t truncated_in_generated_code(const struct profile *profile)
@@ -174,13 +210,21 @@ void note_runtimes(struct report *report, const struct model *model)
 	}
 }
 
-/* No build flag gives lines to the kernel's code, or to generated code. */
+/* No build flag gives lines to the kernel's code or to generated code, and other notes have the
+ * rest. */
+static bool lacks_debug_info(const struct row *row)
+{
+	const struct build *build = row->binary->build;
+	CLEANUP(freep) char *piece = build ? build_missing_piece(build) : NULL;
+	return build && !piece && !strstr(row->function, OWNER_SEPARATOR);
+}
+
 void note_lines(struct report *report)
 {
 	VECTOR_FOR_EACH (event, &report->events) {
 		struct weight unplaced = { 0 };
 		VECTOR_FOR_EACH (row, &event->lines.list) {
-			if (!row->file && row->binary->kind == BINARY_FILE)
+			if (!row->file && lacks_debug_info(row))
 				weight_add(&unplaced, row->self);
 		}
 		const double share = weight_share(unplaced, event->all.weight);
@@ -188,7 +232,7 @@ void note_lines(struct report *report)
 			continue;
 		NOTE(report,
 		     "No source line for %.1f%% of %s; build with -g (for Rust, debug = "
-		     "\"line-tables-only\"), or install the debug symbols.",
+		     "1), or install the debug symbols.",
 		     share, samples_of(report, event->event));
 		return;
 	}

@@ -1,5 +1,7 @@
 #include "convert/report/report.h"
 
+#include "convert/report/naming.h"
+
 enum row_kind { ROW_BINARY, ROW_FUNCTION, ROW_LINE, ROW_PYTHON, ROW_WAIT };
 
 #define WHOLE_EVENT 0
@@ -28,6 +30,17 @@ double weight_share(struct weight part, struct weight whole)
 bool weight_is_exact(const struct event *event, struct weight weight)
 {
 	return event_is_waits(event) || (weight.period == weight.samples && !event->attr.freq);
+}
+
+char *row_qualifier(const struct row *row)
+{
+	return row->definition ? definition_qualifier(row->definition) : NULL;
+}
+
+char *row_function(const struct row *row)
+{
+	CLEANUP(freep) char *qualifier = row_qualifier(row);
+	return row->function ? qualified_name(row->function, qualifier) : NULL;
 }
 
 char *row_title(const char *call, const char *function, const char *binary)
@@ -59,7 +72,9 @@ static struct row *function_row(struct builder *builder, struct rows *rows, stru
 {
 	const struct function *function = names_function(builder->names, id);
 	return row_for(builder, rows, place, kind, id,
-		       (struct row){ .binary = function->binary, .function = function->name });
+		       (struct row){ .binary = function->binary,
+				     .function = function->name,
+				     .definition = function->definition });
 }
 
 static struct binary *binary_at(const struct builder *builder, struct profile_stack stack)
@@ -104,6 +119,7 @@ static void rank_wait(struct builder *builder, struct ranking *ranking, struct p
 	const struct row fresh = {
 		.binary = names_function(names, caller)->binary,
 		.function = has_caller ? names_function(names, caller)->name : UNKNOWN_NAME,
+		.definition = has_caller ? names_function(names, caller)->definition : NULL,
 		.call = bucket->stack.kind == STACK_MISSED ? NO_STACK_NAME :
 							     names_function(names, call)->name,
 	};
@@ -168,17 +184,22 @@ static void rank_line(struct builder *builder, struct event_report *event,
 	}
 	const struct frame_name frame = names_frames_of(builder->names, stack.leaf).items[0];
 	const struct function *function = names_function(builder->names, frame.function);
+	/* The instances of a generic function share its lines, and so one row. */
+	const uint64_t owner =
+		frame.file ? key_text(function->name, function->binary->index).low : frame.function;
 	const uint64_t subject =
-		key_text(frame.file ? frame.file : "", (uint64_t)frame.function << 32 | frame.line)
-			.low;
+		key_text(frame.file ? frame.file : "", owner ^ (uint64_t)frame.line << 32).low;
 	const struct row fresh = { .binary = function->binary,
 				   .function = function->name,
+				   .definition = function->definition,
 				   .file = frame.file,
 				   .line = frame.line };
-	weight_add(&row_for(builder, &event->lines, (struct place){ bucket->event, WHOLE_EVENT },
-			    ROW_LINE, subject, fresh)
-			    ->self,
-		   bucket->weight);
+	struct row *row =
+		row_for(builder, &event->lines, (struct place){ bucket->event, WHOLE_EVENT },
+			ROW_LINE, subject, fresh);
+	weight_add(&row->self, bucket->weight);
+	if (row->definition != function->definition)
+		row->definition = NULL;
 }
 
 static uint32_t group_for(struct builder *builder, struct event_report *event,
@@ -244,6 +265,8 @@ static int compare_rows(const void *left, const void *right)
 		order = compare_text(a->file, b->file);
 	if (!order)
 		order = compare_text(a->call, b->call);
+	if (!order && a->line == b->line && a->definition && b->definition)
+		order = COMPARE(a->definition->address, b->definition->address);
 	return order		  ? order :
 	       a->line != b->line ? COMPARE(a->line, b->line) :
 				    COMPARE(a->binary->index, b->binary->index);
@@ -363,6 +386,7 @@ void report_build(struct report *report, struct profile *profile, struct names *
 	*report = (struct report){ .profile = profile,
 				   .options = options,
 				   .nothing_passed = filter->refused && !filter->passed };
+	name_profile(profile, names);
 	VECTOR_FOR_EACH (event, &profile->model->recording->events.list)
 		VECTOR_PUSH(
 			&report->events,

@@ -11,8 +11,9 @@
 /* A binary, a function, a source line, or a place that waits. */
 struct row {
 	struct binary *binary;
-	const char *function; /* NULL in a binary's row. */
-	const char *file;     /* NULL unless it is a line's row and the line is known. */
+	const char *function;		     /* NULL in a binary's row. */
+	const struct definition *definition; /* The function's, if the row is of one alone. */
+	const char *file; /* NULL unless it is a line's row and the line is known. */
 	uint32_t line;
 	const char *call; /* In a wait's row: what the function called, and blocked in. */
 	struct weight self;
@@ -75,6 +76,11 @@ void report_deinit(struct report *report);
 void report_add_notes(struct report *report, struct names *names, const struct filter *filter);
 /* To standard error, for an output that has no place for them. */
 void report_log_notes(const struct report *report);
+
+/* For the caller to free: what tells the row's function from its namesakes, or NULL; and the two
+ * joined. */
+char *row_qualifier(const struct row *row);
+char *row_function(const struct row *row);
 
 /* How a table with one column for them names a row; only `binary` is needed. The caller frees. */
 NEVER_NULL char *row_title(const char *call, const char *function, const char *binary);

@@ -1,12 +1,13 @@
 #include "libutil/binary/symtab.h"
 
-#define MAX_OUTER_DISTANCE ((1U << 29) - 1)
+#define MAX_OUTER_DISTANCE ((1U << 28) - 1)
 #define DIGIT_BITS 9
 #define DIGIT_MASK ((1U << DIGIT_BITS) - 1)
 
 void symtab_deinit(struct symtab *symtab)
 {
 	VECTOR_FREE(&symtab->symbols);
+	VECTOR_FREE(&symtab->aliases);
 	symtab->sorted_count = 0;
 }
 
@@ -16,18 +17,19 @@ void symtab_add(struct symtab *symtab, struct symbol symbol)
 		VECTOR_PUSH(&symtab->symbols, symbol);
 }
 
-/* Libraries hide inner names behind underscores; those of C++ and the vdso are no such sign. */
-static size_t underscores(const char *name)
+size_t symbol_underscores(const char *name)
 {
 	/* glibc puts this before a name to make a still more inner one. */
 	if (starts_with(name, "__GI_"))
 		return strlen("__GI_") + strspn(name + strlen("__GI_"), "_");
-	return starts_with(name, "_Z") || starts_with(name, "__vdso_") ? 0 : strspn(name, "_");
+	return starts_with(name, "_Z") || starts_with(name, "_R") || starts_with(name, "__vdso_") ?
+		       0 :
+		       strspn(name, "_");
 }
 
 static int compare_names(const struct symbol *a, const struct symbol *b)
 {
-	int order = COMPARE(underscores(a->name), underscores(b->name));
+	int order = COMPARE(symbol_underscores(a->name), symbol_underscores(b->name));
 	if (!order)
 		order = COMPARE((int)a->rank, (int)b->rank);
 	if (!order)
@@ -98,6 +100,14 @@ static void sort_symbols(struct symbol *symbols, size_t count)
 	}
 }
 
+/* Two tables may list one symbol; but two static functions may share a name, and their code. */
+static void keep_alias(struct symtab *symtab, const struct symbol *best, struct symbol symbol)
+{
+	const bool are_static = symbol.rank == SYMBOL_LOCAL && best->rank == SYMBOL_LOCAL;
+	if (!symbol.size_is_limit && (are_static || strcmp(symbol.name, best->name) != 0))
+		VECTOR_PUSH(&symtab->aliases, symbol);
+}
+
 void symtab_arrange(struct symtab *symtab)
 {
 	struct symbol *symbols = symtab->symbols.items;
@@ -109,8 +119,10 @@ void symtab_arrange(struct symtab *symtab)
 		if (kept) {
 			struct symbol *last = &symbols[kept - 1];
 			if (last->start == symbol.start &&
-			    (symbol.size_is_limit || symbol.size == last->size))
+			    (symbol.size_is_limit || symbol.size == last->size)) {
+				keep_alias(symtab, last, symbol);
 				continue;
+			}
 			if (last->size_is_limit && holds(last, symbol.start))
 				last->size = (uint32_t)(symbol.start - last->start);
 			const struct symbol *outer = enclosing(last, symbol.start);
@@ -138,4 +150,25 @@ const struct symbol *symtab_find(struct symtab *symtab, uint64_t address)
 	for (; left > 1; left -= left / 2)
 		found += found[left / 2].start <= address ? left / 2 : 0;
 	return enclosing(found, address);
+}
+
+const struct symbol *symtab_aliases(const struct symtab *symtab, const struct symbol *symbol,
+				    size_t *count)
+{
+	const struct symbol *aliases = symtab->aliases.items;
+	size_t first = 0;
+	for (size_t high = symtab->aliases.count; first < high;) {
+		const size_t middle = first + (high - first) / 2;
+		if (aliases[middle].start < symbol->start ||
+		    (aliases[middle].start == symbol->start && aliases[middle].size > symbol->size))
+			first = middle + 1;
+		else
+			high = middle;
+	}
+	for (*count = 0; first + *count < symtab->aliases.count; ++*count) {
+		if (aliases[first + *count].start != symbol->start ||
+		    aliases[first + *count].size != symbol->size)
+			break;
+	}
+	return *count ? aliases + first : NULL;
 }

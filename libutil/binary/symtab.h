@@ -16,12 +16,14 @@ struct symbol {
 	uint32_t size;
 	uint32_t rank : 2;
 	uint32_t size_is_limit : 1; /* The size is unknown: it ends there, or at the next symbol. */
-	uint32_t outer : 29;	    /* How far back the symbol that encloses this one is, or 0. */
+	uint32_t is_outdated : 1;   /* It is a version that is kept for old programs. */
+	uint32_t outer : 28;	    /* How far back the symbol that encloses this one is, or 0. */
 };
 
 struct symtab {
 	VECTOR(struct symbol) symbols;
 	size_t sorted_count;
+	VECTOR(struct symbol) aliases; /* The names that did not win, by address. */
 };
 
 void symtab_deinit(struct symtab *symtab);
@@ -30,5 +32,12 @@ void symtab_add(struct symtab *symtab, struct symbol symbol);
 void symtab_arrange(struct symtab *symtab);
 /* NULL if no symbol holds the address. The pointer is valid until the next symtab_add(). */
 const struct symbol *symtab_find(struct symtab *symtab, uint64_t address);
+/* The other names of a symbol that was found, the best first, if the table was filled at once. */
+const struct symbol *symtab_aliases(const struct symtab *symtab, const struct symbol *symbol,
+				    size_t *count);
+
+/* Libraries hide inner names behind underscores; those of C++, Rust and the vdso are no such sign.
+ */
+size_t symbol_underscores(const char *name);
 
 #endif

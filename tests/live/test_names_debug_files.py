@@ -6,7 +6,7 @@ import shutil
 import threading
 
 import recorded
-from harness import need_feature
+from harness import TESTS, need_feature
 from naming import NO_CACHE, NO_ID, NamesCase, named
 
 
@@ -59,7 +59,7 @@ class DebugFiles(NamesCase):
                 self.assert_stripped(self.names("app", "--symfs", "root"))
 
     def test_compressed_sections(self):
-        for style in ("zlib-gabi", "zlib-gnu"):
+        for style in ("zlib-gabi", "zlib-gnu", "zstd"):
             with self.subTest(style):
                 self.split("hot_one")
                 self.run_app()
@@ -67,14 +67,65 @@ class DebugFiles(NamesCase):
                 self.place("app.debug", self.by_id())
                 self.assert_inlined("--symfs", "root")
 
+    def notes(self):
+        return " ".join(self.report("--folded", "out.folded")["notes"])
+
     def test_dwz(self):
-        for name, hot in (("app", "hot_one"), ("other", "hot_other")):
-            self.install(named(hot, "-g"), name)
-        self.tool("dwz", "-m", "common", "-M", "common", "app", "other")
+        for form in ((), ("--dwarf-5",)):
+            with self.subTest(form):
+                (self.dir / "bin").mkdir(exist_ok=True)
+                for name, hot in (("bin/app", "hot_one"), ("bin/other", "hot_other")):
+                    self.install(named(hot, "-g"), name)
+                self.tool("dwz", *form, "-m", "common", "-r", "bin/app", "bin/other")
+                # The cache's copy of the program is not beside the shared file.
+                self.sample("--", "bin/app", "spin")
+                self.assert_inlined()
+                self.assertNotIn("dwz", self.notes())
+                self.install(named("hot_other", "-g"), "common")
+                self.assertEqual(self.folded().most_common(1)[0][0][-1], "hot_one")
+                self.assertIn("../common, which dwz", self.notes())
+
+    def test_split_dwarf(self):
+        source = TESTS / "workloads/named.c"
+        for cc, version, packer in (("gcc", 4, "dwp"), ("gcc", 5, None), ("clang", 4, "llvm-dwp"),
+                                    ("clang", 5, "llvm-dwp")):
+            with self.subTest(cc=cc, version=version):
+                (self.dir / "obj").mkdir(exist_ok=True)
+                flags = ("-O2", "-D_GNU_SOURCE", f"-gdwarf-{version}", "-gsplit-dwarf",
+                         f"-fdebug-prefix-map={self.dir}=.")
+                self.tool(cc, *flags, "-DHOT=hot_other", "-c", source, "-o", "obj/other.o")
+                self.tool(cc, *flags, "-DHOT=hot_one", "-c", source, "-o", "obj/app.o")
+                self.tool(cc, "-pthread", "obj/app.o", "-o", "app")
+                self.sample("--", "./app", "spin")
+                self.assert_inlined(self.dir / "session.dat", "--no-perf-data", cwd="/")
+                if packer:
+                    self.tool(packer, "-o", "packed", "obj/app.dwo")
+                self.place("obj/other.dwo", "obj/app.dwo")
+                self.assertEqual(self.folded().most_common(1)[0][0][-1], "hot_one")
+                self.assertIn("obj/app.dwo is missing or of another build", self.notes())
+                if packer:
+                    package = self.place("packed", "app.dwp")
+                    self.assert_inlined()
+                    os.unlink(package)
+
+    def test_a_missing_debug_file_is_named(self):
+        self.split("hot_one")
+        self.tool("objcopy", "--add-gnu-debuglink=app.debug", "app")
         self.run_app()
-        self.assert_inlined()
-        self.install(named("hot_other", "-g"), "common")
-        self.assertEqual(self.folded().most_common(1)[0][0][-1], "hot_one")
+        os.unlink(self.dir / "app.debug")
+        self.assertIn("its debug file app.debug is missing", self.notes())
+
+    def test_no_section_headers(self):
+        for style in ("gnu", "sysv"):
+            with self.subTest(style):
+                self.install(named("hot_one", "-rdynamic", f"-Wl,--hash-style={style}"))
+                image = bytearray((self.dir / "app").read_bytes())
+                image[0x28:0x30] = bytes(8)  # e_shoff
+                image[0x3C:0x40] = bytes(4)  # e_shnum and e_shstrndx
+                (self.dir / "app").write_bytes(image)
+                self.sample(NO_CACHE, "-g", "--", "./app", "spin")
+                stack = self.folded().most_common(1)[0][0]
+                self.assertEqual((stack[1], stack[-1]), ("_start", "hot_one"))
 
     def test_mini_debug_info(self):
         need_feature("HAVE_LZMA")

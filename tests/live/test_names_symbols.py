@@ -1,12 +1,11 @@
 """From an address to a name: linkers, symbol tables, stubs, demangling and the vdso."""
 
 import itertools
-import os
 import platform
 import re
 
 import recorded
-from harness import TESTS, need_feature, need_tool, program, workload
+from harness import TESTS, need_feature, program, workload
 from naming import NO_CACHE, SHARED, UNKNOWN, NamesCase, named
 
 LINKERS = ("bfd", "gold", "lld", "mold")
@@ -128,12 +127,7 @@ class Symbols(NamesCase):
     def check_rust(self, flags, prefix, name):
         need_feature("HAVE_LIBIBERTY")
         source = TESTS / "workloads/named_rust.rs"
-        # rustup finds its compilers through the real home.
-        env = {"HOME": os.environ.get("HOME", "/"), "RUSTC_BOOTSTRAP": "1"}
-        need_tool("rustc")
-        if self.run_command("rustc", "--version", env=env, status=None).returncode:
-            self.skipTest("rustup has no compiler for this user")
-        self.tool("rustc", "-O", *flags, source, "-o", "app", env=env)
+        self.rustc("-O", *flags, source, "-o", "app")
         self.assertRegex(self.tool("nm", "app"), rf" {prefix}\w*4Grid4fill")
         self.sample("--", "./app")
         self.assert_hot(self.names("app"), name)

@@ -13,21 +13,21 @@ static void test_any_order_gives_the_same_names(void **state)
 {
 	(void)state;
 	struct symbol symbols[] = {
-		{ 0x100, "__libc_read", 0x10, SYMBOL_GLOBAL, false, 0 },
-		{ 0x100, "read64", 0x10, SYMBOL_WEAK, false, 0 },
-		{ 0x100, "read", 0x10, SYMBOL_WEAK, false, 0 },
-		{ 0x100, "r", 0x100, SYMBOL_GLOBAL, true, 0 },
-		{ 0x200, "outer", 0x80, SYMBOL_GLOBAL, false, 0 },
-		{ 0x210, "inner", 0x10, SYMBOL_LOCAL, false, 0 },
-		{ 0x230, "label", 0x100, SYMBOL_LABEL, true, 0 },
-		{ 0x300, "sizeless", 0x100, SYMBOL_GLOBAL, true, 0 },
-		{ 0x300, "sizeless", 1, SYMBOL_GLOBAL, true, 0 },
-		{ 0x340, "next", 0x10, SYMBOL_LOCAL, false, 0 },
-		{ 0x500, "time", 0x10, SYMBOL_WEAK, false, 0 },
-		{ 0x500, "__vdso_time", 0x10, SYMBOL_GLOBAL, false, 0 },
-		{ 0x600, "__GI_____inner", 0x10, SYMBOL_LOCAL, false, 0 },
-		{ 0x600, "____inner", 0x10, SYMBOL_LOCAL, false, 0 },
-		{ UINT64_MAX - 0xf, "last", 0x10, SYMBOL_GLOBAL, false, 0 },
+		{ 0x100, "__libc_read", 0x10, SYMBOL_GLOBAL, false, false, 0 },
+		{ 0x100, "read64", 0x10, SYMBOL_WEAK, false, false, 0 },
+		{ 0x100, "read", 0x10, SYMBOL_WEAK, false, false, 0 },
+		{ 0x100, "r", 0x100, SYMBOL_GLOBAL, true, false, 0 },
+		{ 0x200, "outer", 0x80, SYMBOL_GLOBAL, false, false, 0 },
+		{ 0x210, "inner", 0x10, SYMBOL_LOCAL, false, false, 0 },
+		{ 0x230, "label", 0x100, SYMBOL_LABEL, true, false, 0 },
+		{ 0x300, "sizeless", 0x100, SYMBOL_GLOBAL, true, false, 0 },
+		{ 0x300, "sizeless", 1, SYMBOL_GLOBAL, true, false, 0 },
+		{ 0x340, "next", 0x10, SYMBOL_LOCAL, false, false, 0 },
+		{ 0x500, "time", 0x10, SYMBOL_WEAK, false, false, 0 },
+		{ 0x500, "__vdso_time", 0x10, SYMBOL_GLOBAL, false, false, 0 },
+		{ 0x600, "__GI_____inner", 0x10, SYMBOL_LOCAL, false, false, 0 },
+		{ 0x600, "____inner", 0x10, SYMBOL_LOCAL, false, false, 0 },
+		{ UINT64_MAX - 0xf, "last", 0x10, SYMBOL_GLOBAL, false, false, 0 },
 	};
 	static const struct {
 		uint64_t address;

@@ -73,10 +73,17 @@ static void put_weight(struct json *json, struct weight weight)
 	put_number(json, "period", weight.period);
 }
 
+static void put_qualifier(struct json *json, const struct row *row)
+{
+	CLEANUP(freep) char *qualifier = row_qualifier(row);
+	put_text(json, "qualifier", qualifier);
+}
+
 static void put_function(struct json *json, const struct row *row, bool with_binary)
 {
 	begin(json, NULL, '{');
 	put_text(json, "name", row->function);
+	put_qualifier(json, row);
 	if (row->call)
 		put_text(json, "call", row->call);
 	if (with_binary)
@@ -146,6 +153,7 @@ static void put_lines(struct json *json, const struct rows *rows)
 		put_text(json, "file", row->file);
 		put_id(json, "line", row->file ? row->line : UINT32_MAX);
 		put_text(json, "function", row->function);
+		put_qualifier(json, row);
 		put_text(json, "binary", row->binary->name);
 		put_weight(json, row->self);
 		end(json, '}');

@@ -44,6 +44,12 @@ static size_t *namesake_count(struct table *counts, const struct row *row)
 	return table_ensure(counts, key_text(row->binary->name, 0));
 }
 
+static void add_function(struct text_table *table, const struct row *row)
+{
+	CLEANUP(freep) char *function = row_function(row);
+	text_table_cell(table, "%s", function);
+}
+
 static void add_binary_name(struct text_table *table, const struct row *row, bool has_namesake)
 {
 	const struct build_id *id = &row->binary->mark.build_id;
@@ -94,7 +100,8 @@ static void write_waits(const struct summary *summary, const struct event_report
 	text_table_init(&table, 3, HEADINGS("share", "waits", "blocked", "in", "called by"));
 	for (size_t i = 0; i < shown; i++) {
 		const struct row *row = &rows->list.items[i];
-		CLEANUP(freep) char *caller = row_title(NULL, row->function, row->binary->name);
+		CLEANUP(freep) char *function = row_function(row);
+		CLEANUP(freep) char *caller = row_title(NULL, function, row->binary->name);
 		add_weight(&table, row->self, event->all.weight);
 		text_table_cell(&table, "%s", text_duration(row->self.period).text);
 		text_table_cell(&table, "%s", row->call);
@@ -133,7 +140,7 @@ static void write_waiters(const struct summary *summary, const struct event_repo
 		const struct row *row = &rows.list.items[i];
 		add_weight(&table, row->total, event->all.weight);
 		text_table_cell(&table, "%s", text_duration(row->total.period).text);
-		text_table_cell(&table, "%s", row->function);
+		add_function(&table, row);
 		text_table_cell(&table, "%s", basename(row->binary->name));
 	}
 	if (rows.list.count > summary->top) {
@@ -171,7 +178,7 @@ static void write_functions(const struct summary *summary, const struct event_re
 			text_table_cell(&table, "%s", "");
 		text_table_cell(&table, "%" PRIu64, self.samples);
 		if (i < shown) {
-			text_table_cell(&table, "%s", row->function);
+			add_function(&table, row);
 			text_table_cell(&table, "%s", basename(row->binary->name));
 		} else {
 			text_table_cell(&table, "(%zu more)", rows->list.count - shown);
@@ -194,7 +201,7 @@ static void write_lines(const struct summary *summary, const struct event_report
 			text_table_cell(&table, "%s:%" PRIu32, row->file, row->line);
 		else
 			text_table_cell(&table, "(no line, in %s)", basename(row->binary->name));
-		text_table_cell(&table, "%s", row->function);
+		add_function(&table, row);
 	}
 	add_rest(&table, self_from(rows, shown), event->all.weight, rows->list.count - shown);
 	text_table_finish(&table, &summary->terminal);
@@ -236,8 +243,9 @@ static void add_hottest(struct text_table *table, const struct ranking *ranking)
 				ranking->functions.list.count ? ranking->functions.list.items :
 								ranking->binaries.list.items;
 	if (row) {
+		CLEANUP(freep) char *function = row_function(row);
 		CLEANUP(freep) char *title =
-			row_title(row->call, row->function, basename(row->binary->name));
+			row_title(row->call, function, basename(row->binary->name));
 		text_table_cell(table, "%s (%.0f%%)", title,
 				weight_share(row->self, ranking->weight));
 	}

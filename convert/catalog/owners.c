@@ -1,0 +1,198 @@
+#include "convert/catalog/owners.h"
+
+#include <dwarf.h>
+
+#include "convert/dwarf/die_names.h"
+#include "convert/elf/demangle.h"
+
+#define OWNERS_SHOWN 3
+
+void owners_deinit(struct owners *owners)
+{
+	VECTOR_FOR_EACH (owner, &owners->list)
+		free(owner->symbol);
+	VECTOR_FREE(&owners->list);
+}
+
+struct owner *owners_find(const struct owners *owners, Dwarf_Die *die)
+{
+	struct owner *found = NULL;
+	VECTOR_FOR_EACH (owner, &owners->list) {
+		if (!die_declares(die, owner->symbol))
+			continue;
+		if (found)
+			return NULL;
+		found = owner;
+	}
+	return found;
+}
+
+struct inquiry {
+	struct build *build;
+	const struct symbol *best; /* By its spelling and binding alone. */
+	const struct symbol *aliases;
+	size_t alias_count;
+	enum linker linker;
+	struct source_function kept; /* The function that DWARF puts at the address. */
+};
+
+/* A library's inner and weak names are many, and not worth reading its DWARF for. */
+static bool is_in_doubt(const struct inquiry *inquiry)
+{
+	if (inquiry->linker == LINKER_GOLD ||
+	    (inquiry->linker != LINKER_OTHER && inquiry->alias_count))
+		return true;
+	CLEANUP(freep) char *own =
+		inquiry->alias_count ? name_signature(inquiry->best->name) : NULL;
+	for (const struct symbol *alias = inquiry->aliases;
+	     alias < inquiry->aliases + inquiry->alias_count; alias++) {
+		if (alias->is_outdated || symbol_underscores(alias->name) ||
+		    (alias->rank == SYMBOL_WEAK && inquiry->best->rank == SYMBOL_WEAK &&
+		     !name_is_mangled(alias->name)))
+			continue;
+		CLEANUP(freep) char *signature = name_signature(alias->name);
+		if (strcmp(own, signature) != 0)
+			return true;
+	}
+	return false;
+}
+
+/* Without DWARF, only what a name looks like can tell a function from an alias. */
+static bool may_be_a_function(const struct inquiry *inquiry, const struct symbol *symbol)
+{
+	if (name_is_mangled(symbol->name))
+		return true;
+	return inquiry->linker != LINKER_OTHER && symbol->rank != SYMBOL_WEAK &&
+	       symbol_underscores(symbol->name) == symbol_underscores(inquiry->best->name);
+}
+
+/* True if the symbol is a function of its own, and no mere alias of the one that was kept. */
+static bool is_folded(const struct inquiry *inquiry, const struct symbol *symbol)
+{
+	Dwarf_Die kept = inquiry->kept.die;
+	if (!inquiry->kept.unit)
+		return may_be_a_function(inquiry, symbol);
+	/* Only C and C++ have aliases, and only these names are sure to be in the DWARF. */
+	if (name_is_mangled(symbol->name) &&
+	    (name_is_rust(symbol->name) || !name_is_unique(symbol->name) ||
+	     !die_mangled_name(&kept)))
+		return true;
+	struct build *build = inquiry->build;
+	return build_codeless_function(build, symbol->name).unit ||
+	       (build->codeless.is_partial && may_be_a_function(inquiry, symbol));
+}
+
+static void add_owner(struct owners *owners, struct table *seen, const char *symbol, bool is_twin)
+{
+	CLEANUP(freep) char *signature = name_signature(symbol);
+	if (table_insert(seen, key_text(signature, 0)) || is_twin)
+		VECTOR_PUSH(&owners->list, (struct owner){ .symbol = must_strdup(symbol) });
+}
+
+static const struct symbol *symbol_at(const struct inquiry *inquiry, size_t index)
+{
+	return index ? &inquiry->aliases[index - 1] : inquiry->best;
+}
+
+/* The symbol that has the name of one of the functions at the address, or NULL. */
+static const struct symbol *symbol_of(const struct inquiry *inquiry, Dwarf_Die *die)
+{
+	for (size_t i = 0; i <= inquiry->alias_count; i++) {
+		if (die_declares(die, symbol_at(inquiry, i)->name))
+			return symbol_at(inquiry, i);
+	}
+	return NULL;
+}
+
+/* gold drops the symbol of a static function that it folds, but leaves its DIE the address. */
+static void add_claimants(const struct inquiry *inquiry, struct owners *owners, struct table *seen)
+{
+	struct source_functions all = { 0 };
+	debug_info_all_functions(inquiry->build->debug_info, inquiry->best->start, &all);
+	for (size_t i = 0; all.list.count > 1 && i < all.list.count; i++) {
+		Dwarf_Die *die = &all.list.items[i].die;
+		const struct symbol *symbol = symbol_of(inquiry, die);
+		CLEANUP(freep) char *name = symbol ? must_strdup(symbol->name) : die_full_name(die);
+		if (name)
+			add_owner(owners, seen, name, false);
+		struct owner *owner = owners_find(owners, die);
+		if (owner && !owner->source.unit)
+			owner->source = all.list.items[i];
+	}
+	VECTOR_FREE(&all.list);
+}
+
+static int compare_owners(const void *left, const void *right)
+{
+	const struct owner *a = left, *b = right;
+	return strcmp(a->symbol, b->symbol);
+}
+
+static struct owners inquire(struct inquiry *inquiry)
+{
+	struct debug_info *info = build_debug_info(inquiry->build);
+	if (info)
+		inquiry->kept = debug_info_function(info, inquiry->best->start);
+	struct owners owners = { 0 };
+	/* An assembler describes every name as a function. */
+	if (inquiry->kept.unit && die_language(&inquiry->kept.die) == DW_LANG_Mips_Assembler)
+		return owners;
+	const struct symbol *own =
+		inquiry->kept.unit ? symbol_of(inquiry, &inquiry->kept.die) : NULL;
+	const struct symbol *shown = inquiry->best;
+	if (own && ((!own->is_outdated &&
+		     symbol_underscores(own->name) == symbol_underscores(shown->name)) ||
+		    is_folded(inquiry, shown)))
+		shown = own;
+	CLEANUP(table_deinit) struct table seen;
+	table_init(&seen, 0);
+	add_owner(&owners, &seen, shown->name, false);
+	for (size_t i = 0; i <= inquiry->alias_count; i++) {
+		const struct symbol *symbol = symbol_at(inquiry, i);
+		if (symbol != shown && (!own || symbol != own) && !symbol->is_outdated &&
+		    is_folded(inquiry, symbol))
+			add_owner(&owners, &seen, symbol->name,
+				  strcmp(symbol->name, shown->name) == 0);
+	}
+	if (own)
+		owners.list.items[0].source = inquiry->kept;
+	if (info && inquiry->linker == LINKER_GOLD)
+		add_claimants(inquiry, &owners, &seen);
+	VECTOR_SORT(&owners.list, compare_owners);
+	return owners;
+}
+
+struct owners owners_of(struct build *build, const struct symbol *symbol)
+{
+	struct elf_symbols *symbols = build_symbols(build);
+	struct inquiry inquiry = { .build = build, .best = symbol, .linker = symbols->linker };
+	inquiry.aliases = symtab_aliases(&symbols->symtab, symbol, &inquiry.alias_count);
+	struct owners owners = { 0 };
+	if (!elf_symbols_is_stub(symbols, symbol) && is_in_doubt(&inquiry))
+		owners = inquire(&inquiry);
+	if (!owners.list.count)
+		VECTOR_PUSH(&owners.list, (struct owner){ .symbol = must_strdup(symbol->name) });
+	return owners;
+}
+
+char *owners_name(const struct owners *owners)
+{
+	char *names[OWNERS_SHOWN];
+	const size_t count = MIN(owners->list.count, OWNERS_SHOWN);
+	bool has_overloads = false;
+	for (size_t i = 0; i < count; i++) {
+		names[i] = name_demangle(owners->list.items[i].symbol);
+		has_overloads |= i && strcmp(names[i], names[i - 1]) == 0;
+	}
+	struct buffer text = { 0 };
+	for (size_t i = 0; i < count; i++) {
+		CLEANUP(freep) char *name = names[i];
+		CLEANUP(freep) char *parameters =
+			has_overloads ? name_parameters(owners->list.items[i].symbol) : NULL;
+		buffer_printf(&text, "%s%s%s", i ? OWNER_SEPARATOR : "", name,
+			      parameters ? parameters : "");
+	}
+	if (owners->list.count > count)
+		buffer_printf(&text, OWNER_SEPARATOR "%zu more", owners->list.count - count);
+	return buffer_text(&text);
+}
