@@ -56,6 +56,14 @@ static inline bool succeeded(struct error *err)
 	return ok;
 }
 
+/* As succeeded(), where a failure is taken to mean "not there"; see exit_if_exhausted(). */
+static inline bool was_read(struct error *err)
+{
+	if (err)
+		exit_if_exhausted(err->errnum);
+	return succeeded(err);
+}
+
 #define TRY(call)                                \
 	do {                                     \
 		struct error *failure_ = (call); \

@@ -10,6 +10,7 @@ libutil_libutil_a_SOURCES = \
 	libutil/spelling.c libutil/spelling.h \
 	libutil/table.c libutil/table.h \
 	libutil/text.c libutil/text.h \
+	libutil/binary/archive.c libutil/binary/archive.h \
 	libutil/binary/build_id.c libutil/binary/build_id.h \
 	libutil/binary/cache.c libutil/binary/cache.h \
 	libutil/binary/fingerprint.c libutil/binary/fingerprint.h \

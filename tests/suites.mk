@@ -30,6 +30,7 @@ script_tests += \
 	tests/live/test_names_functions.py \
 	tests/live/test_names_identity.py \
 	tests/live/test_names_kernel.py \
+	tests/live/test_names_mappings.py \
 	tests/live/test_names_symbols.py \
 	tests/live/test_short_tasks.py \
 	tests/live/test_stacks.py \

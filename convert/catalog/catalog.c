@@ -46,7 +46,7 @@ static struct key file_key(const struct stat *status, const char *path)
 	return key_bytes(facts, sizeof(facts), path_salt(path));
 }
 
-static struct key image_key(const struct elf_image *image, const char *path)
+static struct key contents_key(const struct elf_image *image, const char *path)
 {
 	if (image->path)
 		return file_key(&image->status, path);
@@ -55,6 +55,12 @@ static struct key image_key(const struct elf_image *image, const char *path)
 	return key_bytes(
 		&image->fingerprint, sizeof(image->fingerprint),
 		key_bytes(image->build_id.bytes, image->build_id.size, path_salt(path)).low);
+}
+
+static struct key image_key(const struct elf_image *image, const char *path)
+{
+	const struct key key = contents_key(image, path);
+	return key_pair(key.high, key.low + image->member_start);
 }
 
 static uint64_t copied_size_of(const struct build *build)

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "libutil/binary/archive.h"
 #include "libutil/os/io.h"
 
 #define MAX_SEGMENTS 1024
@@ -78,6 +79,30 @@ struct elf_image *elf_image_map(int fd, uint64_t offset, uint64_t size)
 		return from_memory(data, (size_t)size, true);
 	exit_if_exhausted(errno);
 	return NULL;
+}
+
+struct elf_image *elf_image_map_member(int fd, uint64_t base, uint64_t size, uint64_t offset)
+{
+	const uint64_t start = offset < size ? archive_member_at(fd, base, offset) : 0;
+	CLEANUP(elf_image_destroyp) struct elf_image *image =
+		start ? elf_image_map(fd, base + start, size - start) : NULL;
+	if (!image)
+		return NULL;
+	image->member_start = start;
+	return elf_image_reaches(image, offset) ? TAKE(image) : NULL;
+}
+
+struct elf_image *elf_image_open_member(const char *path, uint64_t offset)
+{
+	struct stat status;
+	CLEANUP(closep) const int fd = io_open_regular(AT_FDCWD, path, 0, &status);
+	struct elf_image *image =
+		fd < 0 ? NULL : elf_image_map_member(fd, 0, (uint64_t)status.st_size, offset);
+	if (image) {
+		image->path = must_strdup(path);
+		image->status = status;
+	}
+	return image;
 }
 
 struct elf_image *elf_image_adopt(struct buffer *bytes)
@@ -182,8 +207,18 @@ bool elf_image_is_intact(const struct elf_image *image)
 	return is_unchanged(then, &now);
 }
 
+bool elf_image_reaches(const struct elf_image *image, uint64_t offset)
+{
+	VECTOR_FOR_EACH (segment, &image->segments) {
+		if (offset - image->member_start < segment->offset + segment->size)
+			return true;
+	}
+	return false;
+}
+
 bool elf_image_address(const struct elf_image *image, uint64_t offset, uint64_t *address)
 {
+	offset -= image->member_start;
 	const struct segment *found = NULL;
 	VECTOR_FOR_EACH (segment, &image->segments) {
 		if (offset - segment->offset < segment->size && (!found || !found->is_code))

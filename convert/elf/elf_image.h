@@ -29,6 +29,7 @@ struct elf_image {
 	bool is_mapped; /* Else the bytes are from malloc(). */
 	char *path;	/* NULL if it has none. */
 	struct stat status;
+	uint64_t member_start; /* Where it starts in the archive that was mapped; else 0. */
 	struct build_id build_id;
 	struct fingerprint fingerprint;
 	VECTOR(struct segment) segments;
@@ -47,6 +48,10 @@ struct elf_image *elf_image_with_id(char *path, const struct build_id *id,
 /* These return NULL if the bytes are no ELF file. The second takes the buffer's contents. */
 struct elf_image *elf_image_map(int fd, uint64_t offset, uint64_t size);
 struct elf_image *elf_image_adopt(struct buffer *bytes);
+/* The ELF file that holds `offset` of an archive, which is `size` bytes of `fd` from `base`; or
+ * NULL. */
+struct elf_image *elf_image_map_member(int fd, uint64_t base, uint64_t size, uint64_t offset);
+struct elf_image *elf_image_open_member(const char *path, uint64_t offset);
 void elf_image_destroy(struct elf_image *image); /* Accepts NULL. */
 
 static inline void elf_image_destroyp(struct elf_image **image)
@@ -60,6 +65,8 @@ bool elf_image_is_build(const struct elf_image *image, const struct build_id *id
 /* False if its file was written to since it was mapped, so that the bytes may be another's. */
 bool elf_image_is_intact(const struct elf_image *image);
 
+/* True if a mapping from that file offset is of one of its segments. */
+bool elf_image_reaches(const struct elf_image *image, uint64_t offset);
 /* False if no segment holds the file offset. */
 bool elf_image_address(const struct elf_image *image, uint64_t offset, uint64_t *address);
 /* The file's bytes from `address` to the end of its segment; empty if there are none. */

@@ -56,6 +56,26 @@ static bool is_the_file(const struct search *search, const struct elf_image *ima
 	       (is_copy || !changed_since_mapped(search, &image->status));
 }
 
+/* Takes `image`, which may be NULL. */
+static struct build *adopt(const struct search *search, struct elf_image *image)
+{
+	return catalog_adopt(search->finder->catalog, image, search->binary->path);
+}
+
+/* What was mapped may lie in an archive, or after the end of another ELF file, which is `outer`. */
+static struct build *try_member(const struct search *search, const char *path, bool is_copy,
+				struct build *outer)
+{
+	const uint64_t offset = search->binary->first_mapping.offset;
+	if (outer && (outer->image->is_debug_only || elf_image_reaches(outer->image, offset)))
+		return outer;
+	CLEANUP(elf_image_destroyp) struct elf_image *member = elf_image_open_member(path, offset);
+	if (!member || (!outer && !is_the_file(search, member, is_copy)))
+		return outer;
+	catalog_release(outer);
+	return adopt(search, TAKE(member));
+}
+
 /* `err` is NULL for an ELF file that is not the right one. */
 static enum file_state why_not(const struct search *search, const struct error *err)
 {
@@ -82,6 +102,8 @@ static struct build *try_path(const struct search *search, char *path, bool is_c
 	CLEANUP(error_destroyp) struct error *err =
 		catalog_open(catalog, owned, search->binary->path, may_change, &build);
 	if (!err && is_the_file(search, build->image, is_copy))
+		return try_member(search, owned, is_copy, build);
+	if (err && !err->errnum && (build = try_member(search, owned, is_copy, NULL)))
 		return build;
 	if (!err)
 		catalog_reject(catalog, build);
@@ -94,12 +116,6 @@ static struct build *try_copy(const struct search *search, char *path)
 {
 	enum file_state ignored;
 	return path ? try_path(search, path, true, &ignored) : NULL;
-}
-
-/* Takes `image`, which may be NULL. */
-static struct build *adopt(const struct search *search, struct elf_image *image)
-{
-	return catalog_adopt(search->finder->catalog, image, search->binary->path);
 }
 
 static const struct embedded_file *embedded_file(const struct finder *finder,
@@ -119,10 +135,18 @@ static struct build *try_embedded(const struct search *search)
 	const struct embedded_file *file = embedded_file(search->finder, search->binary);
 	if (!file)
 		return NULL;
-	CLEANUP(elf_image_destroyp) struct elf_image *image = elf_image_map(
-		search->finder->binaries->recording->spool_fd, file->offset, file->size);
-	if (!image ||
-	    (search->id->size && !elf_image_is_build(image, search->id, search->fingerprint)))
+	const int spool = search->finder->binaries->recording->spool_fd;
+	const uint64_t mapped_from = search->binary->first_mapping.offset;
+	CLEANUP(elf_image_destroyp) struct elf_image *image =
+		elf_image_map(spool, file->offset, file->size);
+	if (search->id->size &&
+	    !(image && elf_image_is_build(image, search->id, search->fingerprint)))
+		return NULL;
+	if (!image || !elf_image_reaches(image, mapped_from)) {
+		elf_image_destroy(image);
+		image = elf_image_map_member(spool, file->offset, file->size, mapped_from);
+	}
+	if (!image)
 		return NULL;
 	search->binary->is_embedded = true;
 	return adopt(search, TAKE(image));
@@ -293,12 +317,13 @@ void finder_cache_embedded(struct finder *finder)
 						 .id = binary->mark.build_id,
 						 .fd = finder->binaries->recording->spool_fd,
 						 .offset = file->offset,
-						 .size = file->size };
+						 .size = file->size,
+						 .is_embedded = true };
 		CLEANUP(error_destroyp) struct error *err = cache_store(cache, &copy);
 		if (err && strcmp(binary->path, VDSO_NAME) != 0)
 			log_note("perf will not find %s: %s", binary->name, err->message);
 		stored |= !err && strcmp(binary->path, VDSO_NAME) != 0;
 	}
 	if (stored)
-		cache_trim(cache, CACHE_DEFAULT_LIMIT);
+		cache_trim_embedded(cache, CACHE_DEFAULT_LIMIT);
 }

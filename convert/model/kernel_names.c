@@ -1,5 +1,7 @@
 #include "convert/model/kernel_names.h"
 
+#include <errno.h>
+
 #include "libutil/binary/cache.h"
 #include "libutil/os/background.h"
 #include "libutil/os/io.h"
@@ -84,13 +86,16 @@ static bool may_be_this_boot(struct finder *finder, const struct build_id *id)
 {
 	const struct recording *recording = finder->binaries->recording;
 	if (recording->identifies_kernel) {
+		errno = 0;
 		CLEANUP(freep) char *boot_id = io_read_value("/proc/sys/kernel/random/boot_id");
+		if (!boot_id)
+			exit_if_exhausted(errno);
 		return boot_id && recording->host.boot_id &&
 		       strcmp(boot_id, recording->host.boot_id) == 0;
 	}
 	CLEANUP(buffer_deinit) struct buffer notes = { 0 };
 	if (!finder_is_this_host(finder) ||
-	    !succeeded(io_read_file("/sys/kernel/notes", MIB, &notes)))
+	    !was_read(io_read_file("/sys/kernel/notes", MIB, &notes)))
 		return false;
 	const struct build_id running = build_id_from_notes(buffer_span(&notes));
 	return !id->size || build_id_matches(id, &running);
@@ -99,7 +104,7 @@ static bool may_be_this_boot(struct finder *finder, const struct build_id *id)
 /* If it cannot be read, there are no lines. */
 static void *load_this_boot(void *kallsyms)
 {
-	succeeded(kallsyms_load(kallsyms, "/proc/kallsyms"));
+	was_read(kallsyms_load(kallsyms, "/proc/kallsyms"));
 	return NULL;
 }
 
@@ -123,6 +128,7 @@ static void load_for_recording(struct kernel_names *names, struct finder *finder
 	const bool is_this_boot = may_be_this_boot(finder, id);
 	if (!join_loader(names) && is_this_boot)
 		load_this_boot(kallsyms);
+	const bool is_unreadable = is_this_boot && !kallsyms->line_count;
 	if (is_this_boot && kallsyms->line_count) {
 		is_hidden = !kallsyms->symtab.symbols.count;
 		const bool has_boot_id = finder->binaries->recording->identifies_kernel;
@@ -135,10 +141,12 @@ static void load_for_recording(struct kernel_names *names, struct finder *finder
 	if (finder->sources->cache && id->size >= 2 && anchor.address) {
 		CLEANUP(freep) char *path =
 			cache_link_path(finder->sources->cache, id, "/kallsyms");
-		if (succeeded(kallsyms_load(kallsyms, path)) && anchor_in(kallsyms, anchor))
+		if (was_read(kallsyms_load(kallsyms, path)) && anchor_in(kallsyms, anchor))
 			return;
 		kallsyms_deinit(kallsyms);
 	}
+	if (!names->problem && is_unreadable)
+		names->problem = "/proc/kallsyms cannot be read here; give --kallsyms or --vmlinux";
 	if (!names->problem)
 		names->problem = is_hidden ?
 					 "the kernel hides its addresses from this user "

@@ -1,5 +1,6 @@
 #include "convert/model/model.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -61,9 +62,11 @@ static void read_perf_map(struct model *model, struct jit_map *map, uint32_t pid
 		must_format("%s/tmp/perf-%" PRIu32 ".map", symfs ? symfs : "", pid);
 	struct stat status;
 	CLEANUP(closep) const int fd = io_open_regular(AT_FDCWD, path, O_NOFOLLOW, &status);
+	if (fd < 0)
+		exit_if_exhausted(errno);
 	CLEANUP(buffer_deinit) struct buffer lines = { 0 };
 	if (fd >= 0 && (geteuid() == 0 || status.st_uid == 0 || status.st_uid == geteuid()) &&
-	    succeeded(io_read_all(fd, path, MAX_PERF_MAP_SIZE, &lines)))
+	    was_read(io_read_all(fd, path, MAX_PERF_MAP_SIZE, &lines)))
 		jits_add_lines(&model->jits, map, buffer_span(&lines), 0);
 }
 

@@ -18,6 +18,8 @@
 #include "libutil/os/owner.h"
 
 #define LEDGER ".kprof"
+/* In the ledger's name for a copy that came out of a recording, after the id. */
+#define EMBEDDED_MARK "-embedded"
 #define LINKS ".build-id"
 
 char *cache_default_folder(void)
@@ -125,10 +127,11 @@ static struct error *copy_bytes(const struct cache_item *item, const struct outf
 	return NULL;
 }
 
-static char *ledger_name(const struct build_id *id, const struct stat *copy)
+static char *ledger_name(const struct build_id *id, const struct stat *copy, bool is_embedded)
 {
 	const struct build_id known_to_perf = build_id_for_perf(id);
-	return must_format("%s-%ju", build_id_hex(&known_to_perf).text, (uintmax_t)copy->st_ino);
+	return must_format("%s%s-%ju", build_id_hex(&known_to_perf).text,
+			   is_embedded ? EMBEDDED_MARK : "", (uintmax_t)copy->st_ino);
 }
 
 /* Makes `folder`/`name` a symlink to `target`, unless it leads somewhere already. */
@@ -160,6 +163,14 @@ static bool is_good_copy(const struct cache_item *item, const struct stat *copy)
 	       (copy->st_nlink == 1 && has_size_and_time(copy, item->size, item->mtime_ns));
 }
 
+/* False if the ledger has no such copy. */
+static bool mark_used(int top, const struct build_id *id, const struct stat *copy, bool is_embedded)
+{
+	CLEANUP(freep) char *listed = ledger_name(id, copy, is_embedded);
+	CLEANUP(closep) const int ledger = open_below(top, LEDGER, false);
+	return ledger >= 0 && utimensat(ledger, listed, NULL, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 static struct error *store(int top, const struct cache_item *item)
 {
 	CLEANUP(freep) char *entry = entry_folder(item->path, &item->id);
@@ -171,9 +182,8 @@ static struct error *store(int top, const struct cache_item *item)
 	struct stat status;
 	bool is_ours = true;
 	if (fstatat(entry_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
-		CLEANUP(freep) char *listed = ledger_name(&item->id, &status);
-		CLEANUP(closep) const int ledger = open_below(top, LEDGER, false);
-		is_ours = ledger >= 0 && utimensat(ledger, listed, NULL, AT_SYMLINK_NOFOLLOW) == 0;
+		is_ours = mark_used(top, &item->id, &status, false) ||
+			  mark_used(top, &item->id, &status, true);
 		if (is_good_copy(item, &status))
 			return link_by_id(top, &item->id, entry);
 	}
@@ -183,7 +193,7 @@ static struct error *store(int top, const struct cache_item *item)
 	TRY(copy_bytes(item, copy));
 	TRY(outfile_publish(copy, false));
 	if (is_ours && fstat(copy->fd, &status) == 0) {
-		CLEANUP(freep) char *listed = ledger_name(&item->id, &status);
+		CLEANUP(freep) char *listed = ledger_name(&item->id, &status, item->is_embedded);
 		CLEANUP(freep) char *target = must_format("../%s/%s", entry, name);
 		TRY(add_link(top, LEDGER, listed, target));
 	}
@@ -266,7 +276,8 @@ static int newest_first(const void *left, const void *right)
 	return COMPARE(b->used_at, a->used_at);
 }
 
-void cache_trim(const char *folder, uint64_t limit)
+/* Only the copies whose names in the ledger hold `mark` count. */
+static void trim(const char *folder, uint64_t limit, const char *mark)
 {
 	CLEANUP(closep) int top = -1;
 	if (!succeeded(outfile_open_folder(folder, &top)))
@@ -280,6 +291,8 @@ void cache_trim(const char *folder, uint64_t limit)
 	VECTOR(struct stored_copy) copies = { 0 };
 	for (const struct dirent *item; (item = readdir(listing));) {
 		struct stored_copy copy;
+		if (!strstr(item->d_name, mark))
+			continue;
 		if (look_up(top, ledger, item->d_name, &copy))
 			VECTOR_PUSH(&copies, copy);
 		else if (*item->d_name != '.')
@@ -296,4 +309,14 @@ void cache_trim(const char *folder, uint64_t limit)
 	}
 	VECTOR_FREE(&copies);
 	closedir(listing);
+}
+
+void cache_trim(const char *folder, uint64_t limit)
+{
+	trim(folder, limit, "");
+}
+
+void cache_trim_embedded(const char *folder, uint64_t limit)
+{
+	trim(folder, limit, EMBEDDED_MARK);
 }

@@ -26,6 +26,7 @@ struct cache_item {
 	uint64_t mtime_ns;
 	/* `fd` is the original: fail if its size or time has changed, and mend a stale copy. */
 	bool is_original;
+	bool is_embedded; /* It comes out of a recording; see cache_trim_embedded(). */
 };
 
 /* Does nothing but mark the entry as used if it is there already. */
@@ -33,6 +34,9 @@ MUST_CHECK struct error *cache_store(const char *folder, const struct cache_item
 
 /* Evicts what we stored, least recently used first, until that takes at most `limit` bytes. */
 void cache_trim(const char *folder, uint64_t limit);
+
+/* The same among the copies that came out of recordings: the rest have their recorder's limit. */
+void cache_trim_embedded(const char *folder, uint64_t limit);
 
 /* These return a path that need not exist, for the caller to free. */
 /* Where cache_store() puts the binary. */

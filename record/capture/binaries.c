@@ -23,6 +23,7 @@ struct held_file {
 	uint64_t version;		/* Of the copy of it that was last mapped. */
 	uint64_t checked_at; /* When the mapping was made whose version we last checked. */
 	char *path;
+	struct file_mark mark;
 	int fd; /* -1 once we have no use for it, or if we may not copy it. */
 	dev_t device;
 	ino_t inode;
@@ -147,6 +148,7 @@ static struct held_file *adopt(struct binaries *binaries, const struct mmap_reco
 		file = must_calloc(1, sizeof(*file));
 		file->fd = -1;
 		file->path = mmap_plain_path(mmap->path);
+		file->mark = mmap->mark;
 		table_set_pointer(&binaries->by_key, key, file);
 	}
 	let_go(binaries, file);
@@ -201,7 +203,8 @@ static void improve_mark(struct file_mark *mark, const struct located *found)
 	/* A file that is rewritten in place keeps its inode, but must not keep its key. */
 	mark->build_id = (struct build_id){ 0 };
 	mark->inode = found->status.st_ino;
-	mark->generation = version_of(&found->status);
+	/* And each library in an archive is a binary of its own. */
+	mark->generation = version_of(&found->status) + found->member_start;
 }
 
 /* True if another build goes by this path and build id, so that this one must go by its inode. */
@@ -252,10 +255,16 @@ struct held_file *binaries_identify(struct binaries *binaries, struct mmap_recor
 	}
 	improve_mark(&mmap->mark, &found);
 	file = adopt(binaries, mmap, &found);
-	if (names_inode)
+	if (names_inode && !found.member_start)
 		*(struct recent *)table_ensure(&binaries->recent, key) =
 			(struct recent){ file, mmap->mark };
 	return file;
+}
+
+void binaries_describe(const struct held_file *file, struct mmap_record *mmap)
+{
+	mmap->path = file->path;
+	mmap->mark = file->mark;
 }
 
 /* True if a converter on this machine would find the file, or its twin, by its path. */

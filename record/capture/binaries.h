@@ -38,6 +38,9 @@ void binaries_deinit(struct binaries *binaries);
 struct held_file *binaries_identify(struct binaries *binaries, struct mmap_record *mmap,
 				    uint64_t mapped_at);
 
+/* Gives a mapping the file's path and mark. */
+void binaries_describe(const struct held_file *file, struct mmap_record *mmap);
+
 /* A process that has the file mapped was sampled. */
 void binaries_want(struct binaries *binaries, struct held_file *file);
 

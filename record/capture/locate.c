@@ -5,8 +5,10 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/capability.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include "libutil/binary/archive.h"
 #include "libutil/os/io.h"
 #include "record/os/proc.h"
 #include "record/os/system.h"
@@ -24,6 +26,17 @@ static bool is_elf(int fd)
 	return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
+static bool holds_elf(const struct mmap_record *mmap, struct located *file)
+{
+	file->member_start = 0;
+	if (is_elf(file->fd))
+		return true;
+	/* A JIT maps its code from such a file, and often. */
+	if (!(mmap->flags & MAP_SHARED) || file->status.st_nlink)
+		file->member_start = archive_member_at(file->fd, 0, mmap->offset);
+	return file->member_start;
+}
+
 /* A program can set mtime back, but not ctime. Unlinking moves ctime too, and does no harm. */
 bool locate_has_changed_since(const struct stat *status, uint64_t time)
 {
@@ -38,7 +51,7 @@ static bool is_the_mapped_file(struct search *search)
 	/* Devices are not compared: btrfs and overlayfs give stat() another one. */
 	if (mark->inode && file->status.st_ino != mark->inode)
 		return false;
-	if (!is_elf(file->fd)) {
+	if (!holds_elf(search->mmap, file)) {
 		search->is_settled = mark->inode != 0;
 		return false;
 	}

@@ -12,9 +12,10 @@ struct located {
 	int fd;
 	struct stat status;
 	struct build_id build_id;
+	uint64_t member_start; /* Where the ELF file starts, if this is an archive that holds it. */
 };
 
-/* `mapped_at` is when the mapping was made, or 0 if /proc shows it right now. Only ELF will do. */
+/* `mapped_at` is when the mapping was made, or 0 if /proc shows it right now. It must hold ELF. */
 bool locate_mapped_file(const char *proc, const struct mmap_record *mmap, uint64_t mapped_at,
 			struct located *out);
 /* True if the file was made or written to after `time`, unless that is 0. */

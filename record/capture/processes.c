@@ -6,13 +6,15 @@
 
 #include "libutil/os/io.h"
 #include "libutil/os/log.h"
+#include "record/capture/moved_code.h"
 #include "record/os/proc.h"
 
 #define SWEEP_INTERVAL (2 * NS_PER_S)
 #define SWEEP_GROWTH 128
 /* The kernel samples a process for a while after its exit record, as it tears it down. */
 #define AFTER_EXIT (100 * NS_PER_MS)
-#define MAX_MAPS_SIZE (256 * MIB)
+/* A JIT may protect its pages again and again where a library once was. */
+#define MAX_VAIN_COMPARISONS 32
 
 /* What we know of a process since its last exec. */
 struct image {
@@ -23,6 +25,7 @@ struct image {
 	bool is_complete; /* All its mappings are known. */
 	bool is_hidden;	  /* We may not read them. */
 	bool is_sampled;
+	uint8_t vain_comparisons;
 };
 
 static struct image *image_of(struct process *process)
@@ -104,21 +107,61 @@ void processes_add_unread(struct processes *processes, uint32_t pid)
 		table_intern(&processes->unread, key_number(pid));
 }
 
-/* `is_live` is false for a mapping that /proc shows. */
-static void put_mapping(struct processes *processes, struct mmap_record *mmap,
+/* `is_live` is false for a mapping that /proc shows. Returns false if it is of no binary. */
+static bool put_mapping(struct processes *processes, struct mmap_record *mmap,
 			const struct sample_id *where, bool is_live)
 {
 	struct round_builder *rounds = processes->rounds;
 	struct held_file *file =
 		binaries_identify(processes->binaries, mmap, is_live ? where->time : 0);
 	mmap_record_put(round_builder_sideband(rounds), mmap, round_builder_layout(rounds), where);
-	const struct image *image =
-		image_of(file ? tasks_map(&processes->tasks, mmap, file, 0) :
-				tasks_thread(&processes->tasks, mmap->pid, mmap->tid)->process);
+	const struct image *image = image_of(
+		file ? tasks_map(&processes->tasks, mmap, file, mmap->offset - mmap->start) :
+		       tasks_thread(&processes->tasks, mmap->pid, mmap->tid)->process);
 	if (file && image->is_sampled)
 		binaries_want(processes->binaries, file);
 	runtimes_mapped(processes->runtimes,
 			&(struct mapped_code){ mmap, where->time, image->born, file != NULL });
+	return file;
+}
+
+struct moved {
+	struct processes *processes;
+	struct sample_id where; /* Of the mapping that holds the copy. */
+};
+
+static void put_moved(void *context, struct mmap_record *mapping)
+{
+	const struct moved *moved = context;
+	struct sample_id where = moved->where;
+	where.time++;
+	put_mapping(moved->processes, mapping, &where, false);
+}
+
+/* A process's maps hold only binaries, so they still tell what lay under any other mapping. */
+static void put_new_mapping(struct processes *processes, struct mmap_record *mmap,
+			    const struct sample_id *where)
+{
+	if (put_mapping(processes, mmap, where, true) || !moved_code_may_be_in(mmap))
+		return;
+	struct process *process = tasks_thread(&processes->tasks, mmap->pid, mmap->tid)->process;
+	const struct moved_code search = { processes->proc, put_moved,
+					   &(struct moved){ processes, *where } };
+	const uint64_t end = range_end(mmap->start, mmap->length);
+	for (uint64_t at = mmap->start;
+	     at < end && image_of(process)->vain_comparisons < MAX_VAIN_COMPARISONS;) {
+		const struct range *under = range_map_next(&process->maps, at);
+		if (!under || under->start >= end)
+			break;
+		struct mmap_record original = *mmap;
+		original.start = MAX(at, under->start);
+		at = MIN(end, under->end);
+		original.length = at - original.start;
+		original.offset = original.start + under->value;
+		binaries_describe(under->owner, &original);
+		image_of(process)->vain_comparisons +=
+			!moved_code_compare(&search, mmap, &original);
+	}
 }
 
 /* What a process that this ends still has to say goes ahead of it. */
@@ -150,7 +193,7 @@ void processes_put(struct processes *processes, struct span record, const struct
 	if (!is_visible(cursor_u32(&body)))
 		return;
 	if (type == PERF_RECORD_MMAP2 && mmap_record_parse(record, &mmap))
-		put_mapping(processes, &mmap, where, true);
+		put_new_mapping(processes, &mmap, where);
 	/* A thread that we attached to twice says twice that it exits. */
 	else if (type == PERF_RECORD_COMM || type == PERF_RECORD_FORK ||
 		 (type == PERF_RECORD_EXIT && !has_exited(processes, where->tid)))
@@ -176,20 +219,27 @@ void processes_put_gap(struct processes *processes, uint64_t from, uint64_t to)
 /* Returns false if the thread has no address space. */
 static bool read_mappings(struct processes *processes, const struct sample_id *where)
 {
-	CLEANUP(freep) char *path = must_format("%s/%u/maps", processes->proc, where->tid);
 	CLEANUP(buffer_deinit) struct buffer text = { 0 };
-	CLEANUP(error_destroyp) struct error *err = io_read_file(path, MAX_MAPS_SIZE, &text);
+	CLEANUP(error_destroyp) struct error *err =
+		proc_read_maps(processes->proc, where->tid, &text);
 	if (err && err->errnum == EACCES)
 		image_of(tasks_thread(&processes->tasks, where->pid, where->tid)->process)
 			->is_hidden = true;
+	bool has_other_code = false;
 	for (char *rest = buffer_text(&text); rest;) {
 		struct mmap_record mmap;
 		if (!proc_parse_code_mapping(strsep(&rest, "\n"), &mmap))
 			continue;
 		mmap.pid = where->pid;
 		mmap.tid = where->tid;
-		put_mapping(processes, &mmap, where, false);
+		if (!put_mapping(processes, &mmap, where, false))
+			has_other_code |=
+				mmap_path_is_anonymous(mmap.path) && moved_code_may_be_in(&mmap);
 	}
+	if (has_other_code)
+		moved_code_scan(&(struct moved_code){ processes->proc, put_moved,
+						      &(struct moved){ processes, *where } },
+				where->pid, where->tid);
 	return text.size > 0;
 }
 

@@ -9,6 +9,8 @@
 
 #include "libutil/os/io.h"
 
+#define MAX_MAPS_SIZE (256 * MIB)
+
 /* As proc_pid_stat(5) numbers them. */
 enum { STAT_STATE = 3, STAT_THREADS = 20, STAT_START = 22, STAT_STACK = 28, STAT_CPU = 39 };
 
@@ -135,15 +137,27 @@ static uint64_t take_number(char **rest, int base)
 	return number;
 }
 
+struct error *proc_read_maps(const char *proc, uint32_t tid, struct buffer *text)
+{
+	CLEANUP(freep) char *path = must_format("%s/%u/maps", proc, tid);
+	return io_read_file(path, MAX_MAPS_SIZE, text);
+}
+
 bool proc_parse_code_mapping(char *line, struct mmap_record *out)
 {
+	return proc_parse_mapping(line, out) && !out->is_data;
+}
+
+bool proc_parse_mapping(char *line, struct mmap_record *out)
+{
 	const char *access = strchr(line, ' ');
-	if (!access || strnlen(access, 6) < 6 || access[3] != 'x')
+	if (!access || strnlen(access, 6) < 6)
 		return false;
 	*out = (struct mmap_record){
 		.cpumode = PERF_RECORD_MISC_USER,
 		.prot = (access[1] == 'r' ? PROT_READ : 0) | (access[2] == 'w' ? PROT_WRITE : 0) |
-			PROT_EXEC,
+			(access[3] == 'x' ? PROT_EXEC : 0),
+		.is_data = access[3] != 'x',
 		.flags = access[4] == 's' ? MAP_SHARED : MAP_PRIVATE,
 	};
 	out->start = take_number(&line, 16);

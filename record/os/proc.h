@@ -50,7 +50,10 @@ bool proc_read_comm(const char *proc, uint32_t pid, uint32_t tid, char comm[COMM
 /* The value of the first line "NAME: value" in `text`, up to the end of the text; or "". */
 const char *proc_field(const char *text, const char *name);
 
-/* Parses a line of a maps file in place; false unless it is of an executable mapping. */
+MUST_CHECK struct error *proc_read_maps(const char *proc, uint32_t tid, struct buffer *text);
+/* Parses a line of a maps file in place. */
+bool proc_parse_mapping(char *line, struct mmap_record *out);
+/* The same, but false unless it is of an executable mapping. */
 bool proc_parse_code_mapping(char *line, struct mmap_record *out);
 
 #endif

@@ -118,6 +118,28 @@ static void test_the_least_recently_used_goes_first(void **state)
 	assert_false(exists(place, "cache/b") || exists(place, "cache/.build-id/ab/02"));
 }
 
+static void test_the_converter_evicts_only_what_it_stored(void **state)
+{
+	struct place *place = *state;
+	assert_true(store(place, "/recorded", 1));
+	CLEANUP(freep) char *copy = must_format("%s/recorded/ab01/elf", place->cache);
+	const struct cache_item item = { .path = "/embedded",
+					 .id = { 2, { 0xab, 2 } },
+					 .fd = open(copy, O_RDONLY),
+					 .size = strlen(CONTENTS),
+					 .is_embedded = true };
+	assert_true(succeeded(cache_store(place->cache, &item)));
+	cache_trim_embedded(place->cache, strlen(CONTENTS));
+	assert_true(exists(place, "cache/embedded/ab02/elf"));
+	cache_trim_embedded(place->cache, 0);
+	assert_false(exists(place, "cache/embedded") || exists(place, "cache/.build-id/ab/02"));
+	assert_true(exists(place, "cache/recorded/ab01/elf"));
+	assert_true(succeeded(cache_store(place->cache, &item)));
+	close(item.fd);
+	cache_trim(place->cache, 0);
+	assert_false(exists(place, "cache/embedded") || exists(place, "cache/recorded"));
+}
+
 static void test_only_our_copies_are_evicted(void **state)
 {
 	struct place *place = *state;
@@ -139,6 +161,7 @@ int main(void)
 		TEST(test_a_changed_original_leaves_no_copy),
 		TEST(test_no_path_leads_outside),
 		TEST(test_the_least_recently_used_goes_first),
+		TEST(test_the_converter_evicts_only_what_it_stored),
 		TEST(test_only_our_copies_are_evicted),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
