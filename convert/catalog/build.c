@@ -58,6 +58,11 @@ struct debug_info *build_debug_info(struct build *build)
 	return build->debug_info;
 }
 
+bool build_has_line(const struct build *build, uint64_t address)
+{
+	return build->debug_info && debug_info_next_line(build->debug_info, address) != UINT64_MAX;
+}
+
 struct source_function build_codeless_function(struct build *build, const char *symbol)
 {
 	return codeless_functions_find(&build->codeless, build->debug_info, symbol);

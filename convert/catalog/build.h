@@ -42,6 +42,8 @@ const struct elf_image *build_debug_image(struct build *build);
 NEVER_NULL struct elf_symbols *build_symbols(struct build *build);
 /* NULL if it has no DWARF. */
 struct debug_info *build_debug_info(struct build *build);
+/* True if DWARF that has been opened gives the address a line. */
+bool build_has_line(const struct build *build, uint64_t address);
 /* As codeless_functions_find(); the build has DWARF. */
 struct source_function build_codeless_function(struct build *build, const char *symbol);
 

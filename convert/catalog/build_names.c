@@ -191,7 +191,7 @@ static bool make_query(struct build *build, struct code_address at, struct frame
 	query->symbol_start = symbol ? symbol->start : 0;
 	const struct symbol_names *known =
 		symbol && build->path ? name_symbol(build, symbol) : NULL;
-	if (!known || !known->folded.list.count)
+	if (!known || !known->folded.list.count || known->folded.share_source)
 		return true;
 	const struct owner *owner = chosen_owner(known, at.choice);
 	if (owner)

@@ -1,7 +1,7 @@
 /*
  * build_names: the function, inlined functions and lines at an address of a build.
- * Code that several functions were folded into has a name that shows them all, and no lines,
- * unless its caller tells which of them ran.
+ * Code that several functions were folded into has a name that shows them all, unless its caller
+ * tells which of them ran. It has lines only if they are known to be those of the one that ran.
  */
 #ifndef CONVERT_CATALOG_BUILD_NAMES_H
 #define CONVERT_CATALOG_BUILD_NAMES_H

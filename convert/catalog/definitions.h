@@ -8,9 +8,6 @@
 
 #include "convert/dwarf/debug_info.h"
 
-/* In the name of code that several functions share. */
-#define OWNER_SEPARATOR " | "
-
 /* One sighting of a function. With only a symbol, all of that name are one. */
 struct sighting {
 	const char *symbol;	       /* It may be mangled. */

@@ -63,7 +63,7 @@ static bool may_be_a_function(const struct inquiry *inquiry, const struct symbol
 	if (name_is_mangled(symbol->name))
 		return true;
 	return inquiry->linker != LINKER_OTHER && symbol->rank != SYMBOL_WEAK &&
-	       symbol_underscores(symbol->name) == symbol_underscores(inquiry->best->name);
+	       !symbol_underscores(symbol->name) && !symbol_underscores(inquiry->best->name);
 }
 
 /* True if the symbol is a function of its own, and no mere alias of the one that was kept. */
@@ -80,6 +80,11 @@ static bool is_folded(const struct inquiry *inquiry, const struct symbol *symbol
 	struct build *build = inquiry->build;
 	return build_codeless_function(build, symbol->name).unit ||
 	       (build->codeless.is_partial && may_be_a_function(inquiry, symbol));
+}
+
+static bool are_twins(const struct symbol *a, const struct symbol *b)
+{
+	return a->rank == SYMBOL_LOCAL && b->rank == SYMBOL_LOCAL && strcmp(a->name, b->name) == 0;
 }
 
 static void add_owner(struct owners *owners, struct table *seen, const char *symbol, bool is_twin)
@@ -128,6 +133,34 @@ static int compare_owners(const void *left, const void *right)
 	return strcmp(a->symbol, b->symbol);
 }
 
+/* The name without its type arguments, for the caller to free. */
+static char *generic_name(const char *name)
+{
+	struct buffer generic = { 0 };
+	int depth = 0;
+	for (const char *at = name; *at; at++) {
+		/* Any other bracket holds the type that a Rust method belongs to. */
+		const bool opens = *at == '<' && (depth || (at > name && !strchr("< &", at[-1])));
+		if (!depth && !opens)
+			buffer_put_u8(&generic, (uint8_t)*at);
+		depth += opens - (depth && *at == '>' && at[-1] != '-');
+	}
+	return buffer_text(&generic);
+}
+
+static bool are_instances(const struct owners *owners)
+{
+	CLEANUP(freep) char *first = name_demangle(owners->list.items[0].symbol);
+	CLEANUP(freep) char *generic = generic_name(first);
+	for (size_t i = 1; i < owners->list.count; i++) {
+		CLEANUP(freep) char *name = name_demangle(owners->list.items[i].symbol);
+		CLEANUP(freep) char *other = generic_name(name);
+		if (strcmp(name, first) == 0 || strcmp(other, generic) != 0)
+			return false;
+	}
+	return true;
+}
+
 static struct owners inquire(struct inquiry *inquiry)
 {
 	struct debug_info *info = build_debug_info(inquiry->build);
@@ -151,14 +184,14 @@ static struct owners inquire(struct inquiry *inquiry)
 		const struct symbol *symbol = symbol_at(inquiry, i);
 		if (symbol != shown && (!own || symbol != own) && !symbol->is_outdated &&
 		    is_folded(inquiry, symbol))
-			add_owner(&owners, &seen, symbol->name,
-				  strcmp(symbol->name, shown->name) == 0);
+			add_owner(&owners, &seen, symbol->name, are_twins(symbol, shown));
 	}
 	if (own)
 		owners.list.items[0].source = inquiry->kept;
 	if (info && inquiry->linker == LINKER_GOLD)
 		add_claimants(inquiry, &owners, &seen);
 	VECTOR_SORT(&owners.list, compare_owners);
+	owners.share_source = are_instances(&owners);
 	return owners;
 }
 
@@ -189,10 +222,9 @@ char *owners_name(const struct owners *owners)
 		CLEANUP(freep) char *name = names[i];
 		CLEANUP(freep) char *parameters =
 			has_overloads ? name_parameters(owners->list.items[i].symbol) : NULL;
-		buffer_printf(&text, "%s%s%s", i ? OWNER_SEPARATOR : "", name,
-			      parameters ? parameters : "");
+		buffer_printf(&text, "%s%s%s", i ? " | " : "", name, parameters ? parameters : "");
 	}
 	if (owners->list.count > count)
-		buffer_printf(&text, OWNER_SEPARATOR "%zu more", owners->list.count - count);
+		buffer_printf(&text, " | %zu more", owners->list.count - count);
 	return buffer_text(&text);
 }

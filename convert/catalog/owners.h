@@ -14,6 +14,7 @@ struct owner {
 
 struct owners {
 	VECTOR(struct owner) list;
+	bool share_source; /* They are instances of one template, so its lines are true of all. */
 };
 
 /* There is at least one. It reads DWARF only if the symbols leave a doubt. */

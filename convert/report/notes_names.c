@@ -216,7 +216,10 @@ static bool lacks_debug_info(const struct row *row)
 {
 	const struct build *build = row->binary->build;
 	CLEANUP(freep) char *piece = build ? build_missing_piece(build) : NULL;
-	return build && !piece && !strstr(row->function, OWNER_SEPARATOR);
+	/* Folded code has lines, though not known to be those of the function that ran. */
+	const bool is_folded =
+		build && row->definition && build_has_line(build, row->definition->address);
+	return build && !piece && !is_folded;
 }
 
 void note_lines(struct report *report)

@@ -126,6 +126,13 @@ class Functions(NamesCase):
                                  {("runs", "folded.c", line_of("folded.c", "runs")),
                                   ("idle | runs", "", None)})
 
+    def test_folded_instances_of_a_template_keep_its_lines(self):
+        need_feature("HAVE_LIBIBERTY")
+        flags = ("-g", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all")
+        self.sample(NO_CACHE, "--", workload("scopes.cc", *flags, cc="g++"))
+        self.assertIn(("generic<int> | generic<long>", "scopes.cc", line_of("scopes.cc", "generic")),
+                      self.lines("scopes"))
+
     def test_folded_code_without_dwarf_shows_all_its_names(self):
         self.fold("lld", "-DNO_ALIASES")
         self.assert_hot(self.names("folded"), "idle | runs", "real_work")

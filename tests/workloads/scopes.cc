@@ -18,6 +18,12 @@ template <typename T> INLINED inline void both_ways()
 }
 } // namespace
 
+/* Its instances are identical. */
+template <typename T> KEEP void generic()
+{
+	SPIN(40); /* generic */
+}
+
 KEEP void area(int ms)
 {
 	SPIN(ms);
@@ -43,6 +49,8 @@ int main()
 	void (*volatile out_of_line)() = both_ways<long>;
 	out_of_line();
 	solve();
+	generic<int>();
+	generic<long>();
 	area(90);
 	area(30.0);
 	return 0;
