@@ -66,8 +66,8 @@ static bool is_same_function(struct definitions *definitions, struct definition 
 			     struct definition *b)
 {
 	const bool is_unique = name_is_unique(a->symbol) && name_is_unique(b->symbol);
-	if ((a->address && a->address == b->address) ||
-	    ((is_unique || !is_placed(a) || !is_placed(b)) && have_one_stem(a->symbol, b->symbol)))
+	if (have_one_stem(a->symbol, b->symbol) && (is_unique || !is_placed(a) || !is_placed(b) ||
+						    (a->address && a->address == b->address)))
 		return true;
 	seek_origin(definitions, a);
 	seek_origin(definitions, b);

@@ -142,7 +142,7 @@ static void note_folded(struct report *report, struct names *names)
 	if (percent(samples, report->samples) >= 1)
 		NOTE(report,
 		     "%.1f%% of the samples are in code that several identical functions share, so "
-		     "it is named a | b and has no lines. To tell them apart, build and record "
+		     "it is named a | b. To tell them apart, build and record "
 		     "with -g and convert with -l, or link without --icf.",
 		     percent(samples, report->samples));
 }

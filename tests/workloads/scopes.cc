@@ -21,7 +21,7 @@ template <typename T> INLINED inline void both_ways()
 /* Its instances are identical. */
 template <typename T> KEEP void generic()
 {
-	SPIN(40); /* generic */
+	SPIN(42); /* generic */
 }
 
 KEEP void area(int ms)
