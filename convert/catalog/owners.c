@@ -44,8 +44,8 @@ static bool is_in_doubt(const struct inquiry *inquiry)
 		return true;
 	CLEANUP(freep) char *own =
 		inquiry->alias_count ? name_signature(inquiry->best->name) : NULL;
-	for (const struct symbol *alias = inquiry->aliases;
-	     alias < inquiry->aliases + inquiry->alias_count; alias++) {
+	for (size_t i = 0; i < inquiry->alias_count; i++) {
+		const struct symbol *alias = &inquiry->aliases[i];
 		if (alias->is_outdated || symbol_underscores(alias->name) ||
 		    (alias->rank == SYMBOL_WEAK && inquiry->best->rank == SYMBOL_WEAK &&
 		     !name_is_mangled(alias->name)))

@@ -1,4 +1,5 @@
-fuzz_sources = tests/fuzz/convert.c tests/fuzz/targets.c tests/fuzz/targets.h tests/fuzz/unwind.c
+fuzz_sources = tests/fuzz/convert.c tests/fuzz/dwarf.c \
+	tests/fuzz/targets.c tests/fuzz/targets.h tests/fuzz/unwind.c
 
 EXTRA_PROGRAMS = tests/fuzz/fuzzer tests/fuzz/replay
 tests_fuzz_fuzzer_SOURCES = tests/fuzz/libfuzzer.c $(fuzz_sources)
@@ -15,7 +16,7 @@ EXTRA_DIST += tests/fuzz/kept tests/fuzz/run.sh tests/fuzz/seeds.py
 
 # For a shorter run: make fuzz FUZZ_SECONDS=30 FUZZ_TARGETS='perf unwind'
 FUZZ_SECONDS = 600
-FUZZ_TARGETS = kprof perf operf akaros unwind binary events kallsyms jit
+FUZZ_TARGETS = kprof perf operf akaros unwind binary dwarf events kallsyms jit
 fuzz:
 	$(SHELL) $(top_srcdir)/tests/fuzz/run.sh '$(abs_top_srcdir)' '$(abs_top_builddir)/fuzzing' \
 		$(FUZZ_SECONDS) $(FUZZ_TARGETS)

@@ -227,6 +227,30 @@ def kprof_seeds(root):
             yield start + embedded + block(4, records + waits) + end
 
 
+def dwarf_seeds(root):
+    """Plain, compressed, and with the sections of its own .dwp."""
+
+    def run(*command):
+        subprocess.run(command, check=True, cwd=root)
+
+    def build(*flags):
+        source = "scopes.cc" if shutil.which("g++") else "folded.c"
+        run("gcc", "-O2", "-fPIC", *flags, "-c", harness.TESTS / "workloads" / source, "-o", "dwarf.o")
+        run("gcc", "-shared", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro", *flags, "dwarf.o", "-o", "dwarf")
+
+    for flags in (("-gdwarf-5",), ("-gdwarf-3", "-gz")):
+        build(*flags)
+        yield (root / "dwarf").read_bytes()
+    if shutil.which("dwp"):
+        build("-gdwarf-4", "-gsplit-dwarf")
+        run("dwp", "-o", "package", "dwarf.dwo")
+        (root / "dwarf.dwo").unlink()
+        for name in ("cu_index", "info.dwo", "abbrev.dwo", "str.dwo", "str_offsets.dwo"):
+            run("objcopy", f"--dump-section=.debug_{name}=section", "package", "unused")
+            run("objcopy", f"--add-section=.debug_{name}=section", "dwarf")
+        yield (root / "dwarf").read_bytes()
+
+
 def furnish(folder):
     """Returns the seeds' paths by target."""
     root = folder / "root"
@@ -245,6 +269,7 @@ def furnish(folder):
         "kallsyms": [KALLSYMS],
         "jit": [JIT_LINES * 2],
         "unwind": unwind_seeds(),
+        "dwarf": dwarf_seeds(root),
         "binary": [(root / (cpu + end)).read_bytes() for cpu in CPUS for end in ("", "-no-cfi")],
     }
     for target, inputs in seeds.items():

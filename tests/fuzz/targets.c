@@ -5,6 +5,7 @@
 #include "libutil/binary/kallsyms.h"
 #include "libutil/os/log.h"
 #include "record/perf/events/syntax.h"
+#include "record/perf/events/tracefs.h"
 
 static bool fuzz_events(struct span input)
 {
@@ -62,6 +63,7 @@ fuzz_target *fuzz_start(const char *name)
 		{ "kprof", fuzz_kprof },   { "perf", fuzz_perf },     { "operf", fuzz_operf },
 		{ "akaros", fuzz_akaros }, { "events", fuzz_events }, { "kallsyms", fuzz_kallsyms },
 		{ "jit", fuzz_jit },	   { "unwind", fuzz_unwind }, { "binary", fuzz_binary },
+		{ "dwarf", fuzz_dwarf },
 	};
 	log_init("fuzz", EXIT_FAILURE);
 	log_set_level(LOG_QUIET);
