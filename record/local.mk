@@ -5,6 +5,7 @@ record_librecord_a_SOURCES = \
 	record/options.c record/options.h \
 	record/progress.c record/progress.h \
 	record/run.c record/run.h \
+	record/samplers.c record/samplers.h \
 	record/capture/binaries.c record/capture/binaries.h \
 	record/capture/cache_thread.c record/capture/cache_thread.h \
 	record/capture/capture.c record/capture/capture.h \
@@ -60,6 +61,7 @@ record_librecord_a_SOURCES = \
 	record/target/command.c record/target/command.h \
 	record/target/running.c record/target/running.h \
 	record/target/target.c record/target/target.h
+include record/timer/local.mk
 
 RECORD_LIBS = record/librecord.a $(EVENTS_LIBS) $(UTIL_LIBS)
 

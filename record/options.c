@@ -15,6 +15,7 @@
 enum long_option {
 	OPTION_CONVERT = OPTION_FIRST_LONG,
 	OPTION_CONVERT_ARGS,
+	OPTION_SAMPLER,
 	OPTION_LIST_EVENTS,
 	OPTION_CALL_GRAPH,
 	OPTION_BRANCH_TRACE,
@@ -39,6 +40,8 @@ static const struct poptOption table[] = {
 	OPTION_VALUE("pid", 'p', "LIST", "attach to these processes"),
 	OPTION_VALUE("tid", 't', "LIST", "attach to these threads"),
 	OPTION_FLAG("no-inherit", 'i', "do not follow children"),
+	OPTION_VALUE("sampler", OPTION_SAMPLER, "NAME",
+		     "perf, timer or auto: the first that works"),
 	OPTION_VALUE("event", 'e', "LIST", "what to sample (default: cycles, else cpu-clock)"),
 	OPTION_FLAG("list-events", OPTION_LIST_EVENTS, "show the events that open here"),
 	OPTION_VALUE("freq", 'F', "HZ", "samples a second, or max"),
@@ -166,6 +169,8 @@ static struct error *take_value(void *context, int id, char *text)
 		return number_list_parse(&target->pids, text, MAX_PID);
 	case 't':
 		return number_list_parse(&target->tids, text, MAX_PID);
+	case OPTION_SAMPLER:
+		return samplers_find(parse_trim(text), &options->sampler);
 	case 'e':
 		VECTOR_PUSH(&sampling->events, text);
 		return NULL;

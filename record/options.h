@@ -8,13 +8,14 @@
 #include "libutil/command_line.h"
 #include "record/capture/settings.h"
 #include "record/output/output.h"
-#include "record/sampler/sampling.h"
+#include "record/samplers.h"
 
 enum action { ACTION_RECORD, ACTION_LIST_EVENTS, ACTION_NONE };
 
 struct options {
 	enum action action;
 	char *const *arguments; /* All of argv. */
+	const struct sampler_type *sampler;
 	struct sampling sampling;
 	struct capture_settings capture;
 	struct output_settings output;

@@ -1,14 +1,11 @@
 #include "record/run.h"
 
-#include <poll.h>
-
 #include "libutil/os/log.h"
 #include "libutil/text.h"
 #include "record/history/keep_last.h"
 #include "record/output/direct.h"
 #include "record/output/watchdog.h"
 #include "record/output/writer.h"
-#include "record/perf/perf_sampler.h"
 #include "record/progress.h"
 
 #define ROUND_INTERVAL (250 * NS_PER_MS)
@@ -60,7 +57,7 @@ static struct error *create_sampler(struct run *run)
 						 .target = &run->target,
 						 .descriptor_limit =
 							 rlimits_descriptors(&run->limits) };
-	return perf_sampler_create(&request, &run->sampler);
+	return samplers_create(run->options->sampler, &request, &run->sampler);
 }
 
 static struct error *fork_command(struct run *run)
@@ -86,6 +83,7 @@ static void describe_run(struct run *run)
 	system_describe(run->system, host);
 	host->version = must_strdup(PACKAGE_VERSION);
 	host->target = target_describe(&run->target);
+	host->sampler = must_strdup(run->sampler->name);
 	host->target_kind = run->target.settings->kind;
 	for (char *const *word = run->options->arguments; *word; word++)
 		VECTOR_PUSH(&host->arguments, must_strdup(*word));
@@ -186,6 +184,7 @@ static bool handle_signals(struct run *run, bool is_recording)
 		if (event.number == SIGCHLD) {
 			if (command->pid)
 				command_poll(command);
+			command_reap_orphans(command, run->output.converter);
 		} else if (event.number == SIGUSR2) {
 			if (run->options->keep_last && is_recording)
 				take_snapshot(run);
@@ -306,7 +305,7 @@ static struct error *finish(struct run *run, enum ending ending)
 static void await_command(struct run *run)
 {
 	while (run->target.command.pid && !command_poll(&run->target.command)) {
-		poll(&(struct pollfd){ .fd = signals_fd(), .events = POLLIN }, 1, -1);
+		run->sampler->wait(run->sampler, UINT64_MAX);
 		handle_signals(run, false);
 	}
 }

@@ -21,6 +21,7 @@ static const struct field {
 	{ "boot_id", offsetof(struct host, boot_id), false },
 	{ "version", offsetof(struct host, version), false },
 	{ "target", offsetof(struct host, target), false },
+	{ "sampler", offsetof(struct host, sampler), false },
 	{ "target_kind", offsetof(struct host, target_kind), true },
 	{ "cpus_available", offsetof(struct host, cpus_available), true },
 	{ "cpus_online", offsetof(struct host, cpus_online), true },
@@ -91,4 +92,7 @@ void host_parse(struct span body, struct host *host)
 				set_field(host, &fields[i], value);
 		}
 	}
+	/* The first recorders had only this one, and did not name it. */
+	if (!host->sampler)
+		host->sampler = must_strdup("perf");
 }

@@ -18,6 +18,7 @@ struct host {
 	char *boot_id;
 	char *version; /* Of the recorder. */
 	char *target;  /* What was recorded, for titles: "gzip -k big.file". */
+	char *sampler; /* "perf" or "timer". */
 	uint64_t target_kind;
 	uint64_t cpus_available;
 	uint64_t cpus_online;

@@ -25,6 +25,7 @@ _kprof_record() {
 	-o | --output) _filedir; return ;;
 	-G | --cgroup | --buildid-dir) _filedir -d; return ;;
 	-p | --pid | -t | --tid) _pids; return ;;
+	--sampler) choices='auto perf timer' ;;
 	--call-graph) choices='none fp dwarf' ;;
 	-[CFcm] | --cpu | --freq | --count | --mmap-pages | --duration | --delay | --keep-last | \
 		--convert-args | --buildid-cache-size) ;;

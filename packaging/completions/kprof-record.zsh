@@ -22,6 +22,7 @@ _arguments -s -S \
 	{-F+,--freq=}'[take this many samples a second]:hertz' \
 	{-c+,--count=}'[take a sample after this many events]:period' \
 	'-g[record complete stacks]' \
+	'--sampler=[choose how samples are taken]:sampler:(auto perf timer)' \
 	'--call-graph=[choose how stacks are recorded]:method:(none fp dwarf)' \
 	{-d,--data}'[record data addresses]' \
 	{-b,--branch-any}'[record branch stacks]' \

@@ -2,17 +2,35 @@
 
 #include <ctype.h>
 #include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "libutil/os/io.h"
 
 #define MAX_MAPS_SIZE (256 * MIB)
 
 /* As proc_pid_stat(5) numbers them. */
-enum { STAT_STATE = 3, STAT_THREADS = 20, STAT_START = 22, STAT_STACK = 28, STAT_CPU = 39 };
+enum {
+	STAT_STATE = 3,
+	STAT_PARENT,
+	STAT_FLAGS = 9,
+	STAT_MINOR_FAULTS,
+	STAT_MAJOR_FAULTS = 12,
+	STAT_USER_TICKS = 14,
+	STAT_SYSTEM_TICKS,
+	STAT_THREADS = 20,
+	STAT_START = 22,
+	STAT_CODE = 26,
+	STAT_STACK = 28,
+	STAT_CPU = 39,
+};
+/* The kernel's PF_EXITING and PF_FORKNOEXEC. */
+enum { FLAG_EXITING = 0x4, FLAG_NOT_EXECED = 0x40 };
 
 void id_list_deinit(struct id_list *list)
 {
@@ -36,23 +54,41 @@ void proc_list(struct id_list *list, const char *folder_format, ...)
 	closedir(folder);
 }
 
-bool proc_read_stat(const char *proc, uint32_t tid, struct proc_stat *out)
+static bool parse_stat(char *text, struct proc_stat *out)
 {
-	/* The process's own file would add up all its threads. */
-	CLEANUP(freep) char *text = io_read_value("%s/%u/task/%u/stat", proc, tid, tid);
-	char *rest = text ? strrchr(text, ')') : NULL;
+	const char *name = text ? strchr(text, '(') : NULL;
+	char *rest = name ? strrchr(name, ')') : NULL;
 	if (!rest || !rest[1])
 		return false;
+	*out = (struct proc_stat){ .state = rest[2] };
+	memcpy(out->comm, name + 1, MIN((size_t)(rest - name - 1), COMM_SIZE - 1));
 	rest += 2;
-	*out = (struct proc_stat){ .state = *rest };
 	uint64_t fields[STAT_CPU + 1] = { 0 };
 	for (size_t i = STAT_STATE; rest && i < ARRAY_SIZE(fields); i++)
 		fields[i] = strtoull(strsep(&rest, " "), NULL, 10);
 	out->thread_count = (uint32_t)fields[STAT_THREADS];
 	out->start_ticks = fields[STAT_START];
 	out->stack_start = fields[STAT_STACK];
+	out->code_start = fields[STAT_CODE];
 	out->cpu = (uint32_t)fields[STAT_CPU];
+	out->parent = (uint32_t)fields[STAT_PARENT];
+	out->is_exiting = fields[STAT_FLAGS] & FLAG_EXITING;
+	out->has_not_execed = fields[STAT_FLAGS] & FLAG_NOT_EXECED;
+	out->faults = fields[STAT_MINOR_FAULTS] + fields[STAT_MAJOR_FAULTS];
+	out->cpu_ticks = fields[STAT_USER_TICKS] + fields[STAT_SYSTEM_TICKS];
 	return true;
+}
+
+bool proc_read_stat(const char *proc, uint32_t tid, struct proc_stat *out)
+{
+	CLEANUP(freep) char *text = io_read_value("%s/%u/task/%u/stat", proc, tid, tid);
+	return parse_stat(text, out);
+}
+
+bool proc_read_group_stat(const char *proc, uint32_t tid, struct proc_stat *out)
+{
+	CLEANUP(freep) char *text = io_read_value("%s/%u/stat", proc, tid);
+	return parse_stat(text, out);
 }
 
 const char *proc_field(const char *text, const char *name)
@@ -95,6 +131,7 @@ bool proc_read_status(const char *proc, uint32_t tid, gid_t group, struct proc_s
 		return false;
 	*out = (struct proc_status){
 		.pid = last_number(proc_field(text, "Tgid"), tid),
+		.parent = last_number(proc_field(text, "PPid"), 0),
 		.real_uid = (uid_t)strtoul(proc_field(text, "Uid"), NULL, 10),
 		.file_uid = last_number(proc_field(text, "Uid"), UINT32_MAX),
 		.in_group = last_number(proc_field(text, "Gid"), UINT32_MAX) == group,
@@ -118,6 +155,23 @@ bool proc_read_comm(const char *proc, uint32_t pid, uint32_t tid, char comm[COMM
 	memcpy(comm, text.data, length);
 	comm[length] = '\0';
 	return true;
+}
+
+/* The line ends with the stack pointer and the address, unless the thread is running. */
+bool proc_read_blocked_at(const char *proc, uint32_t tid, uint64_t *sp, uint64_t *ip)
+{
+	CLEANUP(freep) char *path = must_format("%s/%u/task/%u/syscall", proc, tid, tid);
+	CLEANUP(closep) const int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char line[256] = "";
+	errno = 0;
+	if (fd < 0 || read(fd, line, sizeof(line) - 1) < 0)
+		return false;
+	*sp = *ip = 0;
+	for (char *rest = strchr(line, ' '); rest && *rest == ' ';) {
+		*sp = *ip;
+		*ip = strtoull(rest + 1, &rest, 16);
+	}
+	return *sp != 0;
 }
 
 /* The kernel escapes a newline in a path, and nothing else. */

@@ -21,13 +21,22 @@ PRINTF_LIKE(2, 3) void proc_list(struct id_list *list, const char *folder_format
 
 struct proc_stat {
 	char state;
+	char comm[COMM_SIZE];
+	bool is_exiting;
+	bool has_not_execed; /* Since its fork. */
+	uint32_t parent;
 	uint32_t thread_count;
 	uint32_t cpu;
 	uint64_t start_ticks; /* Since boot. */
+	uint64_t cpu_ticks;
+	uint64_t faults;
 	uint64_t stack_start; /* 0 if it is hidden from us. */
+	uint64_t code_start;
 };
 
 bool proc_read_stat(const char *proc, uint32_t tid, struct proc_stat *out);
+/* The same, but with the ticks and faults of all the threads of its process. */
+bool proc_read_group_stat(const char *proc, uint32_t tid, struct proc_stat *out);
 
 static inline bool proc_has_exited(const struct proc_stat *stat)
 {
@@ -37,6 +46,7 @@ static inline bool proc_has_exited(const struct proc_stat *stat)
 struct proc_status {
 	uint32_t pid;	    /* Of the thread's process. */
 	uint32_t inner_pid; /* The same, as the process itself sees it. */
+	uint32_t parent;
 	uid_t real_uid;
 	uid_t file_uid;
 	bool in_group; /* Its file accesses count as those of the group that was asked about. */
@@ -46,6 +56,8 @@ struct proc_status {
 
 bool proc_read_status(const char *proc, uint32_t tid, gid_t group, struct proc_status *out);
 bool proc_read_comm(const char *proc, uint32_t pid, uint32_t tid, char comm[COMM_SIZE]);
+/* Also false if the thread is running, or with errno set, if we may not know. */
+bool proc_read_blocked_at(const char *proc, uint32_t tid, uint64_t *sp, uint64_t *ip);
 
 /* The value of the first line "NAME: value" in `text`, up to the end of the text; or "". */
 const char *proc_field(const char *text, const char *name);

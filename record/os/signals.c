@@ -60,6 +60,14 @@ struct error *signals_catch(void)
 	return NULL;
 }
 
+void signals_hear_stops(void)
+{
+	struct sigaction action;
+	sigaction(SIGCHLD, NULL, &action);
+	action.sa_flags &= ~SA_NOCLDSTOP;
+	sigaction(SIGCHLD, &action, NULL);
+}
+
 void signals_restore(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(caught); i++)

@@ -14,6 +14,8 @@ struct signal_event {
 };
 
 MUST_CHECK struct error *signals_catch(void);
+/* From now on SIGCHLD also comes when a child or a tracee stops. */
+void signals_hear_stops(void);
 /* For a forked child: puts the mask and dispositions back as we found them. */
 void signals_restore(void);
 

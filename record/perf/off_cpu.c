@@ -1,8 +1,6 @@
 #include "record/perf/off_cpu.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 #include "libutil/os/io.h"
 #include "libutil/os/log.h"
@@ -70,27 +68,10 @@ static void explain_denial(struct off_cpu *off_cpu)
 		 scope);
 }
 
-/* The line ends with the stack pointer and the address, unless the thread is running. */
-static bool read_registers(const char *proc, struct note_record *note)
-{
-	CLEANUP(freep) char *path =
-		must_format("%s/%u/task/%u/syscall", proc, note->pid, note->tid);
-	CLEANUP(closep) const int fd = open(path, O_RDONLY | O_CLOEXEC);
-	char line[256] = "";
-	errno = 0;
-	if (fd < 0 || read(fd, line, sizeof(line) - 1) < 0)
-		return false;
-	for (char *rest = strchr(line, ' '); rest && *rest == ' ';) {
-		note->sp = note->ip;
-		note->ip = strtoull(rest + 1, &rest, 16);
-	}
-	return note->sp != 0;
-}
-
 static void read_stack(struct off_cpu *off_cpu, uint32_t pid, uint32_t tid)
 {
 	struct note_record note = { .other_time = monotonic_ns(), .pid = pid, .tid = tid };
-	if (!read_registers(off_cpu->proc, &note)) {
+	if (!proc_read_blocked_at(off_cpu->proc, tid, &note.sp, &note.ip)) {
 		if (errno == EPERM && !off_cpu->was_denied) {
 			off_cpu->was_denied = true;
 			explain_denial(off_cpu);

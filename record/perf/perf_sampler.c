@@ -1,5 +1,8 @@
 #include "record/perf/perf_sampler.h"
 
+#include <errno.h>
+
+#include "libutil/os/io.h"
 #include "record/perf/attach.h"
 #include "record/perf/events/tracefs.h"
 #include "record/perf/open_errors.h"
@@ -157,6 +160,15 @@ static struct error *check_request(struct perf_sampler *perf, size_t descriptor_
 		counters_descriptors(&perf->setup, MAX(perf->target->running.thread_count, 1));
 	perf->sampler.descriptors = needed;
 	return needed > descriptor_limit ? open_error_of_descriptors(needed) : NULL;
+}
+
+bool perf_sampler_is_denied(const struct system *system)
+{
+	const struct perf_kernel kernel = perf_kernel_real(system);
+	struct perf_event_attr attr = attrs_dummy();
+	attr.size = sizeof(attr);
+	CLEANUP(closep) const int fd = perf_kernel_open(&kernel, &attr, TARGET_SELF, -1, -1);
+	return fd < 0 && errno != EMFILE && errno != ENFILE && errno != ENOMEM;
 }
 
 struct error *perf_sampler_create(const struct sampler_request *request, struct sampler **out)

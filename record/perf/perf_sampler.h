@@ -6,6 +6,8 @@
 
 #include "record/sampler/sampler.h"
 
+/* True if the kernel has no perf events, or allows us none. */
+bool perf_sampler_is_denied(const struct system *system);
 MUST_CHECK sampler_create_fn perf_sampler_create;
 
 /* Appends the text of --list-events. */

@@ -1,6 +1,7 @@
 /*
  * sampler: takes samples of a target, and hands them to the capture as the kernel's own records.
  * The run calls open(), start() once the delay is over, wait() and poll() in turn, and stop().
+ * While the command outlives the recording, it goes on calling wait().
  */
 #ifndef RECORD_SAMPLER_SAMPLER_H
 #define RECORD_SAMPLER_SAMPLER_H
@@ -24,6 +25,7 @@ struct sampler {
 	uint64_t (*stop)(struct sampler *self);
 	void (*destroy)(struct sampler *self);
 
+	const char *name;
 	const struct event_table *events;
 	struct buffer tracing; /* perf's TRACING_DATA, if the events need it. */
 	size_t descriptors;    /* How many it will need. */

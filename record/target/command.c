@@ -139,8 +139,7 @@ void command_trace(struct command *command)
 			   strerror(errno));
 }
 
-/* What the file gives to those who run it, or NULL. */
-static const char *privilege_of(const char *file)
+const char *command_privilege_of(const char *file)
 {
 	struct stat status;
 	struct statvfs mount;
@@ -163,7 +162,7 @@ static const char *privilege_of(const char *file)
 struct error *command_check_privileges(const struct command *command, const struct system *system)
 {
 	const char *file = command->file;
-	const char *privilege = privilege_of(file);
+	const char *privilege = command_privilege_of(file);
 	const bool is_secret = access(file, R_OK) < 0 && access(file, X_OK) == 0 && is_file(file);
 	if ((!privilege && !is_secret) ||
 	    (command->is_traced && system_has_capability(system, CAP_SYS_PTRACE)))
@@ -235,9 +234,30 @@ void command_release(struct command *command)
 	command->is_released = true;
 }
 
+void command_adopt_orphans(struct command *command)
+{
+	command->adopts_orphans = prctl(PR_SET_CHILD_SUBREAPER, 1L, 0L, 0L, 0L) == 0;
+}
+
+/* A child that has ended, without reaping it; 0 if there is none, and -1 if none ever will. */
+static pid_t peek(idtype_t kind, pid_t pid)
+{
+	siginfo_t info = { 0 };
+	if (waitid(kind, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0)
+		return -1;
+	return info.si_code == CLD_TRAPPED ? 0 : info.si_pid;
+}
+
+void command_reap_orphans(const struct command *command, pid_t spared)
+{
+	for (pid_t pid; command->adopts_orphans && (pid = peek(P_ALL, 0)) > 0 && pid != spared &&
+			(pid != command->pid || command->has_ended);)
+		waitpid(pid, NULL, WNOHANG | __WALL);
+}
+
 bool command_poll(struct command *command)
 {
-	if (!command->has_ended)
+	if (!command->has_ended && peek(P_PID, command->pid))
 		reap(command, WNOHANG);
 	return command->has_ended;
 }

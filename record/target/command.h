@@ -17,6 +17,7 @@ struct command {
 	int channel; /* Lets it exec, and brings back the reason if it cannot. */
 	bool is_traced;
 	bool is_released;
+	bool adopts_orphans;
 	bool has_ended;
 	int wait_status;
 	struct rusage usage;
@@ -27,6 +28,8 @@ MUST_CHECK struct error *command_fork(struct command *command, char *const *word
 				      const struct rlimits *limits, bool gives_up_stdout);
 /* Arranges for it to stop again after its exec, where ptrace is allowed. */
 void command_trace(struct command *command);
+/* What a program's file gives to those who run it, as in "is set-uid"; or NULL. */
+const char *command_privilege_of(const char *file);
 /* Fails if its exec would put it out of our reach, or we would strip it of privileges. */
 MUST_CHECK struct error *command_check_privileges(const struct command *command,
 						  const struct system *system);
@@ -38,7 +41,12 @@ MUST_CHECK struct error *command_await_exec(struct command *command);
 /* From here on it runs to its end, whatever becomes of us. */
 void command_release(struct command *command);
 
-/* True once it has ended; does not wait. */
+/* Its descendants whose parent dies become our children, and not init's. */
+void command_adopt_orphans(struct command *command);
+/* Reaps those that have ended, but not our own child `spared`. */
+void command_reap_orphans(const struct command *command, pid_t spared);
+
+/* True once it has ended. It does not wait, and leaves a ptrace stop to whoever caused it. */
 bool command_poll(struct command *command);
 /* Passes on a signal of ours, unless the command got it too. */
 void command_forward(const struct command *command, const struct signal_event *event);

@@ -135,7 +135,9 @@ class Refusals(recorded.RecordCase):
     def test_a_seccomp_filter(self):
         harness.need_perf_events()
         under = (harness.workload("deny_call.c"), "perf_event_open")
-        self.refuse("seccomp filter blocks perf_event_open.*--cap-add", *COMMAND, under=under)
+        for arguments in (("--sampler", "perf"), ("-e", "page-faults"), ("-a",), ("-b",)):
+            pattern = "seccomp filter blocks perf_event_open.*--cap-add"
+            self.refuse(pattern, *arguments, *COMMAND, under=under)
 
     def test_what_a_plain_user_may_not_see(self):
         self.need_confinement()

@@ -284,6 +284,7 @@ static void write_json(const struct results *results, struct output_job *job)
 	put_number(&json, "version", JSON_VERSION);
 	put_flag(&json, "complete", recording_is_complete(model->recording));
 	put_text(&json, "target", model->recording->host.target);
+	put_text(&json, "sampler", model->recording->host.sampler);
 	put_number(&json, "wall_ns", report->wall_time);
 	put_number(&json, "cpu_ns", report->cpu_time);
 	begin(&json, "events", '[');

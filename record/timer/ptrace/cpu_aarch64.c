@@ -1,0 +1,158 @@
+/* AArch64. A 32-bit ARM program has other registers, and is not read. */
+#include "record/timer/ptrace/cpu.h"
+
+#if CPU_IS_SUPPORTED && defined(__aarch64__)
+
+#include <elf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+
+#include "libutil/os/io.h"
+#include "record/os/memory.h"
+#include "record/timer/ptrace/native_calls.h"
+
+enum { NUMBER = 8, FRAME_POINTER = 29, SP = 31, PC, PSTATE, REGISTER_COUNT };
+
+#define SVC UINT32_C(0xd4000001)
+#define NO_CALL (-1)
+/* Enough for a signal frame with the usual vector registers. */
+#define SIGNAL_FRAME_SIZE (8 * KIB)
+
+/* The way back needs a register: x17 is the linker's, which C libraries do not keep values in. */
+__asm__(".pushsection .rodata\n"
+	".balign 4\n"
+	"detour:\n"
+	"	svc #0\n"
+	"	bic x0, x0, x0, asr #63\n"
+	"	ldp x17, x1, [sp]\n"
+	"	add x0, x0, x17\n"
+	"	ldp x2, x3, [sp, #16]\n"
+	"	ldp x4, x5, [sp, #32]\n"
+	"	ldp x17, x8, [sp, #48]\n"
+	"	stp x17, x8, [x17, #-16]\n"
+	"	ldr x8, [sp, #64]\n"
+	"	add sp, x17, #-16\n"
+	"	ldr x17, [sp, #8]\n"
+	"	add sp, sp, #16\n"
+	"	ret x17\n"
+	"detour_end:\n"
+	".popsection");
+extern const uint8_t detour[], detour_end[];
+
+static bool write_set(const struct tracee *tracee, long set, void *data, size_t size)
+{
+	return ptrace(PTRACE_SETREGSET, tracee->tid, set, &(struct iovec){ data, size }) == 0;
+}
+
+static bool write_raw(const struct tracee *tracee, struct registers *registers)
+{
+	return write_set(tracee, NT_PRSTATUS, registers->raw, REGISTER_COUNT * sizeof(uint64_t));
+}
+
+bool cpu_read(const struct tracee *tracee, struct registers *out)
+{
+	struct iovec room = { out->raw, REGISTER_COUNT * sizeof(uint64_t) };
+	if (ptrace(PTRACE_GETREGSET, tracee->tid, (long)NT_PRSTATUS, &room) < 0 ||
+	    room.iov_len != REGISTER_COUNT * sizeof(uint64_t))
+		return false;
+	out->ip = out->raw[PC];
+	out->sp = out->raw[SP];
+	out->frame_pointer = out->raw[FRAME_POINTER];
+	out->result = (int64_t)out->raw[0];
+	out->word_size = sizeof(uint64_t);
+	return true;
+}
+
+void cpu_put_registers(struct buffer *out, const struct registers *registers)
+{
+	buffer_put_u64(out, PERF_SAMPLE_REGS_ABI_64);
+	buffer_put(out, registers->raw, (PC + 1) * sizeof(uint64_t));
+}
+
+/* If a handler has returned to this spot, the last call was rt_sigreturn, not the one in x8. */
+static bool follows_handler(const struct tracee *tracee, const struct registers *registers)
+{
+	uint8_t below[SIGNAL_FRAME_SIZE];
+	const size_t size = memory_read(tracee->proc, tracee->tid, registers->sp - sizeof(below),
+					below, sizeof(below));
+	return memmem(below, size, &registers->raw[SP], 2 * sizeof(uint64_t));
+}
+
+/* The result has replaced it in x0. /proc still has it, but shows it only during a call. */
+static bool read_first_argument(const struct tracee *tracee, int number, uint64_t *value)
+{
+	if (!write_set(tracee, NT_ARM_SYSTEM_CALL, &number, sizeof(number)))
+		return false;
+	CLEANUP(freep) char *line = io_read_value("%s/%u/syscall", tracee->proc, tracee->tid);
+	write_set(tracee, NT_ARM_SYSTEM_CALL, &(int){ NO_CALL }, sizeof(int));
+	const char *first = line ? strchr(line, ' ') : NULL;
+	*value = first ? strtoull(first, NULL, 16) : 0;
+	return first;
+}
+
+/* Before it stops, the kernel forgets that the thread was in a call, and has rewound any restart. */
+bool cpu_find_call(const struct tracee *tracee, const struct registers *registers,
+		   struct system_call *out)
+{
+	*out = (struct system_call){ .number = registers->raw[NUMBER],
+				     .kind = native_call_kind(registers->raw[NUMBER]) };
+	memcpy(out->arguments, registers->raw, sizeof(out->arguments));
+	uint32_t before = 0;
+	if (registers->result == -EINTR || out->kind != CALL_OTHER)
+		memory_read(tracee->proc, tracee->tid, registers->ip - sizeof(before), &before,
+			    sizeof(before));
+	return before == SVC && !follows_handler(tracee, registers) &&
+	       read_first_argument(tracee, (int)out->number, &out->arguments[0]);
+}
+
+void cpu_restart_call(const struct tracee *tracee, const struct registers *registers,
+		      const struct system_call *call)
+{
+	struct registers changed = *registers;
+	changed.raw[0] = call->arguments[0];
+	changed.raw[PC] -= sizeof(SVC);
+	write_raw(tracee, &changed);
+}
+
+void cpu_return(const struct tracee *tracee, const struct registers *registers, uint64_t result)
+{
+	struct registers changed = *registers;
+	changed.raw[0] = result;
+	write_raw(tracee, &changed);
+}
+
+uint64_t cpu_execve_number(const struct registers *registers)
+{
+	(void)registers;
+	return SYS_execve;
+}
+
+struct span cpu_detour_code(const struct registers *registers)
+{
+	(void)registers;
+	return (struct span){ detour, (uintptr_t)detour_end - (uintptr_t)detour };
+}
+
+void cpu_put_detour_frame(struct buffer *out, const struct registers *registers, uint64_t base)
+{
+	buffer_put_u64(out, base);
+	buffer_put(out, &registers->raw[1], (CALL_ARGUMENTS - 1) * sizeof(uint64_t));
+	buffer_put_u64(out, registers->sp);
+	buffer_put_u64(out, registers->ip);
+	buffer_put_u64(out, registers->raw[NUMBER]);
+}
+
+bool cpu_enter_detour(const struct tracee *tracee, const struct registers *registers, uint64_t code,
+		      uint64_t frame, const struct system_call *call)
+{
+	struct registers changed = *registers;
+	memcpy(changed.raw, call->arguments, sizeof(call->arguments));
+	changed.raw[NUMBER] = call->number;
+	changed.raw[SP] = frame;
+	changed.raw[PC] = code;
+	return write_raw(tracee, &changed);
+}
+
+#endif

@@ -1,0 +1,231 @@
+#include "record/timer/ticks.h"
+
+#include <errno.h>
+
+#include "libutil/os/log.h"
+#include "record/timer/waits.h"
+
+/* Of the threads that have not run for so long, each tick polls only so many, in turn. */
+#define IDLE_AFTER (250 * NS_PER_MS)
+#define IDLE_POLLS 8
+#define IDLE_POLLS_FOR_WAITS 32
+/* A thread on another CPU stops sooner than we could sleep and wake again. */
+#define SPINNING_TIME (40 * NS_PER_US)
+/* After a longer pause of ours, nothing tells where the time went. */
+#define LONGEST_PAUSE (100 * NS_PER_MS)
+#define MOST_SAMPLES_AT_ONCE 256
+#define CALIBRATION_TICKS 16
+
+/* A long system call may be found by many ticks before it ends. */
+static void put_samples(struct ticks *ticks, struct followed_thread *thread, uint16_t cpumode,
+			const struct registers *registers)
+{
+	for (unsigned left = MIN(thread->hits, MOST_SAMPLES_AT_ONCE); left; left--) {
+		const uint64_t weight = thread->weight / left;
+		records_put_sample(ticks->records, thread->id, cpumode, registers, weight);
+		ticks->sampled_time += weight;
+		thread->weight -= weight;
+	}
+	thread->hits = 0;
+}
+
+/* The time still counts for the thread: for its exit, or for a place that we may not see. */
+static void put_without_place(struct ticks *ticks, struct followed_thread *thread)
+{
+	struct proc_stat stat;
+	const bool is_there = proc_read_stat(ticks->records->proc, thread->id.tid, &stat);
+	if (is_there)
+		followed_update(&ticks->followed, thread, &stat);
+	put_samples(ticks, thread,
+		    is_there && !stat.is_exiting ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL,
+		    NULL);
+}
+
+static void put_at(struct ticks *ticks, struct followed_thread *thread,
+		   const struct registers *registers)
+{
+	followed_prepare_stack(&ticks->followed, thread, registers->sp, registers->ip);
+	put_samples(ticks, thread, PERF_RECORD_MISC_USER, registers);
+}
+
+static void on_stop(void *context, uint32_t tid, const struct registers *registers)
+{
+	struct ticks *ticks = context;
+	VECTOR_FOR_EACH (awaited, &ticks->awaited.ids) {
+		if (*awaited == tid)
+			*awaited = ticks->awaited.ids.items[--ticks->awaited.ids.count];
+	}
+	struct followed_thread *thread = followed_thread(&ticks->followed, tid);
+	if (!thread || !thread->hits || !ticks->records->capture)
+		return;
+	if (!registers) {
+		put_without_place(ticks, thread);
+		return;
+	}
+	put_at(ticks, thread, registers);
+	/* Some kernels now and then fail to count an arrival, or count one twice. */
+	if (ticks->count % CALIBRATION_TICKS == 0 || registers->result < 0)
+		activity_calibrate(&thread->activity, &ticks->scheduler);
+}
+
+void ticks_init(struct ticks *ticks, const struct target *target, size_t descriptors)
+{
+	scheduler_init(&ticks->scheduler, target->system->proc, descriptors);
+	followed_init(&ticks->followed, ticks->records, &ticks->scheduler);
+	discovery_init(&ticks->discovery, target, &ticks->followed);
+	tracer_init(&ticks->tracer, target->system, (uint32_t)target->command.pid, on_stop, ticks);
+	if (!ticks->scheduler.tells_all)
+		log_note("this kernel has no /proc/PID/sched or schedstat, so functions that often "
+			 "sleep may get more than their share");
+}
+
+void ticks_deinit(struct ticks *ticks)
+{
+	if (!ticks->followed.records)
+		return;
+	tracer_deinit(&ticks->tracer);
+	discovery_deinit(&ticks->discovery);
+	followed_deinit(&ticks->followed);
+	scheduler_deinit(&ticks->scheduler);
+	VECTOR_FREE(&ticks->polled);
+	id_list_deinit(&ticks->awaited);
+}
+
+static void observe_wait(struct ticks *ticks, struct followed_thread *thread,
+			 enum presence presence)
+{
+	if (ticks->records->waits && capture_pressure(ticks->records->capture) != PRESSURE_STOP)
+		waits_observe(&ticks->followed, thread, presence,
+			      tracer_registers_in_call(&ticks->tracer, thread->id.tid));
+}
+
+static void read_processes(struct capture *capture)
+{
+	while (capture_has_unread(capture))
+		capture_read_one(capture);
+}
+
+void ticks_start(struct ticks *ticks)
+{
+	discovery_start(&ticks->discovery);
+	read_processes(ticks->records->capture);
+	const struct table *threads = &ticks->followed.threads;
+	for (uint32_t i = 0; i < threads->count; i++)
+		observe_wait(ticks, table_pointer_at(threads, i), THREAD_OFF_CPU);
+	ticks->last_at = monotonic_ns();
+	pace_next(&ticks->pace, ticks->last_at);
+}
+
+static void poll_thread(struct ticks *ticks, struct followed_thread *thread, uint64_t now,
+			uint64_t pause)
+{
+	thread->presence = activity_poll(&thread->activity, &ticks->scheduler);
+	if (thread->presence == THREAD_GONE)
+		return;
+	const uint64_t elapsed = now - MIN(now, thread->polled_at);
+	const uint64_t interval = pause ? MIN(elapsed, ticks->pace.period) : elapsed;
+	thread->polled_at = now;
+	if (thread->presence != THREAD_UNCHANGED)
+		thread->ran_at = now;
+	const uint64_t weight =
+		thread->presence >= THREAD_DISPLACED ? account_draw(&thread->account, interval) : 0;
+	const uint64_t used = account_update(&thread->account, thread->activity.cpu_time, elapsed);
+	ticks->cpu_time += used;
+	if (pause)
+		thread->account.unsampled = 0;
+	thread->hits += weight > 0;
+	thread->weight += weight;
+}
+
+static void poll_threads(struct ticks *ticks, uint64_t now)
+{
+	const uint64_t gap = now - ticks->last_at;
+	const uint64_t pause = gap > 2 * ticks->pace.period + LONGEST_PAUSE ? gap : 0;
+	const uint32_t polls = ticks->records->waits ? IDLE_POLLS_FOR_WAITS : IDLE_POLLS;
+	const uint32_t turns = ticks->idle_count / polls + 1;
+	const struct table *threads = &ticks->followed.threads;
+	ticks->idle_count = 0;
+	ticks->polled.count = 0;
+	for (uint32_t i = 0; i < threads->count; i++) {
+		struct followed_thread *thread = table_pointer_at(threads, i);
+		const bool is_idle = thread->polled_at > thread->ran_at + IDLE_AFTER;
+		ticks->idle_count += is_idle;
+		if (is_idle && (i + ticks->count) % turns)
+			continue;
+		poll_thread(ticks, thread, now, pause);
+		VECTOR_PUSH(&ticks->polled, thread);
+	}
+}
+
+static void explain_denial(struct ticks *ticks, const struct followed_thread *thread)
+{
+	struct proc_stat stat;
+	if (ticks->was_denied || !proc_read_stat(ticks->records->proc, thread->id.tid, &stat) ||
+	    stat.is_exiting)
+		return;
+	ticks->was_denied = true;
+	log_note("we may not trace %s (%u), so its samples have no place: it is set-uid, is not "
+		 "dumpable, or has a debugger",
+		 stat.comm, thread->id.tid);
+}
+
+static void stop_thread(struct ticks *ticks, struct followed_thread *thread)
+{
+	const struct registers *in_call = tracer_registers_in_call(&ticks->tracer, thread->id.tid);
+	if (in_call) {
+		put_at(ticks, thread, in_call);
+		return;
+	}
+	const int errnum = tracer_seize(&ticks->tracer, thread->id.pid, thread->id.tid);
+	if (!errnum && thread->presence == THREAD_ON_CPU)
+		VECTOR_PUSH(&ticks->awaited.ids, thread->id.tid);
+	if (errnum == EPERM)
+		explain_denial(ticks, thread);
+	if (errnum)
+		put_without_place(ticks, thread);
+}
+
+static void stop_threads(struct ticks *ticks)
+{
+	ticks->awaited.ids.count = 0;
+	/* Those on other CPUs move on while we work. */
+	for (enum presence kind = THREAD_ON_CPU; kind >= THREAD_DISPLACED; kind--) {
+		VECTOR_FOR_EACH (thread, &ticks->polled) {
+			if ((*thread)->presence == kind && (*thread)->hits)
+				stop_thread(ticks, *thread);
+		}
+	}
+	const uint64_t until = monotonic_ns() + SPINNING_TIME;
+	do
+		tracer_serve(&ticks->tracer);
+	while (ticks->awaited.ids.count && monotonic_ns() < until);
+}
+
+static void follow_up(struct ticks *ticks, struct followed_thread *thread)
+{
+	if (thread->presence != THREAD_GONE) {
+		observe_wait(ticks, thread, thread->presence);
+		return;
+	}
+	if (thread->hits)
+		put_without_place(ticks, thread);
+	followed_remove(&ticks->followed, thread);
+}
+
+void ticks_take(struct ticks *ticks, bool has_slept)
+{
+	const uint64_t now = monotonic_ns();
+	if (capture_pressure(ticks->records->capture) != PRESSURE_STOP) {
+		scheduler_begin_tick(&ticks->scheduler,
+				     has_slept ? now - ticks->pace.due : UINT64_MAX);
+		discovery_poll(&ticks->discovery, now);
+		poll_threads(ticks, now);
+		stop_threads(ticks);
+		VECTOR_FOR_EACH (thread, &ticks->polled)
+			follow_up(ticks, *thread);
+		read_processes(ticks->records->capture);
+		ticks->last_at = now;
+		ticks->count++;
+	}
+	pace_next(&ticks->pace, monotonic_ns());
+}
