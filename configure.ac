@@ -74,6 +74,10 @@ KPROF_OPTIONAL([debuginfod], [HAVE_DEBUGINFOD], [debuginfod downloads],
 	[${no_converter:-$no_loader}],
 	[AC_CHECK_HEADER([elfutils/debuginfod.h], [found=yes], [found=no])],
 	[libdebuginfod-dev], [elfutils-debuginfod-client-devel])
+KPROF_OPTIONAL([capstone], [HAVE_CAPSTONE], [disassembly],
+	[${no_converter:-$no_loader}],
+	[AC_CHECK_HEADER([capstone/capstone.h], [found=yes], [found=no])],
+	[libcapstone-dev], [capstone-devel])
 KPROF_STOP_IF_MISSING
 
 KPROF_LINK_MODULE([CMOCKA], [cmocka], [_cmocka_run_group_tests])

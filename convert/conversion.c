@@ -86,12 +86,18 @@ static struct error *write_outputs(struct conversion *conversion)
 {
 	const struct options *options = conversion->options;
 	struct results results = { .now = counted_by(conversion->now.pipeline),
-				   .options = options->output };
+				   .options = options->output,
+				   .jobs = conversion->outputs.jobs.items,
+				   .job_count = conversion->outputs.jobs.count };
 	if (options->base) {
+		if (options->normalize)
+			pipeline_normalize(conversion->base.pipeline, results.now.report);
 		results.base = counted_by(conversion->base.pipeline);
 		results.diff = &conversion->diff;
-		TRY(diff_build(&conversion->diff, conversion->base.source.name, results.base.report,
-			       results.now.report));
+		conversion->diff = (struct diff){ .base_name = conversion->base.source.name,
+						  .is_normalized = options->normalize,
+						  .with_inlined = !options->output.no_inline };
+		TRY(diff_build(&conversion->diff, &results.base, &results.now));
 	}
 	results.main_event = choose_main_event(&results);
 	VECTOR_FOR_EACH (job, &conversion->outputs.jobs)

@@ -27,10 +27,13 @@ convert_libconvert_a_SOURCES = \
 	convert/elf/demangle.c convert/elf/demangle.h \
 	convert/elf/elf_compressed.c \
 	convert/elf/elf_dynamic.c convert/elf/elf_dynamic.h \
+	convert/elf/disassembler.c convert/elf/disassembler.h \
 	convert/elf/elf_image.c convert/elf/elf_image.h \
 	convert/elf/elf_plt.c \
 	convert/elf/elf_symbols.c convert/elf/elf_symbols.h \
+	convert/elf/function_bounds.c convert/elf/function_bounds.h \
 	convert/interrupt.c convert/interrupt.h \
+	convert/keep.c convert/keep.h \
 	convert/model/binary.c convert/model/binary.h \
 	convert/model/finder.c convert/model/finder.h \
 	convert/model/jit.c convert/model/jit.h \
@@ -51,25 +54,35 @@ convert_libconvert_a_SOURCES = \
 	convert/output/perf/perf_data.c \
 	convert/output/perf/perf_header.c convert/output/perf/perf_header.h \
 	convert/output/pprof.c \
+	convert/output/sections/annotate.c \
+	convert/output/sections/callers.c \
+	convert/output/sections/longest_waits.c \
 	convert/output/summary/json.c \
+	convert/output/summary/json_writer.c convert/output/summary/json_writer.h \
 	convert/output/summary/summary.c \
 	convert/output/summary/summary_diff.c convert/output/summary/summary_diff.h \
 	convert/output/summary/text_table.c convert/output/summary/text_table.h \
 	convert/outputs.c convert/outputs.h \
 	convert/pipeline.c convert/pipeline.h \
 	convert/profile/filter.c convert/profile/filter.h \
+	convert/profile/focus.c convert/profile/focus.h \
 	convert/profile/profile.c convert/profile/profile.h \
 	convert/profile/sample_sink.h \
 	convert/profile/stack_tree.c convert/profile/stack_tree.h \
 	convert/profile/waits.c convert/profile/waits.h \
+	convert/profile/window.c convert/profile/window.h \
 	convert/report/diff.c convert/report/diff.h \
 	convert/report/naming.c convert/report/naming.h \
+	convert/report/annotation.c convert/report/annotation.h \
+	convert/report/match.c convert/report/match.h \
 	convert/report/notes.c convert/report/notes.h \
 	convert/report/notes_names.c \
 	convert/report/notes_stacks.c \
 	convert/report/notes_time.c \
 	convert/report/paths.c convert/report/paths.h \
 	convert/report/report.c convert/report/report.h \
+	convert/report/shown.c convert/report/shown.h \
+	convert/report/source_file.c convert/report/source_file.h \
 	convert/unwind/aarch64.c \
 	convert/unwind/arch.c convert/unwind/arch.h \
 	convert/unwind/chain_judge.c convert/unwind/chain_judge.h \

@@ -1,5 +1,8 @@
 #include "convert/options.h"
 
+#include <unistd.h>
+
+#include "convert/keep.h"
 #include "libutil/binary/cache.h"
 
 #define DEFAULT_TOP 20
@@ -9,17 +12,22 @@ enum option_id {
 	OPTION_NO_PERF_DATA = OPTION_FIRST_LONG,
 	OPTION_LINES,
 	OPTION_BY,
+	OPTION_SORT,
 	OPTION_TOP,
 	OPTION_DIFF,
+	OPTION_NORMALIZE,
 	OPTION_TITLE,
 	OPTION_WEIGHT,
 	OPTION_NO_INLINE,
+	OPTION_INVERT,
 	OPTION_EVENT,
 	OPTION_COMM,
 	OPTION_PID,
 	OPTION_TID,
 	OPTION_CPU,
 	OPTION_TIME,
+	OPTION_FOCUS,
+	OPTION_IGNORE,
 	OPTION_ELF,
 	OPTION_VMLINUX,
 	OPTION_KALLSYMS,
@@ -39,17 +47,23 @@ static const struct poptOption table[] = {
 	OPTION_FLAG("symbols", OPTION_SYMBOLS, "rank functions too"),
 	OPTION_FLAG("lines", OPTION_LINES, "rank source lines too"),
 	OPTION_VALUE("by", OPTION_BY, "KEY", "split by comm, pid, tid, cpu or time"),
+	OPTION_VALUE("sort", OPTION_SORT, "KEY", "order functions by self or total"),
 	OPTION_VALUE("top", OPTION_TOP, "N", "rows in each table; 0 for all"),
 	OPTION_VALUE("diff", OPTION_DIFF, "BASE", "compare with an earlier recording"),
+	OPTION_FLAG("normalize", OPTION_NORMALIZE, "scale BASE to the same total"),
 	OPTION_VALUE("title", OPTION_TITLE, "TEXT", "the flame graph's title"),
 	OPTION_VALUE("weight", OPTION_WEIGHT, "KIND", "weigh stacks by period or samples"),
 	OPTION_FLAG("no-inline", OPTION_NO_INLINE, "leave inlined functions out of stacks"),
+	OPTION_FLAG("invert", OPTION_INVERT, "draw and fold stacks from their leaves"),
 	OPTION_VALUE("event", OPTION_EVENT, "LIST", "only these events"),
 	OPTION_VALUE("comm", OPTION_COMM, "LIST", "only threads with these names"),
 	OPTION_VALUE("pid", OPTION_PID, "LIST", "only these processes"),
 	OPTION_VALUE("tid", OPTION_TID, "LIST", "only these threads"),
 	OPTION_VALUE("cpu", OPTION_CPU, "LIST", "only these CPUs"),
-	OPTION_VALUE("time", OPTION_TIME, "FROM,TO", "only this span, from the recording's start"),
+	OPTION_VALUE("time", OPTION_TIME, "FROM,TO",
+		     "only this span: seconds from the start, or times of day"),
+	OPTION_VALUE("focus", OPTION_FOCUS, "REGEX", "only stacks with such a function"),
+	OPTION_VALUE("ignore", OPTION_IGNORE, "REGEX", "only stacks without one"),
 	OPTION_VALUE("elf", OPTION_ELF, "FILE[@ADDR]", "supply mappings that the input lacks"),
 	OPTION_VALUE("vmlinux", OPTION_VMLINUX, "FILE", "kernel names from this image"),
 	OPTION_VALUE("kallsyms", OPTION_KALLSYMS, "FILE", "kernel names from this list"),
@@ -70,24 +84,6 @@ struct parser {
 	bool no_perf_data;
 	bool no_cache;
 };
-
-static struct error *parse_window(struct filter_options *filter, const char *text)
-{
-	CLEANUP(freep) char *copy = must_strdup(text);
-	char *to = copy;
-	const char *from = parse_trim(strsep(&to, ","));
-	if (!to)
-		return error_advise(error_new("'%s' is not FROM,TO", text),
-				    "write it as 1.5,2s; either may be left out, as in ,500ms");
-	filter->from = filter->to = 0;
-	if (*from)
-		TRY(parse_duration(from, &filter->from));
-	if (!*parse_trim(to))
-		return NULL;
-	TRY(parse_duration(to, &filter->to));
-	return filter->to > filter->from ? NULL :
-					   error_new("'%s' does not end after it starts", text);
-}
 
 static struct error *take_value(void *context, int id, char *value)
 {
@@ -114,6 +110,11 @@ static struct error *take_value(void *context, int id, char *value)
 		TRY(command_line_choose(value, "period, samples", &choice));
 		options->output.weigh_samples = choice;
 		return NULL;
+	case OPTION_SORT:
+		TRY(command_line_choose(value, "self, total", &choice));
+		options->pipeline.report.sorts_by_total = choice;
+		options->pipeline.report.symbols = true;
+		return NULL;
 	case OPTION_TOP:
 		return parse_number(value, UINT64_MAX, &options->output.top);
 	case OPTION_EVENT:
@@ -127,14 +128,19 @@ static struct error *take_value(void *context, int id, char *value)
 	case OPTION_CPU:
 		return number_list_parse(&filter->cpus, value, INT32_MAX);
 	case OPTION_TIME:
-		return parse_window(filter, value);
+		return window_parse(&filter->window, value);
+	case OPTION_FOCUS:
+	case OPTION_IGNORE:
+		return filter_options_add_pattern(filter, value, id == OPTION_IGNORE);
 	case OPTION_ELF:
 		VECTOR_PUSH(&options->pipeline.elf_files, value);
 		return NULL;
 	case OPTION_INPUT_FORMAT:
 		return input_format_by_name(value, &options->format);
 	default:
-		if (id != OPTION_TITLE && value[0] == '-' && value[1])
+		if (id != OPTION_TITLE && value[0] == '-' && value[1] &&
+		    (id < OPTION_FIRST_OUTPUT ||
+		     outputs[id - OPTION_FIRST_OUTPUT]->kind == OUTPUT_FILE))
 			return error_advise(error_new("it needs a file name before %s", value),
 					    "write ./%s for a file of that name", value);
 		*(id < OPTION_FIRST_OUTPUT ? texts[id] :
@@ -154,6 +160,8 @@ static void take_flag(void *context, int id)
 		[OPTION_SYMBOLS] = &options->pipeline.report.symbols,
 		[OPTION_LINES] = &options->pipeline.report.lines,
 		[OPTION_NO_INLINE] = &options->output.no_inline,
+		[OPTION_INVERT] = &options->output.invert,
+		[OPTION_NORMALIZE] = &options->normalize,
 		[OPTION_DEBUGINFOD] = &options->sources.use_debuginfod,
 	};
 	if (id < OPTION_FIRST_OUTPUT)
@@ -162,29 +170,17 @@ static void take_flag(void *context, int id)
 		parser->output_values[id - OPTION_FIRST_OUTPUT] = "";
 }
 
-static bool is_a_recording(const char *path)
-{
-	struct stat status;
-	if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-		return false;
-	CLEANUP(source_deinit) struct source source;
-	const struct input_format *format = NULL;
-	CLEANUP(error_destroyp) struct error *err = source_open(&source, path);
-	if (!err)
-		err = input_identify(&source, &format);
-	return !err;
-}
-
 /* "--flamegraph run.dat" is easily typed, and a report keeps no copy of what it replaces. */
 static struct error *check_report_path(const struct output_request *request)
 {
 	const char *path = request->value;
 	if (request->output->kind != OUTPUT_FILE || request->output->is_recording ||
-	    !is_a_recording(path))
+	    !keep_may_be_recording(path))
 		return NULL;
-	return error_advise(error_new("%s is a recording, and a report would overwrite it", path),
-			    "name the file to write, then the input, as in --flamegraph out.svg %s",
-			    path);
+	return error_advise(
+		error_new("%s %s a recording, and a report would overwrite it", path,
+			  access(path, R_OK) == 0 ? "is" : "cannot be read, so it may be"),
+		"name the file to write, then the input, as in --flamegraph out.svg %s", path);
 }
 
 static void add_request(struct options *options, struct output_request request)
@@ -197,14 +193,18 @@ static struct error *choose_outputs(const struct parser *parser)
 {
 	struct options *options = parser->options;
 	const struct output *summary = NULL;
+	const char *needs_summary = options->base ? "diff" : NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(outputs); i++) {
 		struct output_request request = { outputs[i], parser->output_values[i], false };
 		if (request.output == &perf_data_output && request.value && parser->no_perf_data)
 			return error_new("-o and --no-perf-data contradict each other");
 		if (request.output == &perf_data_output && !request.value && !parser->no_perf_data)
 			request = (struct output_request){ request.output, "perf.data", true };
-		if (!request.value)
+		if (!request.value &&
+		    !(request.output->comes_with_symbols && options->pipeline.report.symbols))
 			continue;
+		if (request.value && request.output->kind == OUTPUT_SECTION)
+			needs_summary = request.output->option;
 		TRY(check_report_path(&request));
 		if (request.output->kind != OUTPUT_SUMMARY)
 			add_request(options, request);
@@ -214,8 +214,10 @@ static struct error *choose_outputs(const struct parser *parser)
 		else
 			summary = request.output;
 	}
-	if (summary == &dump_output && options->base)
-		return error_new("--dump replaces the summary, so it cannot go with --diff");
+	options->pipeline.report.merges_unnamed = summary == &json_output || options->base;
+	if (summary == &dump_output && needs_summary)
+		return error_new("--dump replaces the summary, so it cannot go with --%s",
+				 needs_summary);
 	add_request(options,
 		    (struct output_request){ .output = summary ? summary : &summary_output });
 	return NULL;
@@ -234,14 +236,15 @@ static struct error *read_line(struct parser *parser, int argc, char *const *arg
 						       NULL,
 						       OPTION_FIRST_OUTPUT + (int)i,
 						       output->help,
-						       is_flag ? NULL : "FILE" };
+						       is_flag			   ? NULL :
+						       output->kind == OUTPUT_FILE ? "FILE" :
+										     "NAME" };
 	}
 	memcpy(next, table, sizeof(table));
 	const struct command_syntax syntax = {
 		.options = all,
 		.usage = "[OPTIONS] [INPUT]\nConverts a recording (default session.dat; - is "
-			 "standard "
-			 "input) to perf.data,\nand prints where the time went.\n",
+			 "standard input) to perf.data,\nand prints where the time went.\n",
 		.take_flag = take_flag,
 		.take_value = take_value,
 	};
@@ -262,12 +265,15 @@ static struct error *parse(struct parser *parser, int argc, char *const *argv)
 				 line->operands.items[1]);
 	if (options->base && strcmp(options->base, "-") == 0 && strcmp(options->input, "-") == 0)
 		return error_new("standard input can be only one of the two recordings");
+	if (options->normalize && !options->base)
+		return error_new("--normalize needs --diff");
 	pipeline->report.symbols |= options->base != NULL;
 	profile_needs_add(&pipeline->needs,
 			  (struct profile_needs){ .stacks = pipeline->report.symbols,
+						  .inlined = options->base,
 						  .lines = pipeline->report.lines });
 	pipeline->needs.inlined &= !options->output.no_inline;
-	pipeline->needs.origin = pipeline->filter.from - pipeline->filter.from % NS_PER_MS;
+	pipeline->filter.no_inline = options->output.no_inline;
 	if (parser->no_cache)
 		options->sources.cache = NULL;
 	else if (!options->sources.cache)

@@ -12,7 +12,8 @@
 
 struct options {
 	const char *input;
-	const char *base;			/* Of --diff, or NULL. */
+	const char *base; /* Of --diff, or NULL. */
+	bool normalize;
 	const struct input_format *format;	/* NULL to go by the magic. */
 	VECTOR(struct output_request) requests; /* In the order of OUTPUTS, with one summary. */
 	struct output_options output;

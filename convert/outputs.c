@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "convert/keep.h"
 #include "libutil/os/log.h"
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
@@ -114,9 +115,15 @@ struct error *outputs_open(struct outputs *outputs, const struct output_request 
 			   size_t count)
 {
 	outputs->watch.after_batch = check_progress;
-	for (const struct output_request *request = requests; request < requests + count; request++)
-		TRY(request->output->kind == OUTPUT_FILE ? open_file(outputs, request) :
-							   open_summary(outputs, request));
+	for (const struct output_request *request = requests; request < requests + count;
+	     request++) {
+		if (request->output->kind == OUTPUT_FILE)
+			TRY(open_file(outputs, request));
+		else if (request->output->kind == OUTPUT_SUMMARY)
+			TRY(open_summary(outputs, request));
+		else
+			add_job(outputs, request);
+	}
 	return NULL;
 }
 
@@ -125,6 +132,8 @@ void outputs_deinit(struct outputs *outputs)
 	VECTOR_FOR_EACH (job, &outputs->jobs) {
 		if (job->sink)
 			job->sink->destroy(job->sink);
+		if (job->state)
+			job->output->release(job->state);
 		outbuf_deinit(&job->outbuf);
 	}
 	VECTOR_FREE(&outputs->jobs);
@@ -146,10 +155,19 @@ static struct error *write_kind(struct outputs *outputs, const struct results *r
 struct error *outputs_write(struct outputs *outputs, const struct results *results)
 {
 	TRY(write_kind(outputs, results, OUTPUT_FILE));
-	VECTOR_FOR_EACH (job, &outputs->jobs) {
-		if (job->output->kind == OUTPUT_FILE)
-			TRY(outfile_publish(job->outbuf.file, job->output->is_recording));
-	}
 	log_progress_clear();
+	VECTOR_FOR_EACH (job, &outputs->jobs) {
+		if (job->output->is_recording)
+			TRY(keep_publish_recording(job->outbuf.file,
+						   !S_ISREG(outputs->inputs.items[0].st_mode)));
+		else if (job->output->kind == OUTPUT_FILE)
+			TRY(keep_publish_report(job->outbuf.file));
+	}
+	/* Only now, so that a misspelt name does not cost the files of a run that was piped in. */
+	VECTOR_FOR_EACH (job, &outputs->jobs) {
+		if (job->output->prepare)
+			TRY(error_prefix(job->output->prepare(results, job), "--%s",
+					 job->output->option));
+	}
 	return write_kind(outputs, results, OUTPUT_SUMMARY);
 }

@@ -8,8 +8,6 @@
 #include "convert/input/input.h"
 #include "convert/output/output.h"
 
-#define STATUS_USAGE 2
-
 /* An output as the command line asks for it. */
 struct output_request {
 	const struct output *output;

@@ -1,6 +1,8 @@
 #include "convert/pipeline.h"
 
 #include "convert/order/order.h"
+#include "convert/profile/focus.h"
+#include "convert/report/diff.h"
 
 /* Calls a function of each sink that has it. */
 #define TELL_SINKS(pipeline, function, ...)                              \
@@ -11,20 +13,29 @@
 		}                                                        \
 	} while (0)
 
-static void start(struct pipeline *pipeline)
+static struct error *set_start_time(struct pipeline *pipeline, uint64_t time)
+{
+	pipeline->start_time = time;
+	TRY(filter_start(&pipeline->filter, time, pipeline->recording.host.wall_time));
+	pipeline->profile.needs.origin = pipeline->filter.from - pipeline->filter.from % NS_PER_MS;
+	return NULL;
+}
+
+static struct error *start(struct pipeline *pipeline)
 {
 	pipeline->is_started = true;
-	pipeline->start_time = pipeline->recording.host.start_time;
+	TRY(set_start_time(pipeline, pipeline->recording.host.start_time));
 	VECTOR_FOR_EACH (event, &pipeline->recording.events.list) {
 		if ((*event)->is_off_cpu)
 			pipeline->wait_event = *event;
 	}
+	TELL_SINKS(pipeline, start, unwinder_knows_machine(&pipeline->unwinder));
 	VECTOR_FOR_EACH (sink, &pipeline->sinks) {
 		if ((*sink)->sample)
 			VECTOR_PUSH(&pipeline->takers, *sink);
 	}
 	VECTOR_PUSH(&pipeline->takers, NULL);
-	TELL_SINKS(pipeline, start, unwinder_knows_machine(&pipeline->unwinder));
+	return NULL;
 }
 
 static uint64_t elapsed_at(const struct pipeline *pipeline, uint64_t time)
@@ -86,7 +97,7 @@ static struct error *take_wait(void *context, const struct wait *wait)
 	};
 	if (!passes(pipeline, &sample) || !sample.sample.period)
 		return NULL;
-	sample.elapsed = MAX(from, pipeline->filter.options->from) + sample.sample.period - 1;
+	sample.elapsed = MAX(from, pipeline->filter.from) + sample.sample.period - 1;
 	deliver(pipeline, &sample);
 	return NULL;
 }
@@ -237,8 +248,8 @@ static inline struct error *take_sample(struct pipeline *pipeline, const struct 
 		return NULL;
 	}
 	const struct sample_id *where = &sample.sample.where;
-	if (!pipeline->start_time)
-		pipeline->start_time = where->time;
+	if (!pipeline->start_time && where->time)
+		TRY(set_start_time(pipeline, where->time));
 	sample.cpumode = record_cpumode(record->data);
 	sample.thread = tasks_thread(&model->tasks, where->pid, where->tid);
 	if (pipeline->supplied.images.count)
@@ -272,7 +283,7 @@ static struct error *push(struct stage *stage, const struct batch *batch)
 {
 	struct pipeline *pipeline = CONTAINER_OF(stage, struct pipeline, stage);
 	if (!pipeline->is_started)
-		start(pipeline);
+		TRY(start(pipeline));
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct record *record = &batch->records[i];
 		TRY(record->type == PERF_RECORD_SAMPLE ? take_sample(pipeline, record) :
@@ -296,9 +307,12 @@ static struct error *finish(struct stage *stage)
 	struct pipeline *pipeline = CONTAINER_OF(stage, struct pipeline, stage);
 	const struct recording *recording = &pipeline->recording;
 	if (!pipeline->is_started)
-		start(pipeline);
+		TRY(start(pipeline));
 	TRY(waits_finish(&pipeline->waits,
 			 recording->has_end ? recording->end.time : pipeline->newest_time));
+	if (recording->has_end)
+		profile_extend(&pipeline->profile,
+			       MIN(elapsed_at(pipeline, recording->end.time), pipeline->filter.to));
 	VECTOR_FOR_EACH (sink, &pipeline->sinks) {
 		if ((*sink)->finish)
 			TRY((*sink)->finish(*sink));
@@ -330,6 +344,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 {
 	if (!pipeline)
 		return;
+	pipeline_destroy(pipeline->first_pass);
 	table_deinit(&pipeline->counters);
 	buffer_deinit(&pipeline->sample_copy);
 	stack_deinit(&pipeline->stack);
@@ -347,15 +362,62 @@ void pipeline_destroy(struct pipeline *pipeline)
 	free(pipeline);
 }
 
-struct error *pipeline_run(struct pipeline *pipeline, const struct input_format *format,
-			   struct source *source)
+static struct error *read_input(struct pipeline *pipeline, const struct input_format *format,
+				struct source *source)
 {
 	CLEANUP(order_destroyp) struct stage *order =
 		order_create(&pipeline->stage, ORDER_MEMORY_LIMIT);
-	TRY(input_read(format, source, &pipeline->recording, order));
+	return input_read(format, source, &pipeline->recording, order);
+}
+
+/* For --focus and --ignore. It stays until the end, so that the catalog keeps what it loaded. */
+static struct error *run_first_pass(struct pipeline *pipeline, const struct input_format *format,
+				    struct source *source)
+{
+	TRY(source_make_seekable(source));
+	TRY(pipeline_create(pipeline->settings, pipeline->model.finder.catalog,
+			    &pipeline->first_pass));
+	struct pipeline *first = pipeline->first_pass;
+	first->profile.needs.stacks = true;
+	CLEANUP(focus_deinit) struct focus focus;
+	focus_init(&focus, &first->profile);
+	first->sinks.items[0] = &focus.sink;
+	struct error *err = read_input(first, format, source);
+	first->sinks.count = 0;
+	TRY(err);
+	focus_decide(&focus, &first->names, &pipeline->filter);
+	return source_seek(source, 0);
+}
+
+static void build_report(struct pipeline *pipeline)
+{
 	report_build(&pipeline->report, &pipeline->profile, &pipeline->names, &pipeline->filter,
 		     pipeline->settings->report);
 	pipeline->report.waits = pipeline->wait_event ? &pipeline->waits : NULL;
+}
+
+struct error *pipeline_run(struct pipeline *pipeline, const struct input_format *format,
+			   struct source *source)
+{
+	if (pipeline->settings->filter.patterns.count)
+		TRY(run_first_pass(pipeline, format, source));
+	TRY(read_input(pipeline, format, source));
+	build_report(pipeline);
 	report_add_notes(&pipeline->report, &pipeline->names, &pipeline->filter);
 	return NULL;
+}
+
+void pipeline_normalize(struct pipeline *base, const struct report *now)
+{
+	VECTOR_FOR_EACH (event, &now->events) {
+		const struct event_report *before = diff_counterpart(&base->report, event->event);
+		if (before && event->all.weight.period)
+			profile_scale(&base->profile, before->event->index,
+				      event->all.weight.period);
+	}
+	/* The notes are about what was recorded. */
+	CLEANUP(report_deinit) struct report recorded = base->report;
+	build_report(base);
+	VECTOR_FOR_EACH (note, &recorded.notes)
+		VECTOR_PUSH(&base->report.notes, must_strdup(*note));
 }

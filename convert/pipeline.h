@@ -32,6 +32,7 @@ struct pipeline {
 	struct report report;
 	VECTOR(struct sample_sink *) sinks; /* Add to them before the run. They are not owned. */
 
+	struct pipeline *first_pass; /* NULL unless a filter needed one. */
 	bool is_started;
 	VECTOR(struct sample_sink *) takers; /* The sinks that take samples, then NULL. */
 	const struct event *wait_event;	     /* Or NULL. */
@@ -50,5 +51,7 @@ void pipeline_destroy(struct pipeline *pipeline); /* Accepts NULL. */
 /* Reads all of the input, and builds the report. */
 MUST_CHECK struct error *pipeline_run(struct pipeline *pipeline, const struct input_format *format,
 				      struct source *source);
+/* Scales the periods of each event, in the profile and the report, to the total in `now`. */
+void pipeline_normalize(struct pipeline *base, const struct report *now);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <elfutils/libdwelf.h>
 
+#include "convert/elf/function_bounds.h"
+
 struct build *build_create(const struct debug_search *search, struct elf_image *image,
 			   const char *path)
 {
@@ -21,6 +23,7 @@ void build_destroy(struct build *build)
 	codeless_functions_deinit(&build->codeless);
 	debug_info_destroy(build->debug_info);
 	elf_symbols_deinit(&build->symbols);
+	symtab_deinit(&build->bounds);
 	elf_image_destroy(build->debug_image);
 	elf_image_destroy(build->image);
 	free(build->path);
@@ -41,6 +44,14 @@ struct elf_symbols *build_symbols(struct build *build)
 		elf_symbols_load(&build->symbols, build->image, build_debug_image(build));
 	build->has_symbols = true;
 	return &build->symbols;
+}
+
+const struct symbol *build_bounds_at(struct build *build, uint64_t address)
+{
+	if (!build->has_bounds)
+		function_bounds_load(&build->bounds, build->image);
+	build->has_bounds = true;
+	return symtab_find(&build->bounds, address);
 }
 
 struct debug_info *build_debug_info(struct build *build)

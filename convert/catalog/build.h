@@ -27,6 +27,8 @@ struct build {
 	struct elf_image *debug_image;
 	bool has_symbols;
 	struct elf_symbols symbols;
+	bool has_bounds;
+	struct symtab bounds;
 	bool debug_info_sought;
 	struct debug_info *debug_info;
 	struct codeless_functions codeless;
@@ -40,6 +42,8 @@ void build_destroy(struct build *build);
 /* The separate debug file, or NULL. */
 const struct elf_image *build_debug_image(struct build *build);
 NEVER_NULL struct elf_symbols *build_symbols(struct build *build);
+/* The bounds of the function at an address, by its unwind information; or NULL. */
+const struct symbol *build_bounds_at(struct build *build, uint64_t address);
 /* NULL if it has no DWARF. */
 struct debug_info *build_debug_info(struct build *build);
 /* True if DWARF that has been opened gives the address a line. */

@@ -1,5 +1,7 @@
 #include "convert/model/names.h"
 
+#include <inttypes.h>
+
 #include "convert/elf/demangle.h"
 
 struct frame_slice {
@@ -135,7 +137,7 @@ static uint32_t intern_function(struct names *names, struct binary *binary, stru
 		code.definition ? code.definition : define(names, binary, UNKNOWN_NAME, 0);
 	*function = (struct function){ definition, definition->name,
 				       code.definition ? definition->symbol : NULL, binary,
-				       code.is_folded };
+				       .is_folded = code.is_folded };
 	names->has_mangled |= name_is_mangled(definition->name);
 	return id;
 }
@@ -150,6 +152,30 @@ uint32_t names_function_of(struct names *names, uint32_t location)
 		*known = intern_function(names, place.binary, names_code_at(names, place)) + 1;
 	}
 	return *known - 1;
+}
+
+uint32_t names_shown_function(struct names *names, uint32_t location, uint32_t function)
+{
+	struct binary *binary = names_function(names, function)->binary;
+	if (names_function(names, function)->mangled)
+		return function;
+	struct code_address at;
+	struct build *build = resolve(names, model_location(names->model, location), &at);
+	const struct symbol *bounds = build ? build_bounds_at(build, at.address) : NULL;
+	if (!bounds)
+		return function;
+	const uint32_t id =
+		table_intern(&names->functions, key_pair(binary->index, (uintptr_t)bounds));
+	struct function *shown = table_value(&names->functions, id);
+	if (!shown->definition) {
+		CLEANUP(freep) char *name =
+			must_format("%s+0x%" PRIx64, basename(binary->name), bounds->start);
+		const struct definition *definition = definitions_intern(
+			fileless_definitions(names, binary), (struct sighting){ .symbol = name });
+		*shown = (struct function){ definition, definition->name, NULL, binary,
+					    .is_unnamed = true };
+	}
+	return id;
 }
 
 uint32_t names_choose(struct names *names, uint32_t location, uint32_t caller)

@@ -14,7 +14,8 @@ struct function {
 	const char *name;    /* The definition's. */
 	const char *mangled; /* NULL for what has no name. */
 	struct binary *binary;
-	bool is_folded; /* It stands for several, whose identical code is one copy. */
+	bool is_unnamed; /* It is called after its address; see names_shown_function(). */
+	bool is_folded;	 /* It stands for several, whose identical code is one copy. */
 };
 
 struct frame_name {
@@ -55,6 +56,11 @@ uint32_t names_choose(struct names *names, uint32_t location, uint32_t caller);
 
 uint32_t names_function_of(struct names *names, uint32_t location);
 struct frame_names names_frames_of(struct names *names, uint32_t location);
+/*
+ * What people are shown for `function`, which is one of the location's. That is itself, but code
+ * with no name is split by the bounds of its functions, which are called like gzip+0x4a30.
+ */
+uint32_t names_shown_function(struct names *names, uint32_t location, uint32_t function);
 
 /* Valid until the next lookup, though its strings last. */
 static inline const struct function *names_function(const struct names *names, uint32_t id)

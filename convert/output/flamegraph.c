@@ -354,6 +354,8 @@ static void write_flamegraph(const struct results *results, struct output_job *j
 	graph.diff = results->diff ? diff_of_event(results->diff, graph.event) : NULL;
 	CLEANUP(paths_deinit) struct paths paths;
 	make_paths(&paths, &graph);
+	if (results->options.invert)
+		paths_invert(&paths);
 	paths_visit(&paths, &(struct paths_visitor){ enter_frame, leave_frame }, &graph);
 	VECTOR_FREE(&graph.open);
 	prune(&graph);

@@ -36,6 +36,8 @@ static void write_folded(const struct results *results, struct output_job *job)
 	CLEANUP(paths_deinit) struct paths paths;
 	paths_init(&paths, PATHS_FOLDED, !results->options.no_inline);
 	paths_add(&paths, results->now.profile, results->now.names, results->main_event, false);
+	if (results->options.invert)
+		paths_invert(&paths);
 	struct folder folder = { .options = &results->options, .outbuf = &job->outbuf };
 	paths_visit(&paths, &(struct paths_visitor){ enter, leave }, &folder);
 	buffer_deinit(&folder.line);

@@ -9,19 +9,17 @@
 #include "convert/report/diff.h"
 #include "libutil/text.h"
 
+#define STATUS_USAGE 2
+
 struct output_options {
 	uint64_t top; /* Rows of each table in the text summary; 0 for all. */
 	bool weigh_samples;
 	bool no_inline;
+	bool invert;
 	const char *title;
 };
 
-/* A recording as it was counted. */
-struct counted {
-	struct profile *profile;
-	struct names *names;
-	const struct report *report;
-};
+struct output_job;
 
 struct results {
 	struct counted now;
@@ -30,30 +28,43 @@ struct results {
 	const struct event *main_event; /* NULL if no event has samples. */
 	bool draws_main_event;		/* An output is written that shows no other. */
 	struct output_options options;
+	const struct output_job *jobs; /* All that is being written. */
+	size_t job_count;
 };
 
-struct output_job;
+struct json;
+struct terminal;
 
 enum output_kind {
 	OUTPUT_FILE,	/* The option's value names the file. */
 	OUTPUT_SUMMARY, /* The option is a flag, and this is printed in place of the text summary.
 			 */
+	OUTPUT_SECTION, /* A part of each event in the summary. The value names a function. */
 };
 
 struct output {
-	const char *option; /* Without its dashes; NULL for the text summary, which needs none. */
+	const char *option; /* Without its dashes; NULL if it has none. */
 	char letter;
 	const char *help;
 	enum output_kind kind;
 	struct profile_needs needs;
-	bool is_binary;	      /* No terminal gets it. */
-	bool is_recording;    /* It holds more than names and counts: it is private, and keeps
-				 NAME.old. */
-	bool shows_one_event; /* The main event. */
+	bool is_binary;		 /* No terminal gets it. */
+	bool is_recording;	 /* It holds more than names and counts: it is private, and keeps
+				    NAME.old. */
+	bool shows_one_event;	 /* The main event. */
+	bool comes_with_symbols; /* -l asks for it. */
 	/* For an output that follows the samples as they come. The report is not built yet. */
 	struct sample_sink *(*open_sink)(const struct counted *input, struct output_job *job);
 	/* For one that is written once all is counted. An output may have both. */
 	void (*write)(const struct results *results, struct output_job *job);
+
+	/* For a section. It may keep a `state` in its job, and add to the report's notes. */
+	struct error *(*prepare)(const struct results *results, struct output_job *job);
+	void (*release)(void *state);
+	void (*put_text)(const struct results *results, const struct output_job *job,
+			 const struct event_report *event, const struct terminal *terminal);
+	void (*put_json)(const struct results *results, const struct output_job *job,
+			 const struct event_report *event, struct json *json);
 };
 
 /* An output that was asked for. */
@@ -62,16 +73,20 @@ struct output_job {
 	const char *value; /* Of its option. */
 	struct outbuf outbuf;
 	struct sample_sink *sink; /* What open_sink() gave, or NULL. */
+	void *state;
 };
 
 /* In the order of --help. */
-#define OUTPUTS(ROW)    \
-	ROW(perf_data)  \
-	ROW(folded)     \
-	ROW(flamegraph) \
-	ROW(pprof)      \
-	ROW(json)       \
-	ROW(dump)       \
+#define OUTPUTS(ROW)       \
+	ROW(perf_data)     \
+	ROW(folded)        \
+	ROW(flamegraph)    \
+	ROW(pprof)         \
+	ROW(callers)       \
+	ROW(annotate)      \
+	ROW(longest_waits) \
+	ROW(json)          \
+	ROW(dump)          \
 	ROW(summary)
 
 #define DECLARE_OUTPUT(name) extern const struct output name##_output;
@@ -81,6 +96,12 @@ OUTPUTS(DECLARE_OUTPUT)
 static inline uint64_t output_weight(const struct output_options *options, struct weight weight)
 {
 	return options->weigh_samples || !weight.period ? weight.samples : weight.period;
+}
+
+/* How many rows a table of the text summary may have. */
+static inline size_t output_top(const struct output_options *options)
+{
+	return options->top && options->top < SIZE_MAX ? (size_t)options->top : SIZE_MAX;
 }
 
 /* What one of an event's samples is called. It accepts NULL. */

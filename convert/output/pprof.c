@@ -177,8 +177,9 @@ static uint64_t location_id(struct pprof *pprof, uint32_t id)
 	put_number(&location, LOCATION_ADDRESS, place.offset + load_bias(place.binary));
 	for (size_t i = pprof->results->options.no_inline ? frames.count - 1 : 0; i < frames.count;
 	     i++) {
-		const struct function *function =
-			names_function(pprof->names, frames.items[i].function);
+		const struct function *function = names_function(
+			pprof->names,
+			names_shown_function(pprof->names, id, frames.items[i].function));
 		put_line(&location,
 			 function_id(pprof, title_of(pprof, function), function->mangled,
 				     frames.items[i].file),

@@ -96,15 +96,19 @@ struct profile_stack profile_stack_of(struct profile *profile, const struct reso
 					     model_location_id(profile->model, sample->location));
 }
 
-static void count_truncation(struct profile *profile, const struct stack *stack)
+static void count_truncation(struct profile *profile, const struct resolved *sample)
 {
+	const struct stack *stack = sample->stack;
 	const bool blames_binary = stack->truncation == TRUNCATION_NO_UNWIND_INFO ||
 				   stack->truncation == TRUNCATION_NO_BINARY ||
 				   stack->truncation == TRUNCATION_FRAME_POINTER;
 	const struct binary *blamed = blames_binary ? stack->truncated_in : NULL;
-	struct truncation_tally *tally = table_ensure(
-		&profile->truncations, key_pair(stack->truncation, blamed ? blamed->index + 1 : 0));
-	*tally = (struct truncation_tally){ stack->truncation, blamed, tally->samples + 1 };
+	const bool of_waits = event_is_waits(sample->event);
+	struct truncation_tally *tally =
+		table_ensure(&profile->truncations, key_pair(2 * stack->truncation + of_waits,
+							     blamed ? blamed->index + 1 : 0));
+	*tally = (struct truncation_tally){ stack->truncation, blamed, of_waits, tally->weight };
+	weight_add(&tally->weight, (struct weight){ 1, sample->sample.period });
 	profile->truncated_stacks++;
 }
 
@@ -116,7 +120,7 @@ static void count_stack(struct profile *profile, const struct resolved *sample)
 	if (stack->truncation == TRUNCATION_NO_STACK) {
 		weight_add(&tally->no_stack, (struct weight){ 1, sample->sample.period });
 	} else if (stack->truncation) {
-		count_truncation(profile, stack);
+		count_truncation(profile, sample);
 	} else {
 		profile->complete_stacks++;
 	}
@@ -189,14 +193,27 @@ static void widen_intervals(struct profile *profile)
 	table_deinit(&narrow);
 }
 
+static uint32_t interval_at(struct profile *profile, uint64_t elapsed)
+{
+	elapsed -= profile->needs.origin;
+	while (elapsed / profile->interval >= MAX_INTERVALS)
+		widen_intervals(profile);
+	return (uint32_t)(elapsed / profile->interval);
+}
+
+void profile_extend(struct profile *profile, uint64_t end)
+{
+	if (profile->needs.by != SPLIT_TIME || end <= MAX(profile->latest, profile->needs.origin))
+		return;
+	profile->latest = end - 1;
+	interval_at(profile, profile->latest);
+}
+
 static uint32_t slot_of(struct profile *profile, const struct resolved *sample)
 {
 	if (profile->needs.by != SPLIT_TIME)
 		return profile->needs.by == SPLIT_CPU ? sample->sample.where.cpu : 0;
-	const uint64_t elapsed = sample->elapsed - profile->needs.origin;
-	while (elapsed / profile->interval >= MAX_INTERVALS)
-		widen_intervals(profile);
-	return (uint32_t)(elapsed / profile->interval);
+	return interval_at(profile, sample->elapsed);
 }
 
 /* The weight comes in two parts, as gcc would pass a whole one through memory, which stalls. */
@@ -292,6 +309,29 @@ struct bucket profile_bucket(const struct profile *profile, uint32_t index)
 		.weight = *(const struct weight *)table_value(&profile->buckets, index),
 		.stack = unpack_stack(profile, (uint32_t)key->low),
 	};
+}
+
+void profile_scale(struct profile *profile, uint32_t event, uint64_t total)
+{
+	struct weight all = { 0 }, so_far = { 0 };
+	for (uint32_t i = 0; i < profile->buckets.count; i++) {
+		const struct bucket bucket = profile_bucket(profile, i);
+		if (bucket.event == event)
+			weight_add(&all, bucket.weight);
+	}
+	/* The running sum is what is rounded, so that the parts add up. */
+	uint64_t given = 0;
+	for (uint32_t i = 0; all.period && i < profile->buckets.count; i++) {
+		if (profile_bucket(profile, i).event != event)
+			continue;
+		struct weight *weight = table_value(&profile->buckets, i);
+		weight_add(&so_far, *weight);
+		const double scaled =
+			(double)so_far.period / (double)all.period * (double)total + 0.5;
+		const uint64_t due = scaled < (double)total ? (uint64_t)scaled : total;
+		weight->period = due - given;
+		given = due;
+	}
 }
 
 void profile_init(struct profile *profile, struct model *model, struct profile_needs needs)

@@ -90,7 +90,8 @@ struct event_tally {
 struct truncation_tally {
 	enum truncation cause;
 	const struct binary *blamed; /* NULL unless the cause lies in a binary. */
-	uint64_t samples;
+	bool of_waits;
+	struct weight weight;
 };
 
 #define PROFILE_QUEUE_LENGTH 128
@@ -134,6 +135,11 @@ void profile_deinit(struct profile *profile);
 /* For other sinks: the sample's stack in the profile's tree, and its index in `contexts`. */
 struct profile_stack profile_stack_of(struct profile *profile, const struct resolved *sample);
 uint32_t profile_context_of(struct profile *profile, struct thread *thread);
+
+/* Makes the intervals of --by time reach to `end`, though no sample does. */
+void profile_extend(struct profile *profile, uint64_t end);
+/* Once the sink has finished: scales an event's periods so that they add up to `total`. */
+void profile_scale(struct profile *profile, uint32_t event, uint64_t total);
 
 struct event_tally *profile_tally(struct profile *profile, uint32_t event);
 /* All the samples of an event that were lost, by whichever count the input has. */

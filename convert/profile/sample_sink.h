@@ -9,7 +9,8 @@
 #include "convert/model/resolved.h"
 
 struct sample_sink {
-	/* Before the first record, when the host and the first events are known. */
+	/* Before the first record, when the host and the first events are known. It may set
+	 * `sample`. */
 	void (*start)(struct sample_sink *self, bool can_unwind);
 	/* Each sample that passed the filters, and each wait as it ends. */
 	void (*sample)(struct sample_sink *self, const struct resolved *sample);

@@ -158,6 +158,15 @@ static void note_amount(struct report *report, const struct model *model,
 		     percent(report->busy_time, report->wall_time));
 }
 
+static void note_unmatched(struct report *report, const struct model *model,
+			   const struct filter *filter)
+{
+	CLEANUP(buffer_deinit) struct buffer items = { 0 };
+	filter_describe_unmatched(filter, &model->recording->events, &items);
+	if (items.size && (filter->passed || filter->refused))
+		NOTE(report, "Nothing matches %s.", buffer_text(&items));
+}
+
 static void note_split(struct report *report)
 {
 	const enum split by = report->profile->needs.by;
@@ -175,6 +184,7 @@ void report_add_notes(struct report *report, struct names *names, const struct f
 {
 	const struct model *model = names->model;
 	note_input(report, model);
+	note_unmatched(report, model, filter);
 	note_amount(report, model, filter);
 	VECTOR_FOR_EACH (event, &report->events)
 		note_loss(report, event, filter->is_active);

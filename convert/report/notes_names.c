@@ -162,7 +162,7 @@ static uint64_t truncated_in_generated_code(const struct profile *profile)
 	for (uint32_t i = 0; i < profile->truncations.count; i++) {
 		const struct truncation_tally *tally = table_value(&profile->truncations, i);
 		if (tally->blamed && tally->blamed->kind == BINARY_ANONYMOUS)
-			count += tally->samples;
+			count += tally->weight.samples;
 	}
 	return count;
 }

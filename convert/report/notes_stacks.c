@@ -61,23 +61,47 @@ static const char *truncation_remedy(enum truncation truncation, const struct bi
 	return explanations[truncation].remedy;
 }
 
-void note_truncations(struct report *report, const struct model *model)
+/* Waits differ in length by many powers of ten, so they go by their time. */
+static uint64_t amount_of(struct weight weight, bool of_waits)
+{
+	return of_waits ? weight.period : weight.samples;
+}
+
+static void note_kind(struct report *report, const struct model *model, bool of_waits)
 {
 	const struct profile *profile = report->profile;
 	const struct truncation_tally *most = NULL;
+	uint64_t truncated = 0, all = 0;
 	for (uint32_t i = 0; i < profile->truncations.count; i++) {
 		const struct truncation_tally *tally = table_value(&profile->truncations, i);
-		if (!most || tally->samples > most->samples)
+		if (tally->of_waits != of_waits)
+			continue;
+		truncated += amount_of(tally->weight, of_waits);
+		if (!most || amount_of(tally->weight, of_waits) > amount_of(most->weight, of_waits))
 			most = tally;
 	}
 	if (!most)
 		return;
-	const uint64_t all = profile->truncated_stacks + profile->complete_stacks;
-	NOTE(report,
-	     "%" PRIu64 " of %" PRIu64 " stacks (%.1f%%) are [truncated]. In %" PRIu64
-	     ", %s%s%s; %s.",
-	     profile->truncated_stacks, all, visible_percent(profile->truncated_stacks, all),
-	     most->samples, explanations[most->cause].cause, most->blamed ? " " : "",
-	     most->blamed ? most->blamed->name : "",
+	VECTOR_FOR_EACH (event, &report->events) {
+		if (event->tally.has_stacks && event_is_waits(event->event) == of_waits)
+			all += amount_of(event->all.weight, of_waits);
+	}
+	CLEANUP(freep) char *extent =
+		of_waits ?
+			must_format("%.1f%% of the blocked time has a [truncated] stack. In %.1f%%",
+				    visible_percent(truncated, all),
+				    visible_percent(most->weight.period, all)) :
+			must_format("%" PRIu64 " of %" PRIu64
+				    " stacks (%.1f%%) are [truncated]. In %" PRIu64,
+				    truncated, all, visible_percent(truncated, all),
+				    most->weight.samples);
+	NOTE(report, "%s, %s%s%s; %s.", extent, explanations[most->cause].cause,
+	     most->blamed ? " " : "", most->blamed ? most->blamed->name : "",
 	     truncation_remedy(most->cause, most->blamed, &model->recording->events));
+}
+
+void note_truncations(struct report *report, const struct model *model)
+{
+	note_kind(report, model, false);
+	note_kind(report, model, true);
 }

@@ -1,6 +1,6 @@
 #include "convert/report/paths.h"
 
-#include "convert/report/diff.h"
+#include "convert/report/match.h"
 #include "libutil/text.h"
 
 struct label_run {
@@ -66,9 +66,11 @@ static uint32_t intern_label(struct paths *paths, const char *name, enum label_k
 	return index;
 }
 
-static void add_function(struct namer *namer, uint32_t id, bool is_inlined)
+static void add_function(struct namer *namer, uint32_t location, uint32_t id, bool is_inlined)
 {
 	const enum path_style style = namer->paths->style;
+	if (style == PATHS_GRAPH && !is_inlined)
+		id = names_shown_function(namer->names, location, id);
 	is_inlined &= style != PATHS_DIFF;
 	uint32_t *label = table_ensure(&namer->labels, key_pair(id, is_inlined));
 	if (!*label) {
@@ -79,7 +81,7 @@ static void add_function(struct namer *namer, uint32_t id, bool is_inlined)
 		if (function->binary->kind == BINARY_ANONYMOUS)
 			kind = LABEL_JIT;
 		const char *nameless_in = NULL;
-		if (style == PATHS_GRAPH && !function->mangled &&
+		if (style == PATHS_GRAPH && !function->mangled && !function->is_unnamed &&
 		    function->binary->kind == BINARY_FILE)
 			nameless_in = basename(function->binary->name);
 		CLEANUP(freep) char *stem =
@@ -97,9 +99,10 @@ static struct label_run make_run(struct namer *namer, uint32_t location)
 	if (namer->paths->with_inlined) {
 		const struct frame_names frames = names_frames_of(namer->names, location);
 		for (size_t i = frames.count; i--;)
-			add_function(namer, frames.items[i].function, i + 1 < frames.count);
+			add_function(namer, location, frames.items[i].function,
+				     i + 1 < frames.count);
 	} else {
-		add_function(namer, names_function_of(namer->names, location), false);
+		add_function(namer, location, names_function_of(namer->names, location), false);
 	}
 	const uint32_t count = (uint32_t)(namer->run_labels.count - first);
 	if (count == 1)
@@ -183,6 +186,22 @@ void paths_add(struct paths *paths, const struct profile *profile, struct names 
 	free(namer.named);
 	VECTOR_FREE(&namer.unnamed);
 	VECTOR_FREE(&namer.run_labels);
+}
+
+void paths_invert(struct paths *paths)
+{
+	CLEANUP(stack_tree_deinit) struct stack_tree upright = paths->tree;
+	CLEANUP(table_deinit) struct table weights = paths->weights;
+	stack_tree_init(&paths->tree);
+	table_init(&paths->weights, sizeof(struct path_weight));
+	for (uint32_t i = 0; i < weights.count; i++) {
+		uint32_t end = STACK_ROOT;
+		STACK_FOR_EACH (frame, &upright, (uint32_t)table_key(&weights, i)->low)
+			end = stack_tree_child(&paths->tree, end,
+					       stack_tree_value(&upright, frame));
+		*(struct path_weight *)table_ensure(&paths->weights, key_number(end)) =
+			*(struct path_weight *)table_value(&weights, i);
+	}
 }
 
 static const struct label *label_of(const struct paths *paths, uint32_t frame)

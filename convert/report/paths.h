@@ -42,6 +42,8 @@ void paths_deinit(struct paths *paths);
 
 void paths_add(struct paths *paths, const struct profile *profile, struct names *names,
 	       const struct event *event, bool is_base);
+/* Once all is added: turns each stack round, so that it runs from its leaf to its comm. */
+void paths_invert(struct paths *paths);
 
 struct paths_visitor {
 	/* `self` is NULL if no sample ends in the frame. */

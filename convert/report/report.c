@@ -2,7 +2,7 @@
 
 #include "convert/report/naming.h"
 
-enum row_kind { ROW_BINARY, ROW_FUNCTION, ROW_LINE, ROW_PYTHON, ROW_WAIT };
+enum row_kind { ROW_BINARY, ROW_FUNCTION, ROW_UNNAMED, ROW_LINE, ROW_PYTHON, ROW_WAIT };
 
 #define WHOLE_EVENT 0
 
@@ -77,26 +77,55 @@ static struct row *function_row(struct builder *builder, struct rows *rows, stru
 				     .definition = function->definition });
 }
 
-static struct binary *binary_at(const struct builder *builder, struct profile_stack stack)
+/* The function that rows have for one of a location's. */
+static uint32_t as_ranked(struct builder *builder, uint32_t location, uint32_t function)
 {
-	return model_location(builder->names->model, stack.leaf).binary;
+	return builder->report->options.merges_unnamed ?
+		       function :
+		       names_shown_function(builder->names, location, function);
 }
 
-/*
- * Steps out to the call that a person would say blocked: where the stack enters the library that
- * made the system call, as at pthread_cond_wait. To the root if the stack is all the kernel's.
- */
-static struct profile_stack blocking_call(const struct builder *builder, struct profile_stack stack)
+static uint32_t function_at(struct builder *builder, uint32_t location)
 {
-	const struct profile *profile = builder->report->profile;
-	while (binary_is_in_kernel(binary_at(builder, stack)) && profile_step_out(profile, &stack))
+	return as_ranked(builder, location, names_function_of(builder->names, location));
+}
+
+/* The part of an [unknown] row that a location is in. False if its function is no such row. */
+static bool find_part(struct builder *builder, uint32_t location, uint32_t function, uint32_t *part)
+{
+	if (!builder->report->options.merges_unnamed ||
+	    names_function(builder->names, function)->mangled)
+		return false;
+	*part = names_shown_function(builder->names, location, function);
+	return true;
+}
+
+/* True the first time that a bucket asks for a function. */
+static bool is_first_for(struct builder *builder, uint32_t serial, uint32_t function, bool as_part)
+{
+	const size_t index = 2 * (size_t)function + as_part;
+	while (builder->counted_for.count <= index)
+		VECTOR_PUSH(&builder->counted_for, 0);
+	const bool is_first = builder->counted_for.items[index] != serial;
+	builder->counted_for.items[index] = serial;
+	return is_first;
+}
+
+static struct binary *binary_at(const struct profile *profile, struct profile_stack stack)
+{
+	return model_location(profile->model, stack.leaf).binary;
+}
+
+struct profile_stack report_blocking_call(const struct profile *profile, struct profile_stack stack)
+{
+	while (binary_is_in_kernel(binary_at(profile, stack)) && profile_step_out(profile, &stack))
 		continue;
 	for (struct profile_stack call = stack, caller = stack; profile_step_out(profile, &caller);
 	     call = caller) {
-		const struct binary *binary = binary_at(builder, call);
+		const struct binary *binary = binary_at(profile, call);
 		if (!starts_with(basename(binary->name), "lib"))
 			break;
-		if (binary_at(builder, caller) != binary)
+		if (binary_at(profile, caller) != binary)
 			return call;
 	}
 	return stack;
@@ -112,10 +141,10 @@ static void rank_wait(struct builder *builder, struct ranking *ranking, struct p
 		      const struct bucket *bucket)
 {
 	struct names *names = builder->names;
-	struct profile_stack stack = blocking_call(builder, bucket->stack);
-	const uint32_t call = names_function_of(names, stack.leaf);
+	struct profile_stack stack = report_blocking_call(builder->report->profile, bucket->stack);
+	const uint32_t call = function_at(builder, stack.leaf);
 	const bool has_caller = profile_step_out(builder->report->profile, &stack);
-	const uint32_t caller = names_function_of(names, stack.leaf);
+	const uint32_t caller = function_at(builder, stack.leaf);
 	const struct row fresh = {
 		.binary = names_function(names, caller)->binary,
 		.function = has_caller ? names_function(names, caller)->name : UNKNOWN_NAME,
@@ -138,10 +167,13 @@ static void rank_leaf(struct builder *builder, struct ranking *ranking, struct p
 			    (struct row){ .binary = binary })
 			    ->self,
 		   bucket->weight);
-	if (builder->report->options.symbols)
-		weight_add(&function_row(builder, &ranking->functions, place, ROW_FUNCTION,
-					 names_function_of(builder->names, bucket->stack.leaf))
-				    ->self,
+	if (!builder->report->options.symbols)
+		return;
+	uint32_t id = function_at(builder, bucket->stack.leaf);
+	weight_add(&function_row(builder, &ranking->functions, place, ROW_FUNCTION, id)->self,
+		   bucket->weight);
+	if (find_part(builder, bucket->stack.leaf, id, &id))
+		weight_add(&function_row(builder, &ranking->unnamed, place, ROW_UNNAMED, id)->self,
 			   bucket->weight);
 	if (ranks_calls(builder, place.event))
 		rank_wait(builder, ranking, place, bucket);
@@ -154,12 +186,16 @@ static void rank_stack(struct builder *builder, struct event_report *event,
 	bool found_python = false;
 	struct profile_stack stack = bucket->stack;
 	do {
-		const uint32_t id = names_function_of(builder->names, stack.leaf);
-		while (builder->counted_for.count <= id)
-			VECTOR_PUSH(&builder->counted_for, 0);
-		if (builder->counted_for.items[id] == serial)
+		const uint32_t id = function_at(builder, stack.leaf);
+		uint32_t part;
+		if (find_part(builder, stack.leaf, id, &part) &&
+		    is_first_for(builder, serial, part, true))
+			weight_add(&function_row(builder, &event->all.unnamed, place, ROW_UNNAMED,
+						 part)
+					    ->total,
+				   bucket->weight);
+		if (!is_first_for(builder, serial, id, false))
 			continue;
-		builder->counted_for.items[id] = serial;
 		struct row *row =
 			function_row(builder, &event->all.functions, place, ROW_FUNCTION, id);
 		weight_add(&row->total, bucket->weight);
@@ -179,10 +215,11 @@ static void rank_line(struct builder *builder, struct event_report *event,
 {
 	struct profile_stack stack = bucket->stack;
 	if (ranks_calls(builder, bucket->event)) {
-		stack = blocking_call(builder, stack);
+		stack = report_blocking_call(builder->report->profile, stack);
 		profile_step_out(builder->report->profile, &stack);
 	}
-	const struct frame_name frame = names_frames_of(builder->names, stack.leaf).items[0];
+	struct frame_name frame = names_frames_of(builder->names, stack.leaf).items[0];
+	frame.function = as_ranked(builder, stack.leaf, frame.function);
 	const struct function *function = names_function(builder->names, frame.function);
 	/* The instances of a generic function share its lines, and so one row. */
 	const uint64_t owner =
@@ -241,7 +278,7 @@ static void rank_bucket(struct builder *builder, const struct bucket *bucket, ui
 	}
 }
 
-static int heavier_first(struct weight a, struct weight b)
+int weight_heavier_first(struct weight a, struct weight b)
 {
 	return a.period != b.period ? COMPARE(b.period, a.period) : COMPARE(b.samples, a.samples);
 }
@@ -254,9 +291,9 @@ static int compare_text(const char *a, const char *b)
 static int compare_rows(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
-	int order = heavier_first(a->self, b->self);
+	int order = weight_heavier_first(a->self, b->self);
 	if (!order)
-		order = heavier_first(a->total, b->total);
+		order = weight_heavier_first(a->total, b->total);
 	if (!order)
 		order = compare_text(a->function, b->function);
 	if (!order)
@@ -272,6 +309,13 @@ static int compare_rows(const void *left, const void *right)
 				    COMPARE(a->binary->index, b->binary->index);
 }
 
+static int compare_totals(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+	const int order = weight_heavier_first(a->total, b->total);
+	return order ? order : compare_rows(a, b);
+}
+
 static int compare_slots(const void *left, const void *right)
 {
 	const struct group *a = left, *b = right;
@@ -281,7 +325,7 @@ static int compare_slots(const void *left, const void *right)
 static int compare_groups(const void *left, const void *right)
 {
 	const struct group *a = left, *b = right;
-	const int order = heavier_first(a->ranking.weight, b->ranking.weight);
+	const int order = weight_heavier_first(a->ranking.weight, b->ranking.weight);
 	return order ? order : memcmp(&a->context, &b->context, sizeof(a->context));
 }
 
@@ -289,6 +333,7 @@ static void sort_ranking(struct ranking *ranking)
 {
 	VECTOR_SORT(&ranking->binaries.list, compare_rows);
 	VECTOR_SORT(&ranking->functions.list, compare_rows);
+	VECTOR_SORT(&ranking->unnamed.list, compare_rows);
 	VECTOR_SORT(&ranking->waits.list, compare_rows);
 }
 
@@ -312,6 +357,11 @@ static void finish_event(struct builder *builder, struct event_report *event)
 	sort_ranking(&event->all);
 	VECTOR_SORT(&event->lines.list, compare_rows);
 	VECTOR_SORT(&event->python.list, compare_rows);
+	if (builder->report->options.sorts_by_total) {
+		VECTOR_SORT(&event->all.functions.list, compare_totals);
+		VECTOR_SORT(&event->all.unnamed.list, compare_totals);
+		VECTOR_SORT(&event->python.list, compare_totals);
+	}
 	VECTOR_FOR_EACH (group, &event->groups)
 		sort_ranking(&group->ranking);
 	VECTOR_SORT(&event->groups,
@@ -323,6 +373,7 @@ static void ranking_deinit(struct ranking *ranking)
 {
 	VECTOR_FREE(&ranking->binaries.list);
 	VECTOR_FREE(&ranking->functions.list);
+	VECTOR_FREE(&ranking->unnamed.list);
 	VECTOR_FREE(&ranking->waits.list);
 }
 

@@ -28,7 +28,8 @@ struct ranking {
 	struct weight weight;
 	struct rows binaries;
 	struct rows functions;
-	struct rows waits; /* Every wait ends in the scheduler, so these rank the calls. */
+	struct rows unnamed; /* With `merges_unnamed`, what the [unknown] functions are made of. */
+	struct rows waits;   /* Every wait ends in the scheduler, so these rank the calls. */
 };
 
 /* One value of --by. */
@@ -51,6 +52,8 @@ struct event_report {
 struct report_options {
 	bool symbols;
 	bool lines;
+	bool sorts_by_total;
+	bool merges_unnamed; /* A binary's code with no name is one [unknown] row. */
 };
 
 struct report {
@@ -68,6 +71,13 @@ struct report {
 	VECTOR(char *) notes;		  /* All that makes the result doubtful. */
 };
 
+/* A recording as it was counted. */
+struct counted {
+	struct profile *profile;
+	struct names *names;
+	struct report *report;
+};
+
 void report_build(struct report *report, struct profile *profile, struct names *names,
 		  const struct filter *filter, struct report_options options);
 void report_deinit(struct report *report);
@@ -82,11 +92,20 @@ void report_log_notes(const struct report *report);
 char *row_qualifier(const struct row *row);
 char *row_function(const struct row *row);
 
+/*
+ * Steps out to the call that a person would say blocked: where the stack enters the library that
+ * made the system call, as at pthread_cond_wait. To the root if the stack is all the kernel's.
+ */
+struct profile_stack report_blocking_call(const struct profile *profile,
+					  struct profile_stack stack);
+
 /* How a table with one column for them names a row; only `binary` is needed. The caller frees. */
 NEVER_NULL char *row_title(const char *call, const char *function, const char *binary);
 
 /* A share of the whole in percent: by period, or by samples if there are no periods. */
 double weight_share(struct weight part, struct weight whole);
+/* Orders as qsort() wants: by period, then by samples. */
+int weight_heavier_first(struct weight a, struct weight b);
 /* True if every occurrence was recorded, so that chance has no part in the weight. */
 bool weight_is_exact(const struct event *event, struct weight weight);
 

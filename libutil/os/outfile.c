@@ -219,9 +219,12 @@ static bool must_be_kept(const struct outfile *file, const char *name)
 {
 	struct stat status;
 	CLEANUP(closep) const int fd = io_open_regular(file->folder_fd, name, O_NOFOLLOW, &status);
-	return fd >= 0 && ((flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK) ||
-			   timespec_ns(status.st_mtim) > timespec_ns(file->created) ||
-			   (file->is_precious && file->is_precious(fd)));
+	/* What we may not read could be anything. */
+	if (fd < 0)
+		return errno == EACCES && file->is_precious;
+	const bool is_recent = (flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK) ||
+			       timespec_ns(status.st_mtim) > timespec_ns(file->created);
+	return file->is_precious ? file->is_precious(fd, is_recent) : is_recent;
 }
 
 static struct error *rename_old(const struct outfile *file, const char *from, const char *to)

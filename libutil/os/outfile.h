@@ -19,8 +19,8 @@ struct outfile {
 	char *base_name;
 	char *hidden_name; /* While the file has one. */
 	struct timespec created;
-	/* If set, says of an earlier file that it must never be deleted. */
-	bool (*is_precious)(int fd);
+	/* If set, it decides which earlier files are kept. `is_recent`: written in our time. */
+	bool (*is_precious)(int fd, bool is_recent);
 };
 
 /* `mode` is subject to the umask. */

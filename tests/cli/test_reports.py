@@ -167,8 +167,9 @@ class Agreement(Reports):
 class Summary(Reports):
     def test_as_a_pipe_gets_it(self):
         self.assertEqual(
-            self.text("-l", "--top", "2", "--event", "cpu-clock"),
+            self.convert("-l", "--top", "2", "--event", "cpu-clock", env={"TZ": "CET-1"}).stdout,
             """app input
+Started at 2001-09-09T02:46:40.000+01:00
 Wall time 190 ms, CPU time 100 ms.
 
 cpu-clock: 16 samples, 100 ms
@@ -246,7 +247,7 @@ cpu-clock: the kernel throttled sampling 1 time, so busy spells are undercounted
 
     def test_time_cuts_the_rows_of_by_time(self):
         rows = table(self.text("--by", "time", "--time", "0.1,0.11"), "hottest binary")
-        self.assertEqual([row[1:3] for row in rows], [["7", "0.100,0.101"]])
+        self.assertEqual([row[1:3] for row in rows[::9]], [["7", "0.100,0.101"], ["0", "0.109,0.110"]])
 
     def test_a_process_has_its_own_name_and_not_a_threads(self):
         stream = flat({})
@@ -595,6 +596,7 @@ class Diff(Reports):
 
     def changes(self):
         rows = self.report("--diff", "base.dat")["diff"]["events"][0]["functions"]
+        rows = [row for row in rows if row["samples"] or row["base_samples"]]
         return [(row["name"], row["change"], row["noise"]) for row in rows]
 
     def test_functions_match_across_a_rebuild_and_a_new_name(self):

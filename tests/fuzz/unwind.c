@@ -152,7 +152,11 @@ bool fuzz_binary(struct span input)
 		unwind(&machine, state, state, &stack);
 		const struct frame_names frames =
 			names_frames_of(&names, stack.frames.items[0].location);
-		REQUIRE(frames.count && names_function(&names, frames.items[0].function)->name);
+		REQUIRE(frames.count &&
+			names_function(&names,
+				       names_shown_function(&names, stack.frames.items[0].location,
+							    frames.items[0].function))
+				->name);
 	}
 	return model_location(&machine.model, stack.frames.items[0].location).binary->build;
 }

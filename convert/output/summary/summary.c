@@ -5,6 +5,7 @@
 
 struct summary {
 	struct terminal terminal;
+	const struct results *results;
 	const struct report *report;
 	size_t top;
 };
@@ -143,14 +144,8 @@ static void write_waiters(const struct summary *summary, const struct event_repo
 		add_function(&table, row);
 		text_table_cell(&table, "%s", basename(row->binary->name));
 	}
-	if (rows.list.count > summary->top) {
-		/* Totals overlap, so the rest have no sum. */
-		table.tone = TONE_FAINT;
-		for (size_t i = 0; i < table.number_columns; i++)
-			text_table_cell(&table, "%s", "");
-		text_table_cell(&table, "(%zu more)", rows.list.count - summary->top);
-		text_table_end_row(&table);
-	}
+	/* Totals overlap, so the rest have no sum. */
+	text_table_more(&table, rows.list.count - MIN(summary->top, rows.list.count));
 	text_table_finish(&table, &summary->terminal);
 	VECTOR_FREE(&rows.list);
 }
@@ -313,6 +308,11 @@ static void write_event(const struct summary *summary, const struct event_report
 		write_lines(summary, event);
 	if (event->groups.count)
 		write_groups(summary, event);
+	for (size_t i = 0; i < summary->results->job_count; i++) {
+		const struct output_job *job = &summary->results->jobs[i];
+		if (job->output->put_text)
+			job->output->put_text(summary->results, job, event, &summary->terminal);
+	}
 }
 
 static const char *scope_of(const struct event *clock)
@@ -334,6 +334,9 @@ static void write_times(const struct summary *summary)
 							       SIZE_MAX);
 		terminal_say(&summary->terminal, TONE_BOLD, "%s", buffer_text(&line));
 	}
+	if (host->wall_time)
+		terminal_say(&summary->terminal, TONE_PLAIN, "Started at %s",
+			     window_date(host->wall_time, true).text);
 	if (report->wall_time && report->cpu_time)
 		terminal_say(&summary->terminal, TONE_PLAIN, "Wall time %s, CPU time %s%s.",
 			     text_duration(report->wall_time).text,
@@ -354,15 +357,24 @@ static void write_times(const struct summary *summary)
 		     text_duration(times->preempted).text, (double)times->preempted * percent);
 }
 
+/* A comparison stands in for the usual tables, but not for what it lacks. */
+static bool shows_events(const struct results *results)
+{
+	bool is_asked = results->now.profile->needs.by;
+	for (size_t i = 0; i < results->job_count; i++)
+		is_asked |=
+			results->jobs[i].output->kind == OUTPUT_SECTION && results->jobs[i].value;
+	return is_asked || !results->diff;
+}
+
 static void write_summary(const struct results *results, struct output_job *job)
 {
 	struct outbuf *outbuf = &job->outbuf;
 	const struct report *report = results->now.report;
-	const uint64_t top = results->options.top;
-	const struct summary summary = { terminal_of(outbuf), report,
-					 top && top < SIZE_MAX ? (size_t)top : SIZE_MAX };
+	const struct summary summary = { terminal_of(outbuf), results, report,
+					 output_top(&results->options) };
 	write_times(&summary);
-	if (!results->diff || report->options.lines || report->profile->needs.by) {
+	if (shows_events(results)) {
 		VECTOR_FOR_EACH (event, &report->events)
 			write_event(&summary, event);
 	}

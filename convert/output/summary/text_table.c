@@ -81,6 +81,17 @@ void text_table_end_row(struct text_table *table)
 		text_table_cell(table, "%s", "");
 }
 
+void text_table_more(struct text_table *table, size_t count)
+{
+	if (!count)
+		return;
+	table->tone = TONE_FAINT;
+	for (size_t i = 0; i < table->number_columns; i++)
+		text_table_cell(table, "%s", "");
+	text_table_cell(table, "(%zu more)", count);
+	text_table_end_row(table);
+}
+
 static void measure(const struct text_table *table, const struct terminal *terminal, size_t *widths)
 {
 	for (size_t i = 0; i < table->cells.count; i++) {

@@ -42,6 +42,8 @@ void text_table_init(struct text_table *table, size_t number_columns, const char
 PRINTF_LIKE(2, 3) void text_table_cell(struct text_table *table, const char *format, ...);
 /* Leaves the rest of the row empty. */
 void text_table_end_row(struct text_table *table);
+/* If `count` is not 0: a row for so many that are left out, and that have no sum. */
+void text_table_more(struct text_table *table, size_t count);
 /* Writes the table after an empty line, and frees it. */
 void text_table_finish(struct text_table *table, const struct terminal *terminal);
 
