@@ -21,6 +21,7 @@ struct run {
 	struct rlimits limits;
 	struct target target;
 	struct sampler *sampler;
+	struct capture_settings capture_settings;
 	struct capture *capture;
 	struct writer *writer;
 	struct destination *destination;
@@ -96,7 +97,10 @@ static void create_capture(struct run *run)
 	run->writer = writer_create(run->system);
 	/* The other half is for JIT maps, new threads and files on their way to the stream. */
 	const size_t for_files = (rlimits_descriptors(&run->limits) - needed) / 2;
-	run->capture = capture_create(&run->options->capture, run->system, run->sampler->events,
+	run->capture_settings = run->options->capture;
+	run->capture_settings.is_read_meanwhile =
+		!output_is_file(&run->output) && !run->options->keep_last;
+	run->capture = capture_create(&run->capture_settings, run->system, run->sampler->events,
 				      run->writer, for_files);
 }
 

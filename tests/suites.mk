@@ -32,6 +32,7 @@ script_tests += \
 	tests/live/test_names_kernel.py \
 	tests/live/test_names_mappings.py \
 	tests/live/test_names_symbols.py \
+	tests/live/test_names_vanishing.py \
 	tests/live/test_short_tasks.py \
 	tests/live/test_stacks.py \
 	tests/live/test_waits.py

@@ -56,6 +56,7 @@ struct binary {
 	int errnum;
 	struct build *build; /* Its file, once that is found. */
 	uint64_t checked_at; /* When the unwinder last made sure that the file is unchanged. */
+	bool had_come;	     /* Its embedded copy, when it was last sought. */
 	bool is_embedded;    /* The file came in the stream. */
 	VECTOR(struct build *) stale_builds; /* Written over; others may still point into them. */
 };

@@ -118,21 +118,23 @@ static struct build *try_copy(const struct search *search, char *path)
 	return path ? try_path(search, path, true, &ignored) : NULL;
 }
 
+/* With `is_partial`, what the recorder could read of it from its process's memory. */
 static const struct embedded_file *embedded_file(const struct finder *finder,
-						 const struct binary *binary)
+						 const struct binary *binary, bool is_partial)
 {
 	VECTOR_FOR_EACH (key, &binary->file_keys) {
-		const struct embedded_file *file =
-			recording_embedded(finder->binaries->recording, *key);
+		const struct embedded_file *file = recording_embedded(
+			finder->binaries->recording, is_partial ? memory_image_key(*key) : *key);
 		if (file)
 			return file;
 	}
 	return NULL;
 }
 
-static struct build *try_embedded(const struct search *search)
+static struct build *try_embedded(const struct search *search, bool is_partial)
 {
-	const struct embedded_file *file = embedded_file(search->finder, search->binary);
+	const struct embedded_file *file =
+		embedded_file(search->finder, search->binary, is_partial);
 	if (!file)
 		return NULL;
 	const int spool = search->finder->binaries->recording->spool_fd;
@@ -244,11 +246,11 @@ static bool fits_mapping(const struct elf_image *image, const struct binary *bin
 static struct build *seek_build(const struct search *search, enum file_state *state)
 {
 	struct binary *binary = search->binary;
-	struct build *build = try_embedded(search);
+	struct build *build = try_embedded(search, false);
 	if (!build && search->finder->binaries->recording->identifies_files && !search->id->size &&
 	    !binary->has_identity) {
 		*state = FILE_UNIDENTIFIED;
-		return NULL;
+		return try_embedded(search, true);
 	}
 	/* The cache comes before the path, as nobody writes to its copies. */
 	if (!build)
@@ -259,13 +261,18 @@ static struct build *seek_build(const struct search *search, enum file_state *st
 		build = try_by_id(search);
 	if (build && build->image->is_debug_only && !fits_mapping(build->image, binary))
 		catalog_reject(search->finder->catalog, TAKE(build));
-	return build;
+	return build ? build : try_embedded(search, true);
 }
 
 struct build *finder_build(struct finder *finder, struct binary *binary)
 {
-	if (binary->kind != BINARY_FILE || binary->state != FILE_NOT_SOUGHT)
+	if (binary->kind != BINARY_FILE || binary->build)
 		return binary->build;
+	/* Through a pipe, the file may come after its first samples. */
+	const bool has_come = embedded_file(finder, binary, false);
+	if (binary->state != FILE_NOT_SOUGHT && has_come == binary->had_come)
+		return NULL;
+	binary->had_come = has_come;
 	const struct search search = { finder, binary, binary_recorded_id(finder->binaries, binary),
 				       &binary->fingerprint };
 	binary->state = FILE_MISSING;
@@ -309,7 +316,7 @@ void finder_cache_embedded(struct finder *finder)
 	bool stored = false;
 	VECTOR_FOR_EACH (item, &finder->binaries->list) {
 		struct binary *binary = *item;
-		const struct embedded_file *file = embedded_file(finder, binary);
+		const struct embedded_file *file = embedded_file(finder, binary, false);
 		if (!binary->is_hit || !file || !binary->mark.build_id.size ||
 		    !finder_image(finder, binary) || !binary->is_embedded)
 			continue;

@@ -67,6 +67,12 @@ struct identity_fact fingerprint_as_fact(const struct fingerprint *fingerprint, 
 /* `fact` may be NULL. */
 struct fingerprint fingerprint_from_fact(const struct identity_fact *fact);
 
+/* What could be read of a file from a process's memory goes under a key of its own. */
+static inline struct key memory_image_key(struct key file)
+{
+	return key_pair(file.high, ~file.low);
+}
+
 /* BLOCK_FILE: one piece of a mapped file. Pieces come in order. */
 struct file_fact {
 	struct key file;

@@ -9,6 +9,7 @@
 #include "libutil/os/log.h"
 #include "libutil/text.h"
 #include "record/capture/locate.h"
+#include "record/capture/memory_image.h"
 
 #define MAX_EMBEDDED (1024 * MIB)
 /* A wanted file that nothing maps is remembered a little, as its program may well run again. */
@@ -16,6 +17,8 @@
 #define MAX_IDLE_FILES 256
 /* Nobody runs a program and replaces it this soon, but a script maps libc many times. */
 #define CHECK_INTERVAL (4 * NS_PER_MS)
+
+enum origin { FROM_FILE, FROM_VDSO, FROM_MEMORY };
 
 struct held_file {
 	struct identity_fact identity;
@@ -27,7 +30,7 @@ struct held_file {
 	int fd; /* -1 once we have no use for it, or if we may not copy it. */
 	dev_t device;
 	ino_t inode;
-	bool is_vdso;
+	enum origin origin;
 	bool is_wanted;
 	bool is_embedded;
 	bool is_marked;
@@ -46,6 +49,7 @@ void binaries_init(struct binaries *binaries, const struct capture_settings *set
 	*binaries = (struct binaries){ .proc = proc,
 				       .rounds = rounds,
 				       .embeds_all = settings->self_contained,
+				       .is_read_meanwhile = settings->is_read_meanwhile,
 				       .descriptors_left = descriptors };
 	table_init(&binaries->by_key, sizeof(struct held_file *));
 	table_init(&binaries->recent, sizeof(struct recent));
@@ -135,9 +139,8 @@ static bool take_descriptor(struct binaries *binaries)
 
 /* Takes over the descriptor. */
 static struct held_file *adopt(struct binaries *binaries, const struct mmap_record *mmap,
-			       const struct located *found)
+			       struct key key, const struct located *found)
 {
-	const struct key key = mmap_record_file_key(mmap);
 	struct held_file *file = table_pointer(&binaries->by_key, key);
 	if (is_in_hand(file)) {
 		file->version = version_of(&found->status);
@@ -173,25 +176,51 @@ static struct held_file *adopt(struct binaries *binaries, const struct mmap_reco
 	return file;
 }
 
+static struct held_file *adopt_image(struct binaries *binaries, const struct mmap_record *mmap,
+				     enum origin origin, struct span image)
+{
+	const struct key mapped = mmap_record_file_key(mmap);
+	const struct key key = origin == FROM_MEMORY ? memory_image_key(mapped) : mapped;
+	struct held_file *file = table_pointer(&binaries->by_key, key);
+	if (file)
+		return file;
+	struct located copy = { .fd = memfd_create("image", MFD_CLOEXEC),
+				.build_id = build_id_from_image(image) };
+	if (copy.fd < 0 || !succeeded(io_write(copy.fd, mmap->path, image)) ||
+	    fstat(copy.fd, &copy.status) < 0) {
+		closep(&copy.fd);
+		return NULL;
+	}
+	file = adopt(binaries, mmap, key, &copy);
+	file->origin = origin;
+	return file;
+}
+
 static struct held_file *identify_vdso(struct binaries *binaries, struct mmap_record *mmap)
 {
 	const struct vdso *vdso = vdsos_find(&binaries->vdsos, binaries->proc, mmap);
 	if (!vdso)
 		return NULL;
 	mmap->mark = (struct file_mark){ .build_id = build_id_for_perf(&vdso->build_id) };
-	struct held_file *file = table_pointer(&binaries->by_key, mmap_record_file_key(mmap));
-	if (file)
+	return adopt_image(binaries, mmap, FROM_VDSO, buffer_span(&vdso->image));
+}
+
+static struct held_file *identify_in_memory(struct binaries *binaries, struct mmap_record *mmap)
+{
+	struct file_mark *mark = &mmap->mark;
+	struct held_file *file =
+		table_pointer(&binaries->by_key, memory_image_key(mmap_record_file_key(mmap)));
+	CLEANUP(buffer_deinit) struct buffer image = { 0 };
+	if (file || !memory_image_read(binaries->proc, mmap, &image))
 		return file;
-	struct located copy = { .fd = memfd_create("vdso", MFD_CLOEXEC),
-				.build_id = vdso->build_id };
-	if (copy.fd < 0 || !succeeded(io_write(copy.fd, VDSO_NAME, buffer_span(&vdso->image))) ||
-	    fstat(copy.fd, &copy.status) < 0) {
-		closep(&copy.fd);
+	const struct build_id id = build_id_from_image(buffer_span(&image));
+	if (mark->build_id.size ? !build_id_matches(&mark->build_id, &id) : !mark->inode)
 		return NULL;
-	}
-	file = adopt(binaries, mmap, &copy);
-	file->is_vdso = true;
-	return file;
+	if (id.size)
+		*mark = (struct file_mark){ .build_id = build_id_for_perf(&id) };
+	else
+		mark->generation = key_bytes(image.data, image.size, 0).low;
+	return adopt_image(binaries, mmap, FROM_MEMORY, buffer_span(&image));
 }
 
 static void improve_mark(struct file_mark *mark, const struct located *found)
@@ -243,7 +272,7 @@ struct held_file *binaries_identify(struct binaries *binaries, struct mmap_recor
 	}
 	struct located found;
 	if (!locate_mapped_file(binaries->proc, mmap, mapped_at, &found))
-		return file;
+		return file ? file : identify_in_memory(binaries, mmap);
 	const bool names_inode = mmap->mark.inode != 0;
 	if (has_rival(binaries, *mmap, &found)) {
 		/* It may have taken the path only after the mapping was made. */
@@ -254,7 +283,7 @@ struct held_file *binaries_identify(struct binaries *binaries, struct mmap_recor
 		found.build_id = (struct build_id){ 0 };
 	}
 	improve_mark(&mmap->mark, &found);
-	file = adopt(binaries, mmap, &found);
+	file = adopt(binaries, mmap, mmap_record_file_key(mmap), &found);
 	if (names_inode && !found.member_start)
 		*(struct recent *)table_ensure(&binaries->recent, key) =
 			(struct recent){ file, mmap->mark };
@@ -271,7 +300,7 @@ void binaries_describe(const struct held_file *file, struct mmap_record *mmap)
 static bool is_at_its_path(const struct held_file *file)
 {
 	struct stat status;
-	if (file->is_vdso || stat(file->path, &status) < 0)
+	if (file->origin != FROM_FILE || stat(file->path, &status) < 0)
 		return false;
 	if (status.st_dev == file->device && status.st_ino == file->inode)
 		return true;
@@ -295,6 +324,37 @@ static void embed(struct binaries *binaries, struct held_file *file)
 	file->is_embedded = true;
 }
 
+/* Packages seldom change, and are many. */
+static bool is_the_systems(const struct held_file *file)
+{
+	static const char *const places[] = { "/usr/", "/lib", "/bin/", "/sbin/" };
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		if (starts_with(file->path, places[i]))
+			return true;
+	}
+	return false;
+}
+
+/* Returns false if the cache is too full for it. */
+static bool put_in_cache(struct binaries *binaries, struct held_file *file)
+{
+	file->job.item = (struct cache_item){ .path = file->path,
+					      .id = identity_cache_id(&file->identity),
+					      .fd = file->fd,
+					      .size = file->identity.size,
+					      .mtime_ns = file->identity.mtime_ns,
+					      .is_original = file->origin == FROM_FILE };
+	/* A part must not take the place of the whole. */
+	return file->origin == FROM_MEMORY || cache_thread_submit(&binaries->cache, &file->job);
+}
+
+/* A reader may come to the file's samples at any time, and it may be gone by then. */
+static bool is_at_risk(const struct binaries *binaries, const struct held_file *file)
+{
+	return binaries->is_read_meanwhile && atomic_load(&file->job.state) == CACHE_NOT_STORED &&
+	       !is_the_systems(file);
+}
+
 void binaries_want(struct binaries *binaries, struct held_file *file)
 {
 	if (file->is_wanted)
@@ -302,19 +362,25 @@ void binaries_want(struct binaries *binaries, struct held_file *file)
 	file->is_wanted = true;
 	if (file->fd < 0 || !file_is_unchanged(file->fd, &file->identity))
 		return;
-	if (binaries->embeds_all || !is_at_its_path(file)) {
-		embed(binaries, file);
-		/* By the end of the round, it may have been overwritten. */
-		if (!file->is_vdso)
-			round_builder_flush(binaries->rounds);
+	const bool is_crowded_out = !put_in_cache(binaries, file) && !is_the_systems(file);
+	if (!binaries->embeds_all && !is_crowded_out && !is_at_risk(binaries, file) &&
+	    is_at_its_path(file))
+		return;
+	embed(binaries, file);
+	/* By the end of the round, it may have been overwritten. */
+	if (file->origin == FROM_FILE)
+		round_builder_flush(binaries->rounds);
+}
+
+void binaries_end_round(struct binaries *binaries)
+{
+	for (uint32_t i = 0; binaries->is_read_meanwhile && i < binaries->by_key.count; i++) {
+		struct held_file *file = table_pointer_at(&binaries->by_key, i);
+		if (file->is_wanted && file->fd >= 0 && !file->is_embedded &&
+		    atomic_load(&file->job.state) != CACHE_STORED &&
+		    (is_at_risk(binaries, file) || !is_at_its_path(file)))
+			embed(binaries, file);
 	}
-	file->job.item = (struct cache_item){ .path = file->path,
-					      .id = identity_cache_id(&file->identity),
-					      .fd = file->fd,
-					      .size = file->identity.size,
-					      .mtime_ns = file->identity.mtime_ns,
-					      .is_original = !file->is_vdso };
-	cache_thread_submit(&binaries->cache, &file->job);
 }
 
 void binaries_keep(struct held_file *file)

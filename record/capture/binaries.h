@@ -17,6 +17,7 @@ struct binaries {
 	const char *proc;
 	struct round_builder *rounds;
 	bool embeds_all;
+	bool is_read_meanwhile;
 	size_t descriptors_left;
 	bool has_run_out;
 	struct table by_key;
@@ -43,6 +44,9 @@ void binaries_describe(const struct held_file *file, struct mmap_record *mmap);
 
 /* A process that has the file mapped was sampled. */
 void binaries_want(struct binaries *binaries, struct held_file *file);
+
+/* For a reader that cannot look ahead, embeds what it may not find in time. */
+void binaries_end_round(struct binaries *binaries);
 
 /* Marks the file for the next sweep. */
 void binaries_keep(struct held_file *file);

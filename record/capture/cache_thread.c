@@ -38,12 +38,9 @@ static bool store(struct cache_thread *cache, const struct cache_job *job)
 	CLEANUP(closep) const int old = io_open_regular(AT_FDCWD, entry, O_NOFOLLOW, &status);
 	const bool is_replaced = old >= 0 && item->is_original &&
 				 !has_size_and_time(&status, item->size, item->mtime_ns);
-	if (is_replaced && item->size <= cache->limit)
+	if (is_replaced)
 		set_aside(cache, item, old, &status);
-	CLEANUP(error_destroyp) struct error *err =
-		item->size > cache->limit ?
-			error_new("%s is larger than --buildid-cache-size", item->path) :
-			cache_store(cache->folder, item);
+	CLEANUP(error_destroyp) struct error *err = cache_store(cache->folder, item);
 	if (err)
 		complain(cache, err->message);
 	cache->added += (old < 0 || is_replaced) && !err ? item->size : 0;
@@ -76,26 +73,51 @@ void cache_thread_init(struct cache_thread *cache, char *folder, uint64_t limit)
 {
 	*cache = (struct cache_thread){ .limit = limit };
 	cache->folder = folder;
+	table_init(&cache->needed, 0);
 	job_queue_init(&cache->queue, (struct job_steps){ work, finish }, cache);
 }
 
 void cache_thread_deinit(struct cache_thread *cache)
 {
 	job_queue_deinit(&cache->queue);
+	table_deinit(&cache->needed);
 	free(cache->folder);
 }
 
-void cache_thread_submit(struct cache_thread *cache, struct cache_job *job)
+/* The least recently used go first, so this run's entries are safe for as long as they all fit. */
+static bool makes_room(struct cache_thread *cache, const struct cache_item *item)
+{
+	const struct key key =
+		key_text(item->path, key_bytes(item->id.bytes, item->id.size, 0).low);
+	if (table_find(&cache->needed, key))
+		return true;
+	if (item->size <= cache->limit - cache->needed_size) {
+		table_add(&cache->needed, key);
+		cache->needed_size += item->size;
+		return true;
+	}
+	if (!cache->is_full)
+		log_note(
+			"not all binaries fit the cache, so the rest are embedded, but for the "
+			"system's own: convert before those change, or raise --buildid-cache-size");
+	cache->is_full = true;
+	return false;
+}
+
+bool cache_thread_submit(struct cache_thread *cache, struct cache_job *job)
 {
 	if (!cache->folder)
-		return;
+		return true;
+	if (!makes_room(cache, &job->item))
+		return false;
 	const int errnum = job_queue_start(&cache->queue, 1);
 	if (errnum) {
 		complain(cache, strerror(errnum));
-		return;
+		return true;
 	}
 	atomic_store(&job->state, CACHE_PENDING);
 	job_queue_add(&cache->queue, &job->job, true);
+	return true;
 }
 
 void cache_thread_finish(struct cache_thread *cache)

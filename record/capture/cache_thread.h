@@ -9,6 +9,7 @@
 
 #include "libutil/binary/cache.h"
 #include "libutil/os/job_queue.h"
+#include "libutil/table.h"
 
 enum cache_state { CACHE_NOT_STORED, CACHE_PENDING, CACHE_STORED };
 
@@ -24,6 +25,9 @@ struct cache_thread {
 	char *folder; /* NULL if there is no cache. */
 	uint64_t limit;
 	struct job_queue queue;
+	struct table needed; /* The entries of this run, and their size in all: */
+	uint64_t needed_size;
+	bool is_full;
 	uint64_t added; /* Bytes, since the last trim. */
 	bool has_complained;
 };
@@ -32,7 +36,8 @@ struct cache_thread {
 void cache_thread_init(struct cache_thread *cache, char *folder, uint64_t limit);
 void cache_thread_deinit(struct cache_thread *cache);
 
-void cache_thread_submit(struct cache_thread *cache, struct cache_job *job);
+/* False if the item would evict another that this run needs. */
+bool cache_thread_submit(struct cache_thread *cache, struct cache_job *job);
 /* Waits until no job is pending. */
 void cache_thread_finish(struct cache_thread *cache);
 

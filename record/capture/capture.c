@@ -221,6 +221,7 @@ void capture_poll(struct capture *capture, uint64_t now)
 
 void capture_flush(struct capture *capture)
 {
+	binaries_end_round(&capture->binaries);
 	if (writer_backlog(capture->rounds.writer) < BACKLOG_TO_SKIP_FLUSH)
 		round_builder_flush(&capture->rounds);
 }
