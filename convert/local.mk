@@ -36,6 +36,7 @@ convert_libconvert_a_SOURCES = \
 	convert/keep.c convert/keep.h \
 	convert/model/binary.c convert/model/binary.h \
 	convert/model/finder.c convert/model/finder.h \
+	convert/model/interpreted.c convert/model/interpreted.h \
 	convert/model/jit.c convert/model/jit.h \
 	convert/model/kernel_names.c convert/model/kernel_names.h \
 	convert/model/model.c convert/model/model.h \
@@ -51,6 +52,7 @@ convert_libconvert_a_SOURCES = \
 	convert/output/folded.c \
 	convert/output/outbuf.c convert/output/outbuf.h \
 	convert/output/output.h \
+	convert/output/perf/perf_chain.c convert/output/perf/perf_chain.h \
 	convert/output/perf/perf_data.c \
 	convert/output/perf/perf_header.c convert/output/perf/perf_header.h \
 	convert/output/pprof.c \
@@ -71,12 +73,15 @@ convert_libconvert_a_SOURCES = \
 	convert/profile/stack_tree.c convert/profile/stack_tree.h \
 	convert/profile/waits.c convert/profile/waits.h \
 	convert/profile/window.c convert/profile/window.h \
+	convert/python/join.c convert/python/join.h \
+	convert/python/python.c convert/python/python.h \
 	convert/report/diff.c convert/report/diff.h \
 	convert/report/naming.c convert/report/naming.h \
 	convert/report/annotation.c convert/report/annotation.h \
 	convert/report/match.c convert/report/match.h \
 	convert/report/notes.c convert/report/notes.h \
 	convert/report/notes_names.c \
+	convert/report/notes_python.c \
 	convert/report/notes_stacks.c \
 	convert/report/notes_time.c \
 	convert/report/paths.c convert/report/paths.h \

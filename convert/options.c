@@ -269,7 +269,8 @@ static struct error *parse(struct parser *parser, int argc, char *const *argv)
 		return error_new("--normalize needs --diff");
 	pipeline->report.symbols |= options->base != NULL;
 	profile_needs_add(&pipeline->needs,
-			  (struct profile_needs){ .stacks = pipeline->report.symbols,
+			  (struct profile_needs){ .stacks = pipeline->report.symbols ||
+							    pipeline->report.lines,
 						  .inlined = options->base,
 						  .lines = pipeline->report.lines });
 	pipeline->needs.inlined &= !options->output.no_inline;

@@ -81,6 +81,10 @@ static struct error *take_wait(void *context, const struct wait *wait)
 		stack_clear(&pipeline->stack);
 		stack_push(&pipeline->stack, model_whole_binary(model, model->unknown), 0, 0);
 		pipeline->stack.truncation = TRUNCATION_NO_STACK;
+	} else if (python_runs_in(wait->thread->process)) {
+		python_join_wait(&pipeline->python, wait->thread, wait->since, stack,
+				 &pipeline->stack);
+		stack = &pipeline->stack;
 	}
 	const uint64_t from = elapsed_at(pipeline, wait->from), to = elapsed_at(pipeline, wait->to);
 	struct resolved sample = {
@@ -142,7 +146,8 @@ static struct error *take_other(struct pipeline *pipeline, const struct record *
 		pipeline->recording.bad_records += !take_mapping(pipeline, record);
 	} else {
 		TELL_SINKS(pipeline, before_record, record);
-		pipeline->recording.bad_records += !model_apply(&pipeline->model, record);
+		pipeline->recording.bad_records += !model_apply(&pipeline->model, record) ||
+						   !python_apply(&pipeline->python, record);
 	}
 	TELL_SINKS(pipeline, after_record, record);
 	return NULL;
@@ -173,10 +178,12 @@ static struct error *supply_mappings(struct pipeline *pipeline, struct resolved 
 
 static inline void unwind(struct pipeline *pipeline, struct resolved *sample)
 {
-	if (!sample->tail || !event_has_stacks(sample->event))
+	if (sample->stack || !sample->tail || !event_has_stacks(sample->event))
 		return;
 	unwinder_sample(&pipeline->unwinder, sample, &pipeline->stack);
 	sample->stack = &pipeline->stack;
+	if (python_runs_in(sample->thread->process))
+		python_join_sample(&pipeline->python, sample, &pipeline->stack);
 }
 
 struct counter {
@@ -272,6 +279,9 @@ static inline struct error *take_sample(struct pipeline *pipeline, const struct 
 		take_counter_values(pipeline, &sample);
 		return NULL;
 	}
+	/* The join may change the leaf, which a filter looks at. */
+	if (python_runs_in(sample.thread->process))
+		unwind(pipeline, &sample);
 	if (!passes(pipeline, &sample))
 		return NULL;
 	unwind(pipeline, &sample);
@@ -328,6 +338,7 @@ struct error *pipeline_create(const struct pipeline_settings *settings, struct c
 	pipeline->settings = settings;
 	recording_init(&pipeline->recording);
 	unwinder_init(&pipeline->unwinder, &pipeline->model);
+	python_init(&pipeline->python, &pipeline->model);
 	filter_init(&pipeline->filter, &settings->filter);
 	waits_init(&pipeline->waits, &pipeline->model, &pipeline->filter, take_wait, pipeline);
 	profile_init(&pipeline->profile, &pipeline->model, settings->needs);
@@ -355,6 +366,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 	profile_deinit(&pipeline->profile);
 	waits_deinit(&pipeline->waits);
 	filter_deinit(&pipeline->filter);
+	python_deinit(&pipeline->python);
 	unwinder_deinit(&pipeline->unwinder);
 	supplied_deinit(&pipeline->supplied);
 	model_deinit(&pipeline->model);

@@ -8,6 +8,7 @@
 
 #include "convert/input/input.h"
 #include "convert/model/supplied.h"
+#include "convert/python/python.h"
 #include "convert/report/report.h"
 #include "convert/unwind/unwinder.h"
 
@@ -25,6 +26,7 @@ struct pipeline {
 	struct model model;
 	struct supplied supplied;
 	struct unwinder unwinder;
+	struct python python;
 	struct filter filter;
 	struct waits waits;
 	struct profile profile;

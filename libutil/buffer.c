@@ -14,6 +14,13 @@ void buffer_grow(struct buffer *buffer, size_t more)
 	buffer->data = must_realloc(buffer->data, buffer->capacity, 1);
 }
 
+void buffer_put_varint(struct buffer *buffer, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		buffer_put_u8(buffer, (uint8_t)(value | 0x80));
+	buffer_put_u8(buffer, (uint8_t)value);
+}
+
 void buffer_put_zeros(struct buffer *buffer, size_t count)
 {
 	memset(buffer_reserve(buffer, count), 0, count);

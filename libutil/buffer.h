@@ -61,6 +61,7 @@ static inline struct span buffer_span(const struct buffer *buffer)
 	return (struct span){ buffer->data, buffer->size };
 }
 
+void buffer_put_varint(struct buffer *buffer, uint64_t value); /* As cursor_varint() reads it. */
 void buffer_put_zeros(struct buffer *buffer, size_t count);
 void buffer_put_text(struct buffer *buffer, const char *text);	 /* Without its NUL. */
 void buffer_put_string(struct buffer *buffer, const char *text); /* With its NUL. */

@@ -34,6 +34,7 @@ libutil_libutil_a_SOURCES = \
 	libutil/perf/tasks.c libutil/perf/tasks.h \
 	libutil/stream/block.c libutil/stream/block.h \
 	libutil/stream/facts.c libutil/stream/facts.h \
+	libutil/stream/python_stack.c libutil/stream/python_stack.h \
 	libutil/stream/host.c libutil/stream/host.h
 
 UTIL_LIBS = libutil/libutil.a $(ELF_LIBS) $(ZSTD_LIBS) $(XXHASH_LIBS) $(POPT_LIBS)

@@ -19,6 +19,16 @@ record_librecord_a_SOURCES = \
 	record/capture/stack_top.c record/capture/stack_top.h \
 	record/capture/vdso.c record/capture/vdso.h \
 	record/capture/runtimes/perf_map.c \
+	record/capture/runtimes/python/build.c record/capture/runtimes/python/build.h \
+	record/capture/runtimes/python/code.c record/capture/runtimes/python/code.h \
+	record/capture/runtimes/python/frames.c record/capture/runtimes/python/frames.h \
+	record/capture/runtimes/python/layout.c record/capture/runtimes/python/layout.h \
+	record/capture/runtimes/python/lines.c record/capture/runtimes/python/lines.h \
+	record/capture/runtimes/python/objects.c record/capture/runtimes/python/objects.h \
+	record/capture/runtimes/python/python.c record/capture/runtimes/python/python.h \
+	record/capture/runtimes/python/qualname.c record/capture/runtimes/python/qualname.h \
+	record/capture/runtimes/python/remote.c record/capture/runtimes/python/remote.h \
+	record/capture/runtimes/python/threads.c record/capture/runtimes/python/threads.h \
 	record/capture/runtimes/runtime.h \
 	record/capture/runtimes/runtimes.c record/capture/runtimes/runtimes.h \
 	record/history/keep_last.c record/history/keep_last.h \
@@ -46,10 +56,13 @@ record_librecord_a_SOURCES = \
 	record/perf/counters.c record/perf/counters.h \
 	record/perf/double_counters.c record/perf/double_counters.h \
 	record/perf/event_setup.c record/perf/event_setup.h \
+	record/perf/last_switches.c record/perf/last_switches.h \
 	record/perf/off_cpu.c record/perf/off_cpu.h \
 	record/perf/open_errors.c record/perf/open_errors.h \
 	record/perf/perf_kernel.c record/perf/perf_kernel.h \
 	record/perf/perf_sampler.c record/perf/perf_sampler.h \
+	record/perf/pinned_reader.c record/perf/pinned_reader.h \
+	record/perf/pinned_readers.c record/perf/pinned_readers.h \
 	record/perf/ring.h \
 	record/perf/ring_loop.c record/perf/ring_loop.h \
 	record/perf/rings.c record/perf/rings.h \

@@ -23,6 +23,7 @@ enum long_option {
 	OPTION_DELAY,
 	OPTION_OFF_CPU,
 	OPTION_KEEP_LAST,
+	OPTION_NO_INTERPRETERS,
 	OPTION_SELF_CONTAINED,
 	OPTION_CACHE_FOLDER,
 	OPTION_CACHE_SIZE,
@@ -55,6 +56,8 @@ static const struct poptOption table[] = {
 	OPTION_VALUE("duration", OPTION_DURATION, "TIME", "stop after 500ms, 2s, 1m, ..."),
 	OPTION_VALUE("delay", OPTION_DELAY, "TIME", "wait before sampling"),
 	OPTION_FLAG("off-cpu", OPTION_OFF_CPU, "also record where threads wait"),
+	OPTION_FLAG("no-interpreters", OPTION_NO_INTERPRETERS,
+		    "leave Python's own frames out of stacks"),
 	OPTION_VALUE("keep-last", OPTION_KEEP_LAST, "TIME",
 		     "hold only this much; SIGUSR2 writes it out"),
 	OPTION_FLAG("self-contained", OPTION_SELF_CONTAINED, "put the binaries into the recording"),
@@ -209,6 +212,7 @@ static void take_flag(void *context, int id)
 	sampling->branch_trace |= id == OPTION_BRANCH_TRACE;
 	sampling->off_cpu |= id == OPTION_OFF_CPU;
 	options->capture.self_contained |= id == OPTION_SELF_CONTAINED;
+	options->capture.reads_interpreters &= id != OPTION_NO_INTERPRETERS;
 	options->capture.no_cache |= id == OPTION_NO_CACHE;
 	if (id == 'a')
 		target->kind = TARGET_SYSTEM;
@@ -280,6 +284,7 @@ static struct error *settle(struct options *options)
 	TRY(check_stray_value(options));
 	if (sampling->call_graph == CALL_GRAPH_DEFAULT)
 		sampling->call_graph = sampling->off_cpu ? CALL_GRAPH_DWARF : CALL_GRAPH_NONE;
+	options->capture.reads_interpreters &= sampling->call_graph != CALL_GRAPH_NONE;
 	if (target->kind == TARGET_SYSTEM || target->cgroup)
 		target->kind = TARGET_SYSTEM;
 	else if (target->pids.ranges.count || target->tids.ranges.count)
@@ -308,8 +313,9 @@ static const struct command_syntax syntax = {
 
 struct error *options_parse(struct options *options, int argc, char *const *argv)
 {
-	*options =
-		(struct options){ .arguments = argv, .capture.cache_limit = CACHE_DEFAULT_LIMIT };
+	*options = (struct options){ .arguments = argv,
+				     .capture = { .reads_interpreters = true,
+						  .cache_limit = CACHE_DEFAULT_LIMIT } };
 	TRY(command_line_parse(&options->line, &syntax, options, argc, argv));
 	if (options->line.is_answered)
 		options->action = ACTION_NONE;

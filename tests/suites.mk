@@ -33,9 +33,14 @@ script_tests += \
 	tests/live/test_names_mappings.py \
 	tests/live/test_names_symbols.py \
 	tests/live/test_names_vanishing.py \
+	tests/live/test_python.py \
 	tests/live/test_short_tasks.py \
 	tests/live/test_stacks.py \
 	tests/live/test_waits.py
+
+tests_python_probe_LDADD = $(RECORD_LIBS)
+EXTRA_PROGRAMS += tests/python_probe
+check_DATA += tests/python_probe$(EXEEXT)
 endif
 EXTRA_DIST += tests/bench tests/fixtures tests/live/peers.py tests/naming.py \
 	tests/stream_builder.py tests/unit/seeded.h

@@ -16,9 +16,10 @@ enum binary_kind {
 	BINARY_FILE, /* The vdso too. */
 	BINARY_KERNEL,
 	BINARY_MODULE,
-	BINARY_GENERATED, /* A function that the kernel made, such as a BPF program; its name is
-			     known. */
-	BINARY_OPAQUE,	  /* Has a name and no more: a guest's kernel, [vsyscall]. */
+	BINARY_GENERATED,   /* A function that the kernel made, such as a BPF program; its name is
+			       known. */
+	BINARY_INTERPRETED, /* See interpreted.h. */
+	BINARY_OPAQUE,	    /* Has a name and no more: a guest's kernel, [vsyscall]. */
 };
 
 /* How the search for a binary's file went. */
@@ -49,6 +50,7 @@ struct binary {
 	struct {
 		uint64_t start, length, offset, time;
 	} first_mapping;
+	bool is_interpreter;	 /* Python frames have stood in for some of its own. */
 	bool is_hit;		 /* A sample or a frame fell in it. */
 	uint32_t whole_location; /* For model_whole_binary(); an id plus one. */
 

@@ -21,6 +21,8 @@ static void on_fork(void *context, struct process *child, struct process *parent
 	const struct process_state *from = process_state(parent);
 	process_state(child)->layout = from->layout;
 	process_state(child)->runtime = from->runtime;
+	process_state(child)->evaluator = from->evaluator;
+	process_state(child)->is_python_unsupported = from->is_python_unsupported;
 	if (from->jit && from->jit->has_lines && model->recording->has_notes)
 		process_state(child)->jit = jits_add_map(&model->jits, from->jit);
 }
@@ -36,6 +38,7 @@ struct error *model_init(struct model *model, const struct recording *recording,
 	binaries_init(&model->binaries, recording);
 	tasks_init(&model->tasks, &hooks, model);
 	table_init(&model->locations, 0);
+	interpreted_init(&model->interpreted);
 	model->unknown = binaries_named(&model->binaries, BINARY_UNKNOWN, UNKNOWN_NAME);
 	model->kernel = binaries_named(&model->binaries, BINARY_KERNEL, KERNEL_NAME);
 	finder_init(&model->finder, &model->binaries, catalog);
@@ -47,6 +50,7 @@ void model_deinit(struct model *model)
 	kernel_names_deinit(&model->kernel_names);
 	table_deinit(&model->locations);
 	range_map_clear(&model->kernel_maps);
+	interpreted_deinit(&model->interpreted);
 	jits_deinit(&model->jits);
 	tasks_deinit(&model->tasks);
 	binaries_deinit(&model->binaries);

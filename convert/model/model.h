@@ -8,6 +8,7 @@
 
 #include "convert/core/stage.h"
 #include "convert/model/finder.h"
+#include "convert/model/interpreted.h"
 #include "convert/model/jit.h"
 #include "convert/model/kernel_names.h"
 #include "libutil/perf/tasks.h"
@@ -23,6 +24,8 @@ struct process_state {
 	struct jit_map *jit; /* NULL until it is needed. */
 	uint64_t layout; /* The same only in processes whose mappings are the same; 0 with none. */
 	enum runtime runtime;
+	uint64_t evaluator; /* The address of CPython's, if the recorder saw one. */
+	bool is_python_unsupported;
 	bool has_supplied_mappings;
 };
 
@@ -32,6 +35,7 @@ struct model {
 	struct finder finder;
 	struct tasks tasks;
 	struct jits jits;
+	struct interpreted interpreted;
 	struct kernel_names kernel_names;
 	/* In these and in a process's maps, an owner is a binary, and value + address an offset. */
 	struct range_map kernel_maps;

@@ -102,6 +102,7 @@ struct named_code names_code_at(struct names *names, struct location location)
 {
 	const struct binary *binary = location.binary;
 	const struct jit_symbol *generated;
+	const char *name;
 	struct code_address at;
 	struct build *build;
 	switch (binary->kind) {
@@ -117,6 +118,10 @@ struct named_code names_code_at(struct names *names, struct location location)
 			return (struct named_code){ 0 };
 		return (struct named_code){ .definition = define(names, binary, generated->name, 0),
 					    .offset = location.offset - generated->start };
+	case BINARY_INTERPRETED:
+		name = interpreted_at(&names->model->interpreted, location.offset).name;
+		return (struct named_code){ .definition =
+						    name ? define(names, binary, name, 0) : NULL };
 	case BINARY_GENERATED:
 		return (struct named_code){ .definition = define(names, binary, binary->name, 0),
 					    .offset =
@@ -206,7 +211,12 @@ static struct frame_slice look_up_frames(struct names *names, uint32_t location)
 	struct build *build =
 		place.binary->kind == BINARY_KERNEL ? kernel->vmlinux : resolve(names, place, &at);
 	if (!build) {
-		VECTOR_PUSH(&names->frames, (struct frame_name){ .function = symbol });
+		struct frame_name frame = { .function = symbol };
+		if (place.binary->kind == BINARY_INTERPRETED && names->with_lines) {
+			frame.file = interpreted_at(&names->model->interpreted, place.offset).file;
+			frame.line = interpreted_line(place.offset);
+		}
+		VECTOR_PUSH(&names->frames, frame);
 		return slice;
 	}
 	build_frames_at(build, at, names->with_lines, &names->scratch);

@@ -21,14 +21,27 @@ enum truncation {
 	TRUNCATION_BAD_RULE,
 	TRUNCATION_FRAME_POINTER,
 	TRUNCATION_DEPTH_LIMIT,
+	TRUNCATION_PYTHON_DEPTH,
 	TRUNCATION_NO_USER_PART, /* It was not recorded, or is of a CPU that we cannot unwind. */
 	TRUNCATION_EARLIER,  /* By the conversion that wrote the input, which does not say why. */
 	TRUNCATION_NO_STACK, /* A wait whose stack was not caught; it has no frames at all. */
 	TRUNCATION_COUNT,
 };
 
+/* Whether a stack has its Python frames, and why not. */
+enum python_outcome {
+	OUTCOME_NO_PYTHON,
+	OUTCOME_JOINED,
+	OUTCOME_RAN_ON,
+	OUTCOME_WOKE,
+	OUTCOME_DENIED,
+	OUTCOME_MISFIT,
+	OUTCOME_UNSUPPORTED,
+	OUTCOME_COUNT,
+};
+
 struct stack_frame {
-	uint64_t address; /* For a caller, an address inside its call instruction. */
+	uint64_t address; /* For a caller, one inside its call instruction; 0 if it has none. */
 	uint64_t sp;	  /* The stack pointer while it ran; 0 unless it came from a stack copy. */
 	uint32_t location;
 };
@@ -38,6 +51,7 @@ struct stack {
 	VECTOR(struct stack_frame) frames;
 	size_t kernel_count;
 	enum truncation truncation;
+	enum python_outcome python;
 	const struct binary *truncated_in; /* Where the walk ended, if that is part of the cause. */
 };
 
@@ -50,6 +64,7 @@ static inline void stack_clear(struct stack *stack)
 {
 	stack->frames.count = stack->kernel_count = 0;
 	stack->truncation = TRUNCATION_NONE;
+	stack->python = OUTCOME_NO_PYTHON;
 	stack->truncated_in = NULL;
 }
 

@@ -117,6 +117,7 @@ static void count_stack(struct profile *profile, const struct resolved *sample)
 	const struct stack *stack = sample->stack;
 	struct event_tally *tally = profile_tally(profile, sample->event->index);
 	tally->has_stacks = true;
+	profile->python_stacks[stack->python]++;
 	if (stack->truncation == TRUNCATION_NO_STACK) {
 		weight_add(&tally->no_stack, (struct weight){ 1, sample->sample.period });
 	} else if (stack->truncation) {

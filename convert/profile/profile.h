@@ -125,6 +125,7 @@ struct profile {
 	struct table truncations; /* struct truncation_tally */
 	uint64_t complete_stacks;
 	uint64_t truncated_stacks;
+	uint64_t python_stacks[OUTCOME_COUNT];
 	uint64_t interval; /* Of a slot, with --by time. */
 	uint64_t latest;   /* From the recording's start. */
 };

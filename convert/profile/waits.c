@@ -46,7 +46,7 @@ static struct error *leave(struct waits *waits, struct thread *thread, struct th
 	if (state->state != STATE_BLOCKED)
 		return NULL;
 	return waits->report(waits->context,
-			     &(struct wait){ thread, state->cpu, from, time,
+			     &(struct wait){ thread, state->cpu, from, time, state->since,
 					     state->has_stack ? &state->stack : NULL });
 }
 

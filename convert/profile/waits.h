@@ -12,6 +12,7 @@ struct wait {
 	struct thread *thread;
 	uint32_t cpu;
 	uint64_t from, to;
+	uint64_t since;		   /* When it began, even if the recording had not. */
 	const struct stack *stack; /* NULL if it was not caught. */
 };
 

@@ -194,6 +194,7 @@ void report_add_notes(struct report *report, struct names *names, const struct f
 		     " wait%s, and the time in the gap is not counted.",
 		     report->waits->abandoned, text_plural(report->waits->abandoned));
 	note_truncations(report, model);
+	note_python(report);
 	if (report->profile->needs.addresses)
 		note_names(report, names);
 	note_split(report);

@@ -29,6 +29,9 @@ void note_missing_time(struct report *report, const struct model *model);
 /* notes_stacks.c */
 void note_truncations(struct report *report, const struct model *model);
 
+/* notes_python.c */
+void note_python(struct report *report);
+
 /* notes_names.c */
 void note_names(struct report *report, struct names *names);
 void note_runtimes(struct report *report, const struct model *model);

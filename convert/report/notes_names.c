@@ -189,8 +189,8 @@ void note_runtimes(struct report *report, const struct model *model)
 				 "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
 				 "-XX:+DumpPerfMapAtExit.",
 		[RUNTIME_PYTHON] =
-			"To name Python functions, run Python 3.12 or later as python -X perf, "
-			"and record with -g.",
+			"To name Python functions, record with kprof-record -g, and without "
+			"--no-interpreters.",
 	};
 	/* A map is not enough: Python's frames are only callers, and Java's need a second flag. */
 	const bool lacks_callers[RUNTIME_COUNT] = {
@@ -204,6 +204,8 @@ void note_runtimes(struct report *report, const struct model *model)
 		if (!(*map)->has_lines || lacks_callers[(*map)->runtime])
 			unnamed[(*map)->runtime] += (*map)->samples;
 	}
+	for (size_t i = OUTCOME_JOINED; i < OUTCOME_COUNT; i++)
+		unnamed[RUNTIME_PYTHON] *= !report->profile->python_stacks[i];
 	for (size_t i = RUNTIME_NONE + 1; i < RUNTIME_COUNT; i++) {
 		if (percent(unnamed[i], report->samples) >= 1)
 			NOTE(report, "%s", advice[i]);

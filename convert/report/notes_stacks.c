@@ -34,6 +34,8 @@ static const struct {
 				       "record with -g, which needs none" },
 	[TRUNCATION_DEPTH_LIMIT] = { "the kernel's depth limit was reached",
 				     "record with -g, or raise kernel.perf_event_max_stack" },
+	[TRUNCATION_PYTHON_DEPTH] = { "there were too many Python frames",
+				      "the innermost are kept" },
 	[TRUNCATION_NO_USER_PART] = { "the user-space part is missing, or of a CPU that kprof "
 				      "cannot unwind",
 				      "record with frame pointers" },

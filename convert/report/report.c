@@ -179,6 +179,15 @@ static void rank_leaf(struct builder *builder, struct ranking *ranking, struct p
 		rank_wait(builder, ranking, place, bucket);
 }
 
+/* The mark of a stack that lacks them counts as one, so that the shares add up. */
+static bool is_python(const struct row *row)
+{
+	return row->binary->kind == BINARY_INTERPRETED ?
+		       strcmp(row->function, NO_NATIVE_FRAMES_NAME) != 0 :
+		       row->binary->kind == BINARY_ANONYMOUS &&
+			       starts_with(row->function, PYTHON_PREFIX);
+}
+
 static void rank_stack(struct builder *builder, struct event_report *event,
 		       const struct bucket *bucket, uint32_t serial)
 {
@@ -199,8 +208,7 @@ static void rank_stack(struct builder *builder, struct event_report *event,
 		struct row *row =
 			function_row(builder, &event->all.functions, place, ROW_FUNCTION, id);
 		weight_add(&row->total, bucket->weight);
-		if (row->binary->kind != BINARY_ANONYMOUS ||
-		    !starts_with(row->function, PYTHON_PREFIX))
+		if (!is_python(row))
 			continue;
 		row = function_row(builder, &event->python, place, ROW_PYTHON, id);
 		weight_add(&row->total, bucket->weight);
@@ -210,14 +218,35 @@ static void rank_stack(struct builder *builder, struct event_report *event,
 	} while (profile_step_out(builder->report->profile, &stack));
 }
 
+static bool has_line(struct builder *builder, struct profile_stack stack)
+{
+	return names_frames_of(builder->names, stack.leaf).items[0].file;
+}
+
+/* The interpreter's work, and that of code without lines, is done for the Python line above it. */
+static struct profile_stack python_line(struct builder *builder, struct profile_stack leaf)
+{
+	struct profile_stack stack = leaf;
+	if (!builder->report->profile->python_stacks[OUTCOME_JOINED] ||
+	    (!binary_at(builder->report->profile, leaf)->is_interpreter && has_line(builder, leaf)))
+		return leaf;
+	while (profile_step_out(builder->report->profile, &stack)) {
+		if (binary_at(builder->report->profile, stack)->kind == BINARY_INTERPRETED &&
+		    has_line(builder, stack))
+			return stack;
+	}
+	return leaf;
+}
+
 static void rank_line(struct builder *builder, struct event_report *event,
 		      const struct bucket *bucket)
 {
 	struct profile_stack stack = bucket->stack;
-	if (ranks_calls(builder, bucket->event)) {
+	if (event_is_waits(event->event)) {
 		stack = report_blocking_call(builder->report->profile, stack);
 		profile_step_out(builder->report->profile, &stack);
 	}
+	stack = python_line(builder, stack);
 	struct frame_name frame = names_frames_of(builder->names, stack.leaf).items[0];
 	frame.function = as_ranked(builder, stack.leaf, frame.function);
 	const struct function *function = names_function(builder->names, frame.function);

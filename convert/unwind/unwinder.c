@@ -250,8 +250,9 @@ static size_t add_callchain(const struct walk *walk, const struct resolved *samp
 		const uint64_t entry = span_u64(chain, i);
 		if (callchain_is_marker(entry)) {
 			/* A sample that --elf moved into user space takes its callers along. */
-			mode = sample->cpumode == PERF_RECORD_MISC_USER ? sample->cpumode :
-									  mode_of_marker(entry);
+			mode = !i && sample->cpumode == PERF_RECORD_MISC_USER ?
+				       sample->cpumode :
+				       mode_of_marker(entry);
 			is_return = false;
 			i += entry == CONTEXT_USER_DEFERRED;
 			continue;
@@ -266,8 +267,9 @@ static size_t add_callchain(const struct walk *walk, const struct resolved *samp
 		if (is_user && is_return && location.binary->kind == BINARY_UNKNOWN)
 			break;
 		add_frame(walk, location, address, 0);
-		if (!is_user)
-			stack->kernel_count = stack->frames.count;
+		/* In our own perf.data, Python frames pass for the kernel's. */
+		if (!is_user && stack->kernel_count + 1 == stack->frames.count)
+			stack->kernel_count++;
 		is_return = sample->event->attr.sample_max_stack != CONVERTED_CHAINS;
 	}
 	return given;

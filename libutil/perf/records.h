@@ -90,6 +90,10 @@ enum note_type {
 	NOTE_WAIT_STACK,
 	/* Switch records were lost from `time` until `other_time`. */
 	NOTE_SWITCHES_LOST,
+	/* The Python frames of a thread's samples after `time`, up to `other_time`. */
+	NOTE_PYTHON_STACK = 0x4b10,
+	/* Those of a blocked thread, read between `other_time` and `time`. */
+	NOTE_PYTHON_WAIT,
 };
 
 #define NOTE_MAX_BYTES 65000

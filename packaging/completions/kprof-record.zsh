@@ -30,6 +30,7 @@ _arguments -s -S \
 	{-m+,--mmap-pages=}'[set the size of each ring]:pages or size' \
 	'--duration=[stop after this time]:time' \
 	'--delay=[start after this time]:time' \
+	'--no-interpreters[leave Python frames out of stacks]' \
 	'--off-cpu[also record where threads wait]' \
 	'--keep-last=[hold only the latest samples]:time' \
 	'--self-contained[put the binaries into the recording]' \

@@ -426,3 +426,9 @@ void binaries_finish(struct binaries *binaries)
 	for (uint32_t i = 0; i < binaries->by_key.count; i++)
 		rescue(binaries, table_pointer_at(&binaries->by_key, i));
 }
+
+int binaries_descriptor(const struct held_file *file, uint64_t *size)
+{
+	*size = file ? file->identity.size : 0;
+	return file ? file->fd : -1;
+}

@@ -42,6 +42,9 @@ struct held_file *binaries_identify(struct binaries *binaries, struct mmap_recor
 /* Gives a mapping the file's path and mark. */
 void binaries_describe(const struct held_file *file, struct mmap_record *mmap);
 
+/* Its descriptor, which is not the caller's to close, or -1. Accepts NULL. */
+int binaries_descriptor(const struct held_file *file, uint64_t *size);
+
 /* A process that has the file mapped was sampled. */
 void binaries_want(struct binaries *binaries, struct held_file *file);
 

@@ -5,6 +5,7 @@
 #include "record/capture/kernel.h"
 #include "record/capture/kernel_hits.h"
 #include "record/capture/processes.h"
+#include "record/capture/runtimes/python/python.h"
 #include "record/os/registers.h"
 
 #define RUNTIMES_INTERVAL (50 * NS_PER_MS)
@@ -20,6 +21,10 @@ struct capture {
 	struct binaries binaries;
 	struct runtimes runtimes;
 	struct processes processes;
+	struct python *python; /* One of the runtimes, or NULL. */
+	struct frame_reader *frame_reader;
+	struct buffer python_note;
+	bool has_sampled_python;
 	uint64_t runtimes_polled_at;
 	struct buffer scratch;
 	bool names_kernel;
@@ -35,6 +40,10 @@ struct capture *capture_create(const struct capture_settings *settings, const st
 	round_builder_init(&capture->rounds, writer, events);
 	binaries_init(&capture->binaries, settings, system->proc, &capture->rounds, descriptors);
 	runtimes_init(&capture->runtimes, (struct runtime_host){ system->proc, &capture->rounds });
+	if (settings->reads_interpreters) {
+		capture->python = python_create(&capture->runtimes.host);
+		runtimes_add(&capture->runtimes, python_runtime(capture->python));
+	}
 	processes_init(&capture->processes, &capture->binaries, &capture->runtimes);
 	return capture;
 }
@@ -44,6 +53,8 @@ void capture_destroy(struct capture *capture)
 	if (!capture)
 		return;
 	processes_deinit(&capture->processes);
+	buffer_deinit(&capture->python_note);
+	frame_reader_destroy(capture->frame_reader);
 	runtimes_deinit(&capture->runtimes);
 	binaries_deinit(&capture->binaries);
 	round_builder_deinit(&capture->rounds);
@@ -138,6 +149,8 @@ void capture_sample(struct capture *capture, struct event *event, struct span re
 		return;
 	}
 	processes_sampled(&capture->processes, sample->where.pid, sample->where.tid);
+	if (!capture->has_sampled_python)
+		capture->has_sampled_python = capture_is_interpreted(capture, sample->where.pid);
 	struct stack_delta *samples = round_builder_samples(&capture->rounds);
 	struct round *round = capture->rounds.round;
 	round->sample_count += !event->is_off_cpu;
@@ -181,6 +194,53 @@ void capture_record(struct capture *capture, struct span record)
 	const uint32_t type = record_header(record.data).type;
 	assert(type != PERF_RECORD_SAMPLE && type != NOTE_WAIT_STACK);
 	stack_delta_put(round_builder_samples(&capture->rounds), record);
+}
+
+bool capture_is_interpreted(const struct capture *capture, uint32_t pid)
+{
+	return capture_python(capture, false) && python_has(capture->python, pid);
+}
+
+struct python *capture_python(const struct capture *capture, bool if_sampled)
+{
+	return capture->python && python_is_present(capture->python) &&
+			       (capture->has_sampled_python || !if_sampled) ?
+		       capture->python :
+		       NULL;
+}
+
+void capture_python_note(struct capture *capture, struct span record)
+{
+	struct note_record note;
+	if (record.size && note_record_parse(record, &note) &&
+	    note.time >= capture_promised(capture) && capture_pressure(capture) == PRESSURE_NONE)
+		capture_record(capture, record);
+}
+
+static struct span read_python(struct capture *capture, enum note_type type,
+			       struct note_record note)
+{
+	capture->python_note.size = 0;
+	if (capture_python(capture, false) &&
+	    python_read(capture->python, &capture->frame_reader, &note)) {
+		note.time = type == NOTE_PYTHON_WAIT ? monotonic_ns() : note.time;
+		note_record_put(&capture->python_note, type, &note);
+	}
+	return buffer_span(&capture->python_note);
+}
+
+struct span capture_read_stopped(struct capture *capture, const struct sample_id *where)
+{
+	return read_python(capture, NOTE_PYTHON_STACK,
+			   (struct note_record){ where->time - 1, where->time, where->pid,
+						 .tid = where->tid });
+}
+
+struct span capture_read_blocked(struct capture *capture, uint32_t pid, uint32_t tid)
+{
+	return read_python(
+		capture, NOTE_PYTHON_WAIT,
+		(struct note_record){ .other_time = monotonic_ns(), .pid = pid, .tid = tid });
 }
 
 void capture_promise(struct capture *capture, uint64_t time)

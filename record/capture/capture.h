@@ -15,6 +15,7 @@
 enum pressure { PRESSURE_NONE, PRESSURE_DROP_STACKS, PRESSURE_DROP_SAMPLES, PRESSURE_STOP };
 
 struct capture;
+struct python;
 struct writer;
 
 /* `events` must be filled before the first record. So many `descriptors` may be held open. */
@@ -50,6 +51,19 @@ void capture_wait_stack(struct capture *capture, struct event *event, struct not
 /* Takes any other record. It is never dropped, so the caller minds the pressure. */
 void capture_record(struct capture *capture, struct span record);
 enum pressure capture_pressure(const struct capture *capture);
+
+/*
+ * An interpreter's frames lie on the heap, and are read while their thread is not running.
+ * These two return a note, valid until the next, or nothing for other programs. The first goes with
+ * the sample at `where`.
+ */
+struct span capture_read_stopped(struct capture *capture, const struct sample_id *where);
+struct span capture_read_blocked(struct capture *capture, uint32_t pid, uint32_t tid);
+bool capture_is_interpreted(const struct capture *capture, uint32_t pid);
+/* For reading them elsewhere: NULL unless there is an interpreter, and one was sampled if asked. */
+struct python *capture_python(const struct capture *capture, bool if_sampled);
+/* Takes such a note, or nothing. One that comes too late, or under pressure, is dropped. */
+void capture_python_note(struct capture *capture, struct span record);
 
 /* The sampler has handed over all that is older than `time`. */
 void capture_promise(struct capture *capture, uint64_t time);

@@ -120,8 +120,9 @@ static bool put_mapping(struct processes *processes, struct mmap_record *mmap,
 		       tasks_thread(&processes->tasks, mmap->pid, mmap->tid)->process);
 	if (file && image->is_sampled)
 		binaries_want(processes->binaries, file);
-	runtimes_mapped(processes->runtimes,
-			&(struct mapped_code){ mmap, where->time, image->born, file != NULL });
+	struct mapped_code code = { mmap, where->time, image->born, .is_binary = file != NULL };
+	code.fd = binaries_descriptor(file, &code.file_size);
+	runtimes_mapped(processes->runtimes, &code);
 	return file;
 }
 

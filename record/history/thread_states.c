@@ -10,6 +10,7 @@ struct waiter {
 	uint64_t woke_at;
 	struct kept_record last_switch;
 	struct kept_record stack;
+	struct kept_record python;
 };
 
 void thread_states_init(struct thread_states *states)
@@ -32,6 +33,7 @@ static void forget_exited(struct thread_states *states, const struct tasks *task
 		struct waiter *waiter = table_value(&states->threads, i);
 		buffer_deinit(&waiter->last_switch.bytes);
 		buffer_deinit(&waiter->stack.bytes);
+		buffer_deinit(&waiter->python.bytes);
 		table_remove(&states->threads, key);
 	}
 }
@@ -86,6 +88,8 @@ void thread_states_fold(struct thread_states *states, const struct event_table *
 			fold_kernel_record(states, event, record);
 		else if (type == NOTE_WAIT_STACK && note_record_parse(record, &note))
 			keep_latest(&waiter_of(states, note.tid)->stack, record, note.other_time);
+		else if (type == NOTE_PYTHON_WAIT && note_record_parse(record, &note))
+			keep_latest(&waiter_of(states, note.tid)->python, record, note.other_time);
 		else if (type == NOTE_SWITCHES_LOST && note_record_parse(record, &note))
 			states->unsure_until = note.other_time;
 	}
@@ -101,6 +105,8 @@ void thread_states_write(const struct thread_states *states, struct stream *stre
 			continue;
 		if (waiter->stack.time > MAX(waiter->woke_at, states->unsure_until))
 			buffer_put_span(&body, buffer_span(&waiter->stack.bytes));
+		if (waiter->python.time > MAX(waiter->woke_at, states->unsure_until))
+			buffer_put_span(&body, buffer_span(&waiter->python.bytes));
 		buffer_put_span(&body, buffer_span(&waiter->last_switch.bytes));
 		stream_put_if_full(stream, BLOCK_SAMPLES, &body);
 	}

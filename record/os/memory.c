@@ -7,6 +7,8 @@
 
 #include "libutil/os/io.h"
 
+#define RANGES_AT_ONCE 256
+
 static size_t read_through_proc(const char *proc, uint32_t tid, uint64_t address, void *data,
 				size_t size)
 {
@@ -31,4 +33,34 @@ size_t memory_read(const char *proc, uint32_t tid, uint64_t address, void *data,
 	return errno == EPERM || errno == ENOSYS ?
 		       read_through_proc(proc, tid, address, data, size) :
 		       0;
+}
+
+size_t memory_read_ranges(const char *proc, uint32_t tid, const struct memory_range *ranges,
+			  size_t count, void *data)
+{
+	size_t done = 0;
+	while (count) {
+		struct iovec from[RANGES_AT_ONCE], to = { (uint8_t *)data + done, 0 };
+		size_t taken = MIN(count, RANGES_AT_ONCE);
+		for (size_t i = 0; i < taken; i++) {
+			from[i] = (struct iovec){ (void *)(uintptr_t)ranges[i].address,
+						  ranges[i].size };
+			to.iov_len += ranges[i].size;
+		}
+		ssize_t got = sizeof(uintptr_t) < sizeof(uint64_t) ?
+				      -1 :
+				      process_vm_readv((pid_t)tid, &to, 1, from, taken, 0);
+		if (got < 0) {
+			taken = 1;
+			to.iov_len = ranges->size;
+			got = (ssize_t)memory_read(proc, tid, ranges->address, to.iov_base,
+						   to.iov_len);
+		}
+		done += (size_t)got;
+		if ((size_t)got < to.iov_len)
+			break;
+		ranges += taken;
+		count -= taken;
+	}
+	return done;
 }

@@ -139,6 +139,7 @@ bool proc_read_status(const char *proc, uint32_t tid, gid_t group, struct proc_s
 		.has_seccomp = last_number(proc_field(text, "Seccomp"), 0),
 	};
 	out->inner_pid = last_number(proc_field(text, "NStgid"), out->pid);
+	out->inner_tid = last_number(proc_field(text, "NSpid"), tid);
 	const char *groups = proc_field(text, "Groups");
 	for (uint32_t member; next_number(&groups, &member);)
 		out->in_group |= member == group;

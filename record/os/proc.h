@@ -47,6 +47,7 @@ struct proc_status {
 	uint32_t pid;	    /* Of the thread's process. */
 	uint32_t inner_pid; /* The same, as the process itself sees it. */
 	uint32_t parent;
+	uint32_t inner_tid;
 	uid_t real_uid;
 	uid_t file_uid;
 	bool in_group; /* Its file accesses count as those of the group that was asked about. */

@@ -19,6 +19,7 @@
 struct last_switch {
 	uint32_t pid;
 	bool blocked;
+	bool has_stack; /* From the kernel, so only an interpreter's frames are left to read. */
 	uint64_t time;
 };
 
@@ -89,12 +90,14 @@ static void read_stack(struct off_cpu *off_cpu, uint32_t pid, uint32_t tid)
 static void note_switch(struct off_cpu *off_cpu, struct span record, const struct sample_id *where)
 {
 	const unsigned misc = record_header(record.data).misc;
+	off_cpu->last_switch = where->time;
 	struct last_switch *last = table_ensure(&off_cpu->threads, key_number(where->tid));
 	if (where->time >= last->time)
 		*last = (struct last_switch){ .pid = where->pid,
 					      .blocked =
 						      (misc & PERF_RECORD_MISC_SWITCH_OUT) &&
 						      !(misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT),
+					      .has_stack = !off_cpu->reads_every_wait,
 					      .time = where->time };
 }
 
@@ -111,11 +114,11 @@ static void move_record(struct off_cpu *off_cpu, struct ring *ring, struct span 
 		    off_cpu->doubles,
 		    (struct counter_kind){ RING_SWITCHES, off_cpu->event->index, false }, &where))
 		return;
-	ring->last_time = off_cpu->last_switch = where.time;
+	ring->last_time = where.time;
 	capture_record(off_cpu->capture, record);
 	if (off_cpu->unknown_since && where.time >= off_cpu->unknown_since)
 		table_ensure(&off_cpu->switched, key_number(where.tid));
-	if (off_cpu->reads_every_wait)
+	if (off_cpu->reads_every_wait || capture_is_interpreted(off_cpu->capture, where.pid))
 		note_switch(off_cpu, record, &where);
 }
 
@@ -154,7 +157,11 @@ void off_cpu_move(struct off_cpu *off_cpu)
 			continue;
 		table_remove(&off_cpu->threads, key);
 		if (last.blocked && off_cpu->stack_size) {
-			read_stack(off_cpu, last.pid, (uint32_t)key.low);
+			if (!last.has_stack)
+				read_stack(off_cpu, last.pid, (uint32_t)key.low);
+			capture_python_note(off_cpu->capture,
+					    capture_read_blocked(off_cpu->capture, last.pid,
+								 (uint32_t)key.low));
 			reads_left--;
 		}
 	}
@@ -164,7 +171,8 @@ uint64_t off_cpu_interval(const struct off_cpu *off_cpu, uint64_t now)
 {
 	if (off_cpu->threads.count)
 		return BUSY_INTERVAL;
-	if (!off_cpu->reads_every_wait)
+	if (!off_cpu->reads_every_wait &&
+	    !(off_cpu->event && capture_python(off_cpu->capture, true)))
 		return UINT64_MAX;
 	return now < off_cpu->last_switch + QUIET_AFTER ? BUSY_INTERVAL : QUIET_INTERVAL;
 }
@@ -201,7 +209,7 @@ void off_cpu_survey(struct off_cpu *off_cpu, const struct table *threads)
 			   (struct sample_id){
 				   .time = time, .pid = pid, .tid = tid, .cpu = stat.cpu });
 		*(struct last_switch *)table_ensure(&off_cpu->threads, key_number(tid)) =
-			(struct last_switch){ pid, blocked, time };
+			(struct last_switch){ pid, blocked, .time = time };
 	}
 	off_cpu->unknown_since = 0;
 	table_clear(&off_cpu->switched);

@@ -137,6 +137,7 @@ static uint64_t stop(struct sampler *self)
 	counters_stop(&perf->counters);
 	const uint64_t time = monotonic_ns();
 	ring_loop_step(&perf->loop);
+	pinned_readers_finish(&perf->loop.readers, perf->loop.capture);
 	off_cpu_move(&perf->loop.off_cpu);
 	ring_loop_end_round(&perf->loop, true);
 	return time;

@@ -9,6 +9,8 @@
 /* A new binary is only kept once it has a sample, so poll for one soon. */
 #define LEAST_PATIENCE (4 * NS_PER_MS)
 #define MOST_PATIENCE (250 * NS_PER_MS)
+/* A pinned reader tells us when its ring fills, unless it is starved. */
+#define READERS_PATIENCE (25 * NS_PER_MS)
 #define READING_TIME (50 * NS_PER_MS)
 /* Past so many wakes in a round, sideband records wait a moment for one another. */
 #define PROMPT_WAKES 128
@@ -120,10 +122,22 @@ void ring_loop_read_processes(struct ring_loop *loop, uint64_t deadline)
 		capture_read_one(loop->capture);
 }
 
+static void poll_readers(struct ring_loop *loop)
+{
+	if (!pinned_readers_poll(&loop->readers, loop->counters, loop->capture))
+		return;
+	struct pollfd *next = loop->fds.items + 1;
+	VECTOR_FOR_EACH (ring, &loop->rings->kinds[RING_SAMPLES])
+		(next++)->fd = pinned_readers_fd(&loop->readers, ring->fd);
+}
+
 bool ring_loop_wait(struct ring_loop *loop, uint64_t deadline)
 {
+	poll_readers(loop);
 	const uint64_t now = monotonic_ns();
 	uint64_t longest = MIN(loop->patience, off_cpu_interval(&loop->off_cpu, now));
+	if (loop->readers.is_on)
+		longest = MIN(longest, READERS_PATIENCE);
 	size_t count = loop->fds.count;
 	if (loop->sideband_wakes > PROMPT_WAKES) {
 		count -= loop->rings->kinds[RING_SIDEBAND].count;
@@ -132,6 +146,7 @@ bool ring_loop_wait(struct ring_loop *loop, uint64_t deadline)
 	const uint64_t time = MIN(longest, deadline - MIN(deadline, now));
 	const struct timespec timeout = { .tv_nsec = (long)time };
 	const int ready = ppoll(loop->fds.items, count, &timeout, NULL);
+	pinned_readers_acknowledge(&loop->readers);
 	if (ready == 0 && time == loop->patience)
 		loop->patience = MIN(2 * loop->patience, MOST_PATIENCE);
 	return ready < 0 || loop->fds.items[0].revents;
@@ -141,6 +156,7 @@ void ring_loop_poll(struct ring_loop *loop)
 {
 	ring_loop_read_processes(loop, monotonic_ns() + READING_TIME);
 	short_tasks_adjust(&loop->short_tasks, loop->drained_at);
+	poll_readers(loop);
 	/* Switch records are only of use all together; the kernel counts those that it drops. */
 	if (capture_pressure(loop->capture) < PRESSURE_DROP_SAMPLES || !loop->off_cpu.event) {
 		off_cpu_move(&loop->off_cpu);

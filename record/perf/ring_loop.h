@@ -8,6 +8,7 @@
 #include <poll.h>
 
 #include "record/perf/off_cpu.h"
+#include "record/perf/pinned_readers.h"
 #include "record/perf/samples.h"
 #include "record/perf/sideband.h"
 
@@ -22,6 +23,7 @@ struct ring_loop {
 	struct sideband sideband;
 	struct samples samples;
 	struct off_cpu off_cpu;
+	struct pinned_readers readers;
 
 	/* Told of each fork and exit, if it is set. */
 	void (*on_task)(void *context, uint32_t type, const struct task_record *task,

@@ -179,7 +179,8 @@ static bool read_frame(const struct records *records, uint32_t tid,
 		return false;
 	struct cursor c = cursor_over((struct span){ bytes, size }, false);
 	for (size_t i = 0; i < 2; i++)
-		frame[i] = registers->word_size == sizeof(uint32_t) ? cursor_u32(&c) : cursor_u64(&c);
+		frame[i] =
+			registers->word_size == sizeof(uint32_t) ? cursor_u32(&c) : cursor_u64(&c);
 	return true;
 }
 
@@ -191,7 +192,8 @@ static void put_callchain(struct records *records, uint32_t tid, const struct re
 		chain[count++] = (uint64_t)PERF_CONTEXT_USER;
 		chain[count++] = registers->ip;
 		for (uint64_t frame[2] = { registers->frame_pointer };
-		     count < ARRAY_SIZE(chain) && read_frame(records, tid, registers, frame[0], frame);)
+		     count < ARRAY_SIZE(chain) &&
+		     read_frame(records, tid, registers, frame[0], frame);)
 			chain[count++] = frame[1];
 	}
 	buffer_put_u64(&records->built, count);
@@ -227,6 +229,9 @@ void records_put_sample(struct records *records, struct task_id task, uint16_t c
 	if (records->sampling->call_graph == CALL_GRAPH_DWARF)
 		put_copy(records, registers);
 	record_finish(&records->built, start);
+	if (registers)
+		capture_python_note(records->capture,
+				    capture_read_stopped(records->capture, &sample.where));
 	capture_sample(records->capture, records->clock, buffer_span(&records->built), &sample);
 }
 

@@ -23,9 +23,12 @@ static void put_stack(struct followed *followed, struct followed_thread *thread,
 	if (!in_call && !proc_read_blocked_at(records->proc, thread->id.tid, &sp, &ip))
 		return;
 	followed_prepare_stack(followed, thread, sp, ip);
+	const struct span python =
+		capture_read_blocked(records->capture, thread->id.pid, thread->id.tid);
 	/* If it has run meanwhile, the copy may be of another wait, or of none. */
 	if (activity_has_run(&thread->activity, followed->scheduler))
 		return;
+	capture_python_note(records->capture, python);
 	records_put_wait_stack(records, thread->id, sp, ip);
 }
 

@@ -152,11 +152,15 @@ class Runtimes(JitCase):
         self.assertGreater(whole, 0.95 * total)
 
     def check_python(self, version):
-        self.sample(NO_CACHE, "-g", "--", python(version), "-X", "perf", WORKLOADS / "nested.py")
-        self.assert_nested(["_start"], "py::<module>:", "py::outer:", "py::middle:", "py::inner:")
-        summary = self.summary("-l")
-        self.assertRegex(summary, r"nearest Python function binary \S+% \S+% \d+ py::inner:")
-        self.assertNotIn("-X perf,", summary)
+        command = (python(version), "-X", "perf", WORKLOADS / "nested.py")
+        calls = ("py::<module>:", "py::outer:", "py::middle:", "py::inner:")
+        # With the recorder's own frames too, each function must still be there once.
+        for ours in (("--no-interpreters",), ()):
+            self.sample(NO_CACHE, "-g", *ours, "--", *command)
+            self.assert_nested(["_start", "[no Python frames]"], *calls)
+            summary = self.summary("-l")
+            self.assertRegex(summary, r"nearest Python function binary .*\d+ py::inner:")
+            self.assertNotIn("To name Python", summary)
 
     def test_python_3_12(self):
         self.check_python("3.12")
@@ -164,10 +168,10 @@ class Runtimes(JitCase):
     def test_python_3_13(self):
         self.check_python("3.13")
 
-    def test_python_without_its_flag_or_without_stacks(self):
-        for ours, its in ((("-g",), ()), ((), ("-X", "perf"))):
+    def test_python_without_interpreters_or_without_stacks(self):
+        for ours, its in ((("-g", "--no-interpreters"), ()), ((), ("-X", "perf"))):
             self.sample(NO_CACHE, *ours, "--", python("3.12"), *its, WORKLOADS / "nested.py")
-            self.assertIn("python -X perf, and record with -g", self.summary())
+            self.assertIn("To name Python functions, record with kprof-record -g", self.summary())
 
     def test_node(self):
         need_tool("node")

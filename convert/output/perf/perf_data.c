@@ -3,6 +3,7 @@
  * cannot seek. Stack copies become plain callchains, and waits become samples.
  */
 #include "convert/output/output.h"
+#include "convert/output/perf/perf_chain.h"
 #include "convert/output/perf/perf_header.h"
 #include "libutil/os/io.h"
 
@@ -18,6 +19,7 @@ struct perf_data {
 	struct sample_sink sink;
 	struct outbuf *outbuf;
 	struct perf_header header;
+	struct perf_chains chains;
 	bool can_unwind;
 	bool has_waits;
 	struct file_section attrs;
@@ -219,23 +221,8 @@ static void perf_data_record(struct sample_sink *sink, const struct record *reco
 	end_copy(writer, written, record, start);
 }
 
-static void put_callchain(struct buffer *out, const struct stack *stack, size_t room)
-{
-	const size_t count = MIN(stack->frames.count, room / WORD - MIN(room / WORD, 4));
-	const size_t kernel_count = MIN(stack->kernel_count, count);
-	const bool is_truncated = stack_is_truncated(stack) || count < stack->frames.count;
-	buffer_put_u64(out, count + (kernel_count > 0) + (count > kernel_count) + is_truncated);
-	for (size_t i = 0; i < count; i++) {
-		if (i == 0 || i == kernel_count)
-			buffer_put_u64(out,
-				       i < kernel_count ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER);
-		buffer_put_u64(out, stack->frames.items[i].address);
-	}
-	if (is_truncated)
-		buffer_put_u64(out, PERF_CONTEXT_USER);
-}
-
-static void put_unwound(struct buffer *out, const struct resolved *sample)
+static void put_unwound(const struct perf_chains *chains, struct buffer *out,
+			const struct resolved *sample)
 {
 	const struct sample_tail *tail = sample->tail;
 	const struct record *record = sample->record;
@@ -244,20 +231,20 @@ static void put_unwound(struct buffer *out, const struct resolved *sample)
 			    (tail->user_registers_from - tail->callchain_to) +
 			    (record->size - tail->stack_to);
 	buffer_put(out, record->data, tail->callchain_from);
-	put_callchain(out, sample->stack, STACK_COPY_MAX - MIN(kept, STACK_COPY_MAX));
+	perf_chain_put(chains, out, sample->stack, STACK_COPY_MAX - MIN(kept, STACK_COPY_MAX));
 	buffer_put(out, record->data + tail->callchain_to,
 		   tail->user_registers_from - tail->callchain_to);
 	buffer_put(out, record->data + tail->stack_to, record->size - tail->stack_to);
 	record_finish(out, start);
 }
 
-static void put_wait(struct buffer *out, const struct perf_event *written,
-		     const struct resolved *sample)
+static void put_wait(const struct perf_chains *chains, struct buffer *out,
+		     const struct perf_event *written, const struct resolved *sample)
 {
 	struct sample head = sample->sample;
 	head.where.id = first_id(sample->event);
 	const size_t start = sample_put_head(out, &written->layout, sample->cpumode, &head);
-	put_callchain(out, sample->stack, STACK_COPY_MAX - written->layout.head_size);
+	perf_chain_put(chains, out, sample->stack, STACK_COPY_MAX - written->layout.head_size);
 	record_finish(out, start);
 }
 
@@ -294,11 +281,16 @@ static void perf_data_sample(struct sample_sink *sink, const struct resolved *sa
 	const struct record *record = sample->record;
 	if (is_pipe(writer))
 		announce(writer, sample->location.binary);
+	if (sample->stack && sample->stack->python) {
+		struct sample_id where = sample->sample.where;
+		where.id = first_id(sample->event);
+		perf_chain_put_names(&writer->chains, out, &written->layout, &where);
+	}
 	const size_t start = out->size;
 	if (!record)
-		put_wait(out, written, sample);
+		put_wait(&writer->chains, out, written, sample);
 	else if (written->is_unwound)
-		put_unwound(out, sample);
+		put_unwound(&writer->chains, out, sample);
 	else if (record->size % WORD == 0)
 		buffer_put(out, record->data, record->size);
 	else if (fits_padded(record))
@@ -374,6 +366,7 @@ static struct sample_sink *perf_data_open(const struct counted *input, struct ou
 					     .copies_records = true };
 	writer->outbuf = &job->outbuf;
 	writer->header.model = input->profile->model;
+	writer->chains.model = input->profile->model;
 	table_init(&writer->announced, 0);
 	return &writer->sink;
 }

@@ -18,6 +18,8 @@ struct mapped_code {
 	uint64_t time;
 	uint64_t born;	/* When the process began to run its program; 0 if that is not known. */
 	bool is_binary; /* An ELF file that we have identified. */
+	int fd;		/* Its file, if we hold that open; else -1. */
+	uint64_t file_size;
 };
 
 /* A runtime embeds it. */

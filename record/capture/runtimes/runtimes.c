@@ -14,6 +14,11 @@ void runtimes_init(struct runtimes *runtimes, struct runtime_host host)
 	}
 }
 
+void runtimes_add(struct runtimes *runtimes, struct runtime *runtime)
+{
+	VECTOR_PUSH(&runtimes->list, runtime);
+}
+
 void runtimes_deinit(struct runtimes *runtimes)
 {
 	VECTOR_FOR_EACH (runtime, &runtimes->list)

@@ -12,6 +12,8 @@ struct runtimes {
 };
 
 void runtimes_init(struct runtimes *runtimes, struct runtime_host host);
+/* For one that its creator has more to do with. */
+void runtimes_add(struct runtimes *runtimes, struct runtime *runtime);
 void runtimes_deinit(struct runtimes *runtimes);
 
 void runtimes_mapped(const struct runtimes *runtimes, const struct mapped_code *code);

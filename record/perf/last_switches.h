@@ -1,0 +1,35 @@
+/*
+ * last_switches: the latest context switch of each thread that we were asked to follow, on any CPU.
+ * Each has a ring of one page, which the kernel writes over. Safe from any thread.
+ */
+#ifndef RECORD_PERF_LAST_SWITCHES_H
+#define RECORD_PERF_LAST_SWITCHES_H
+
+#include <pthread.h>
+
+#include "libutil/table.h"
+#include "record/perf/perf_kernel.h"
+
+struct last_switches {
+	const struct perf_kernel *kernel;
+	pthread_mutex_t lock;
+	struct table threads;
+	uint64_t tidied_at;
+};
+
+struct thread_switch {
+	uint64_t time;
+	bool is_preemption;
+};
+
+void last_switches_init(struct last_switches *switches, const struct perf_kernel *kernel);
+void last_switches_deinit(struct last_switches *switches);
+
+/* It may fail, as for lack of locked memory, and is then not tried again for a while. */
+void last_switches_follow(struct last_switches *switches, uint32_t tid);
+/* False if none is known. */
+bool last_switches_get(struct last_switches *switches, uint32_t tid, struct thread_switch *out);
+/* Now and then, lets go of the threads that nobody has asked about. */
+void last_switches_tidy(struct last_switches *switches, uint64_t now);
+
+#endif
