@@ -20,6 +20,7 @@ tests_unit_test_waits_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 script_tests += \
 	tests/cli/test_browser.py \
 	tests/cli/test_convert.py \
+	tests/cli/test_questions.py \
 	tests/cli/test_reports.py \
 	tests/cli/test_stream.py \
 	tests/cli/test_unwind_aarch64.py \
@@ -43,7 +44,7 @@ EXTRA_PROGRAMS += tests/python_probe
 check_DATA += tests/python_probe$(EXEEXT)
 endif
 EXTRA_DIST += tests/bench tests/fixtures tests/live/peers.py tests/naming.py \
-	tests/stream_builder.py tests/unit/seeded.h
+	tests/reporting.py tests/stream_builder.py tests/unit/seeded.h
 
 # Too slow, or in need of too much, for make check.
 RUN_SCRIPT = KPROF_BUILD='$(abs_top_builddir)' $(PYTHON) -B

@@ -8,10 +8,12 @@ _kprof_convert() {
 
 	case $prev in
 	--by) choices='comm pid tid cpu time' ;;
+	--sort) choices='self total' ;;
 	--weight) choices='period samples' ;;
 	--input-format) choices='kprof perf operf akaros' ;;
 	--symfs | --buildid-dir) _filedir -d; return ;;
 	--top | --title | --event | --comm | --pid | --tid | --cpu | --time) ;;
+	--callers | --annotate | --focus | --ignore) ;;
 	*)
 		[[ $cur == -* ]] || { _filedir; return; }
 		choices=$(_parse_help "$1")

@@ -6,6 +6,9 @@ _arguments -s -S \
 	{-l,--symbols}'[summarise by function too]' \
 	'--lines[summarise by source line]' \
 	'--by=[split the summary further]:key:(comm pid tid cpu time)' \
+	'--sort=[order functions by this]:key:(self total)' \
+	'--callers=[show the callers and callees of a function]:function' \
+	'--annotate=[show the lines and instructions of a function]:function' \
 	'--top=[show this many rows]:rows' \
 	'--json[print the summary as JSON]' \
 	'--folded=[write folded stacks]:file:_files' \
@@ -14,14 +17,18 @@ _arguments -s -S \
 	'--pprof=[write a pprof profile]:file:_files' \
 	'--weight=[choose what a stack weighs]:weight:(period samples)' \
 	'--no-inline[leave out inlined functions]' \
+	'--invert[draw and fold stacks from their leaves]' \
 	'--dump[print one line for each record]' \
 	'--diff=[compare with another recording]:recording:_files' \
+	'--normalize[scale the other recording to the same total]' \
 	'*--event=[keep only these events]:event' \
 	'*--comm=[keep only threads with these names]:names' \
 	'*--pid=[keep only these processes]:processes' \
 	'*--tid=[keep only these threads]:threads' \
 	'*--cpu=[keep only these CPUs]:CPUs' \
 	'--time=[keep only this span of time]:from,to' \
+	'*--focus=[keep only stacks with such a function]:regular expression' \
+	'*--ignore=[keep only stacks without such a function]:regular expression' \
 	'*--elf=[supply a mapping that the input lacks]:file:_files' \
 	'--vmlinux=[take kernel names from this image]:file:_files' \
 	'--kallsyms=[take kernel names from this list]:file:_files' \
