@@ -14,6 +14,8 @@ dist_doc_DATA = doc/guide.md doc/flamegraph.svg
 examplesdir = $(docdir)/examples
 dist_examples_DATA = doc/examples/service.c doc/examples/words.c
 EXTRA_DIST = bootstrap doc/dev .ci .clang-format .clang-tidy
+dist-hook:
+	rm -rf $(distdir)/.ci/node/node_modules
 CLEANFILES =
 # cmocka programs, and Python modules for tests/tap.py.
 unit_tests =

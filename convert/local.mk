@@ -48,8 +48,16 @@ convert_libconvert_a_SOURCES = \
 	convert/order/order.c convert/order/order.h \
 	convert/order/spill.c convert/order/spill.h \
 	convert/output/dump.c \
+	convert/output/firefox/firefox.c \
+	convert/output/firefox/tables.c \
+	convert/output/firefox/threads.c \
+	convert/output/firefox/writer.h \
 	convert/output/flamegraph.c \
 	convert/output/folded.c \
+	convert/output/gzip.c convert/output/gzip.h \
+	convert/output/html/html.c \
+	convert/output/html/page_data.c convert/output/html/page_data.h \
+	convert/output/html/page_stacks.c convert/output/html/page_stacks.h \
 	convert/output/outbuf.c convert/output/outbuf.h \
 	convert/output/output.h \
 	convert/output/perf/perf_chain.c convert/output/perf/perf_chain.h \
@@ -71,6 +79,7 @@ convert_libconvert_a_SOURCES = \
 	convert/profile/profile.c convert/profile/profile.h \
 	convert/profile/sample_sink.h \
 	convert/profile/stack_tree.c convert/profile/stack_tree.h \
+	convert/profile/timeline.c convert/profile/timeline.h \
 	convert/profile/waits.c convert/profile/waits.h \
 	convert/profile/window.c convert/profile/window.h \
 	convert/python/join.c convert/python/join.h \
@@ -79,6 +88,7 @@ convert_libconvert_a_SOURCES = \
 	convert/report/naming.c convert/report/naming.h \
 	convert/report/annotation.c convert/report/annotation.h \
 	convert/report/match.c convert/report/match.h \
+	convert/report/frame_tree.c convert/report/frame_tree.h \
 	convert/report/notes.c convert/report/notes.h \
 	convert/report/notes_names.c \
 	convert/report/notes_python.c \
@@ -109,11 +119,6 @@ bin_PROGRAMS += kprof-convert
 kprof_convert_SOURCES = convert/main.c
 kprof_convert_LDADD = $(CONVERT_LIBS)
 
-convert/output/flamegraph.$(OBJEXT): convert/output/flamegraph.js.inc
-convert/output/flamegraph.js.inc: $(srcdir)/convert/output/flamegraph.js
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
-		sed -e 's/[\\"?]/\\&/g' -e 's/.*/"&\\n"/' $(srcdir)/convert/output/flamegraph.js >$@
-CLEANFILES += convert/output/flamegraph.js.inc
 endif
-EXTRA_DIST += convert/output/flamegraph.js
+include convert/output/web.mk
 dist_man_MANS += doc/kprof-convert.1 doc/kprof-session.5

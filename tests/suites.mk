@@ -9,12 +9,13 @@ tests_unit_test_symtab_LDADD = $(UTIL_LIBS) $(CMOCKA_LIBS)
 
 if BUILD_CONVERT
 unit_tests += tests/unit/test_catalog tests/unit/test_demangle tests/unit/test_expression \
-	tests/unit/test_jit tests/unit/test_order tests/unit/test_waits
+	tests/unit/test_jit tests/unit/test_order tests/unit/test_timeline tests/unit/test_waits
 tests_unit_test_catalog_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_demangle_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_expression_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_jit_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_order_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_timeline_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_waits_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 
 script_tests += \
@@ -26,6 +27,7 @@ script_tests += \
 	tests/cli/test_unwind_aarch64.py \
 	tests/cli/test_unwind_x86.py \
 	tests/live/test_convert.py \
+	tests/live/test_firefox.py \
 	tests/live/test_jit.py \
 	tests/live/test_names_debug_files.py \
 	tests/live/test_names_functions.py \
@@ -36,6 +38,7 @@ script_tests += \
 	tests/live/test_names_vanishing.py \
 	tests/live/test_python.py \
 	tests/live/test_short_tasks.py \
+	tests/live/test_page.py \
 	tests/live/test_stacks.py \
 	tests/live/test_waits.py
 
@@ -43,7 +46,7 @@ tests_python_probe_LDADD = $(RECORD_LIBS)
 EXTRA_PROGRAMS += tests/python_probe
 check_DATA += tests/python_probe$(EXEEXT)
 endif
-EXTRA_DIST += tests/bench tests/fixtures tests/live/peers.py tests/naming.py \
+EXTRA_DIST += tests/bench tests/browser.py tests/fixtures tests/live/peers.py tests/naming.py \
 	tests/reporting.py tests/stream_builder.py tests/unit/seeded.h
 
 # Too slow, or in need of too much, for make check.

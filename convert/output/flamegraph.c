@@ -4,7 +4,9 @@
 #include "convert/output/output.h"
 #include "convert/report/paths.h"
 
+/* As an image it is scaled from this width; its script lays it out again for the window. */
 #define WIDTH 1200
+#define BACKGROUND_WIDTH 20000
 #define MARGIN 10
 #define HEADER_HEIGHT 84
 #define ROW_HEIGHT 17
@@ -280,32 +282,30 @@ static void put_legend(const struct graph *graph)
 
 static void put_opening(struct buffer *out, uint64_t height)
 {
-	buffer_printf(out,
-		      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-		      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" "
-		      "height=\"%" PRIu64 "\" viewBox=\"0 0 %d %" PRIu64 "\" "
-		      "font-family=\"monospace\" font-size=\"12\">\n"
-		      "<style>#frames g, .button { cursor: pointer } .button { fill: #0645ad } "
-		      "#frames g:hover rect { stroke: #000 } #frames text { pointer-events: none } "
-		      ".match rect { fill: #e030e0 } .caller { opacity: 0.55 }</style>\n"
-		      "<path d=\"M0 0H%dV%" PRIu64 "H0z\" fill=\"#fff\"/>\n",
-		      WIDTH, height, WIDTH, height, WIDTH, height);
+	buffer_printf(
+		out,
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" "
+		"height=\"%" PRIu64 "\" viewBox=\"0 0 %d %" PRIu64 "\" "
+		"preserveAspectRatio=\"xMinYMin\" font-family=\"monospace\" font-size=\"12\">\n"
+		"<style>#frames g, .button { cursor: pointer } .button { fill: #0645ad } "
+		"#frames g:hover rect { stroke: #000 } #frames text { pointer-events: none } "
+		".match rect { fill: #e030e0 } .caller { opacity: 0.55 }</style>\n"
+		"<path d=\"M0 0H%dV%" PRIu64 "H0z\" fill=\"#fff\"/>\n",
+		height, WIDTH, height, BACKGROUND_WIDTH, height);
 }
 
 /* It lies over the frames, as the script keeps it in view while they scroll. */
 static void put_header(const struct graph *graph)
 {
 	struct buffer *out = graph->out;
-	const struct host *host = &graph->results->now.profile->model->recording->host;
-	const char *given =
-		graph->results->options.title ? graph->results->options.title : host->target;
-	CLEANUP(freep) char *title = text_printable(given ? given : "Flame graph");
+	CLEANUP(freep) char *title = text_printable(output_title(graph->results, "Flame graph"));
 	CLEANUP(freep) char *event =
 		text_printable(graph->event ? graph->event->name : "no samples");
 	buffer_printf(out,
 		      "<g id=\"header\"><path d=\"M0 0H%dV%dH0z\" fill=\"#fff\"/>\n"
 		      "<text id=\"title\" x=\"%d\" y=\"22\" font-size=\"16\" font-weight=\"bold\">",
-		      WIDTH, HEADER_HEIGHT - 1, MARGIN);
+		      BACKGROUND_WIDTH, HEADER_HEIGHT - 1, MARGIN);
 	put_escaped(out, title, 100);
 	buffer_printf(out, "</text>\n<text x=\"%d\" y=\"40\">", MARGIN);
 	put_escaped(out, event, 60);
@@ -373,9 +373,9 @@ static void write_flamegraph(const struct results *results, struct output_job *j
 	buffer_put_text(graph.out, "</g>\n");
 	put_header(&graph);
 	buffer_printf(graph.out,
-		      "<script><![CDATA[\nconst margin = %d, room = %d, bothEnds = %d, "
-		      "characterWidth = %g;\n%s]]></script>\n</svg>\n",
-		      MARGIN, WIDTH - 2 * MARGIN, BOTH_ENDS, CHARACTER_WIDTH, script);
+		      "<script id=\"script\" data-margin=\"%d\" data-both-ends=\"%d\" "
+		      "data-character-width=\"%g\"><![CDATA[\n%s]]></script>\n</svg>\n",
+		      MARGIN, BOTH_ENDS, CHARACTER_WIDTH, script);
 	VECTOR_FREE(&graph.frames);
 }
 

@@ -11,7 +11,7 @@
 #define OUTBUF_BLOCK (256 * KIB)
 
 struct outbuf {
-	struct outfile *file; /* NULL if it is not in use. */
+	struct outfile *file; /* With none, the bytes stay here. */
 	struct buffer bytes;
 	uint64_t written;
 	struct error *failure;
@@ -25,7 +25,7 @@ void outbuf_flush(struct outbuf *outbuf);
 
 static inline void outbuf_drain(struct outbuf *outbuf)
 {
-	if (outbuf->bytes.size >= OUTBUF_BLOCK)
+	if (outbuf->bytes.size >= OUTBUF_BLOCK && outbuf->file)
 		outbuf_flush(outbuf);
 }
 

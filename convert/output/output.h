@@ -6,6 +6,7 @@
 #define CONVERT_OUTPUT_OUTPUT_H
 
 #include "convert/output/outbuf.h"
+#include "convert/profile/timeline.h"
 #include "convert/report/diff.h"
 #include "libutil/text.h"
 
@@ -81,6 +82,8 @@ struct output_job {
 	ROW(perf_data)     \
 	ROW(folded)        \
 	ROW(flamegraph)    \
+	ROW(html)          \
+	ROW(firefox)       \
 	ROW(pprof)         \
 	ROW(callers)       \
 	ROW(annotate)      \
@@ -91,6 +94,21 @@ struct output_job {
 
 #define DECLARE_OUTPUT(name) extern const struct output name##_output;
 OUTPUTS(DECLARE_OUTPUT)
+
+/* The open_sink() of an output that has a time axis. */
+static inline struct sample_sink *output_open_timeline(const struct counted *input,
+						       struct output_job *job)
+{
+	(void)job;
+	return &timeline_create(input->profile, TIMELINE_ENTRY_LIMIT)->sink;
+}
+
+/* What --title gave, else what was recorded. */
+static inline const char *output_title(const struct results *results, const char *otherwise)
+{
+	const char *target = results->now.profile->model->recording->host.target;
+	return results->options.title ? results->options.title : target ? target : otherwise;
+}
 
 /* What --weight chose. Without periods, samples are all there is. */
 static inline uint64_t output_weight(const struct output_options *options, struct weight weight)

@@ -1,11 +1,8 @@
 /* pprof: the profile as a gzipped perftools.profiles.Profile message. */
-#include <zlib.h>
-
+#include "convert/output/gzip.h"
 #include "convert/output/output.h"
 #include "libutil/text.h"
 
-#define GZIP_WINDOW (15 + 16)
-#define MEMORY_LEVEL 8
 /* Each sample has a value for each type, so with more events than this the idle ones get none. */
 #define MANY_EVENTS 64
 
@@ -62,41 +59,19 @@ struct pprof {
 	uint32_t type_count;
 };
 
-static void put_varint(struct buffer *out, uint64_t value)
-{
-	for (; value >= 0x80; value >>= 7)
-		buffer_put_u8(out, (uint8_t)(value | 0x80));
-	buffer_put_u8(out, (uint8_t)value);
-}
-
 static void put_number(struct buffer *out, unsigned field, uint64_t value)
 {
-	put_varint(out, field << 3 | WIRE_NUMBER);
-	put_varint(out, value);
+	buffer_put_varint(out, field << 3 | WIRE_NUMBER);
+	buffer_put_varint(out, value);
 }
 
 /* Moves `contents` into a field, and frees it. */
 static void put_nested(struct buffer *out, unsigned field, struct buffer *contents)
 {
-	put_varint(out, field << 3 | WIRE_BYTES);
-	put_varint(out, contents->size);
+	buffer_put_varint(out, field << 3 | WIRE_BYTES);
+	buffer_put_varint(out, contents->size);
 	buffer_put_span(out, buffer_span(contents));
 	buffer_deinit(contents);
-}
-
-static void compress_plain(struct pprof *pprof, int flush)
-{
-	struct buffer *out = &pprof->outbuf->bytes;
-	pprof->gzip.next_in = pprof->plain.data;
-	pprof->gzip.avail_in = (uInt)pprof->plain.size;
-	do {
-		pprof->gzip.next_out = buffer_reserve(out, OUTBUF_BLOCK);
-		pprof->gzip.avail_out = OUTBUF_BLOCK;
-		deflate(&pprof->gzip, flush);
-		out->size += OUTBUF_BLOCK - pprof->gzip.avail_out;
-		outbuf_drain(pprof->outbuf);
-	} while (pprof->gzip.avail_out == 0);
-	pprof->plain.size = 0;
 }
 
 /* Fields may come in any order, so each string goes out when it is first used. */
@@ -230,7 +205,7 @@ static void put_values(struct pprof *pprof, struct buffer *sample, const struct 
 		for (; i < count && members[i].type == type; i++)
 			weight_add(&sum, profile_bucket(profile, members[i].bucket).weight);
 		buffer_put_zeros(&values, type - written);
-		put_varint(&values, output_weight(&pprof->results->options, sum));
+		buffer_put_varint(&values, output_weight(&pprof->results->options, sum));
 		written = type + 1;
 	}
 	buffer_put_zeros(&values, pprof->type_count - written);
@@ -244,10 +219,10 @@ static void put_sample(struct pprof *pprof, const struct member *members, size_t
 	struct buffer sample = { 0 }, locations = { 0 };
 	struct profile_stack stack = bucket.stack;
 	for (bool more = stack.kind != STACK_MISSED; more; more = profile_step_out(profile, &stack))
-		put_varint(&locations, location_id(pprof, stack.leaf));
+		buffer_put_varint(&locations, location_id(pprof, stack.leaf));
 	if (stack_mark(stack.kind))
-		put_varint(&locations,
-			   mark_id(pprof, stack_mark(stack.kind), stack.kind == STACK_MISSED));
+		buffer_put_varint(&locations, mark_id(pprof, stack_mark(stack.kind),
+						      stack.kind == STACK_MISSED));
 	put_nested(&sample, SAMPLE_LOCATIONS, &locations);
 	put_values(pprof, &sample, members, count);
 	put_label(pprof, &sample, "pid", LABEL_NUMBER, (uint64_t)(int32_t)bucket.context->pid);
@@ -283,7 +258,8 @@ static void put_samples(struct pprof *pprof)
 			end++;
 		put_sample(pprof, members + first, end - first);
 		if (pprof->plain.size >= OUTBUF_BLOCK)
-			compress_plain(pprof, Z_NO_FLUSH);
+			gzip_put(&pprof->gzip, &pprof->plain, &pprof->outbuf->bytes);
+		outbuf_drain(pprof->outbuf);
 	}
 }
 
@@ -359,9 +335,7 @@ static void write_pprof(const struct results *results, struct output_job *job)
 {
 	struct outbuf *outbuf = &job->outbuf;
 	struct pprof pprof = { .results = results, .names = results->now.names, .outbuf = outbuf };
-	if (deflateInit2(&pprof.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
-			 Z_DEFAULT_STRATEGY) != Z_OK)
-		out_of_memory();
+	gzip_init(&pprof.gzip, Z_BEST_SPEED);
 	table_init(&pprof.strings, 0);
 	table_init(&pprof.functions, 0);
 	table_init(&pprof.locations, 0);
@@ -374,8 +348,7 @@ static void write_pprof(const struct results *results, struct output_job *job)
 	put_samples(&pprof);
 	put_mappings(&pprof, true);
 	put_mappings(&pprof, false);
-	compress_plain(&pprof, Z_FINISH);
-	deflateEnd(&pprof.gzip);
+	gzip_finish(&pprof.gzip, &pprof.plain, &outbuf->bytes);
 	free(pprof.types);
 	buffer_deinit(&pprof.plain);
 	table_deinit(&pprof.strings);

@@ -13,7 +13,9 @@ _arguments -s -S \
 	'--json[print the summary as JSON]' \
 	'--folded=[write folded stacks]:file:_files' \
 	'--flamegraph=[write a flame graph]:file:_files' \
-	'--title=[set the title of the flame graph]:title' \
+	'--html=[write a web page]:file:_files' \
+	'--firefox=[write for the Firefox Profiler]:file:_files' \
+	'--title=[set the title of the flame graph or page]:title' \
 	'--pprof=[write a pprof profile]:file:_files' \
 	'--weight=[choose what a stack weighs]:weight:(period samples)' \
 	'--no-inline[leave out inlined functions]' \
