@@ -43,6 +43,7 @@ record_librecord_a_SOURCES = \
 	record/os/terminal.c record/os/terminal.h \
 	record/output/destination.c record/output/destination.h \
 	record/output/direct.c record/output/direct.h \
+	record/output/kallsyms_cache.c record/output/kallsyms_cache.h \
 	record/output/kernel_names.c record/output/kernel_names.h \
 	record/output/output.c record/output/output.h \
 	record/output/round.c record/output/round.h \

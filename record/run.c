@@ -41,6 +41,8 @@ static void run_deinit(struct run *run)
 {
 	progress_deinit(&run->progress);
 	target_deinit(&run->target);
+	if (run->writer)
+		writer_finish(run->writer);
 	capture_destroy(run->capture);
 	writer_destroy(run->writer);
 	if (run->destination)

@@ -69,8 +69,19 @@ void capture_kernel(struct capture *capture)
 	capture->names_kernel = kernel_put_mappings(
 		capture->system, round_builder_layout(&capture->rounds), &where, &records);
 	struct cursor run = cursor_over(buffer_span(&records), false);
-	for (struct span record; record_next(&run, &record);)
+	CLEANUP(freep) char *boot_id = system_boot_id(capture->system);
+	struct key key = key_text(boot_id ? boot_id : "", 0);
+	const size_t trailer_size = round_builder_layout(&capture->rounds)->trailer_size;
+	for (struct span record; record_next(&run, &record);) {
 		buffer_put_span(round_builder_sideband(&capture->rounds), record);
+		key = key_bytes(record.data + RECORD_HEADER_SIZE,
+				record.size - RECORD_HEADER_SIZE - trailer_size, key.low);
+	}
+	const struct cache_thread *cache = &capture->binaries.cache;
+	if (boot_id)
+		writer_store_kernel_names(
+			capture->rounds.writer,
+			(struct kernel_names_store){ cache->folder, cache->limit, key });
 }
 
 void capture_sideband(struct capture *capture, struct span record, const struct sample_id *where)

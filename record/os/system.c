@@ -126,6 +126,11 @@ static void describe_cpu(const struct system *system, struct host *host)
 		host->cpus_available = present.ranges.items[present.ranges.count - 1].last + 1;
 }
 
+char *system_boot_id(const struct system *system)
+{
+	return io_read_value("%s/sys/kernel/random/boot_id", system->proc);
+}
+
 void system_describe(const struct system *system, struct host *host)
 {
 	struct utsname names;
@@ -138,7 +143,7 @@ void system_describe(const struct system *system, struct host *host)
 	if (sysinfo(&info) == 0)
 		host->memory_kb = (uint64_t)info.totalram * info.mem_unit / KIB;
 	host->page_size = (uint64_t)getpagesize();
-	host->boot_id = io_read_value("%s/sys/kernel/random/boot_id", system->proc);
+	host->boot_id = system_boot_id(system);
 	describe_cpu(system, host);
 }
 

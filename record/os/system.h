@@ -29,6 +29,8 @@ bool system_has_capability(const struct system *system, int capability);
 bool system_in_user_namespace(const struct system *system);
 bool system_cpu_has_flag(const struct system *system, const char *flag);
 
+/* The caller frees it; NULL if it is not known. */
+char *system_boot_id(const struct system *system);
 /* Fills in what `host` says of the machine. */
 void system_describe(const struct system *system, struct host *host);
 

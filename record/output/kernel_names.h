@@ -5,10 +5,19 @@
 #define RECORD_OUTPUT_KERNEL_NAMES_H
 
 #include "libutil/binary/kallsyms.h"
-#include "libutil/table.h"
+#include "record/output/kallsyms_cache.h"
+
+/* Where the symbols are kept from one run to the next. */
+struct kernel_names_store {
+	const char *folder; /* NULL for nowhere. */
+	uint64_t limit;
+	struct key key;
+};
 
 struct kernel_names {
 	const char *proc;
+	struct kernel_names_store store;
+	struct kallsyms_cache cache;
 	bool is_loaded;
 	struct kallsyms kallsyms;
 	VECTOR(uint64_t) unnamed; /* Addresses that were hit since the last kernel_names_take(). */
@@ -19,7 +28,7 @@ void kernel_names_init(struct kernel_names *names, const char *proc);
 void kernel_names_deinit(struct kernel_names *names);
 /*
  * Replaces `body` with a BLOCK_KERNEL_SYMBOLS of those that are new; false if there are none.
- * The first call that has an address to name reads all of kallsyms, which is slow.
+ * The first call that has an address to name may have to read all of kallsyms, which is slow.
  */
 bool kernel_names_take(struct kernel_names *names, struct buffer *body);
 

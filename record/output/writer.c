@@ -1,6 +1,5 @@
 #include "record/output/writer.h"
 
-#include "record/output/kernel_names.h"
 #include "record/output/stream.h"
 
 #define SPARE_ROUNDS 2
@@ -95,6 +94,11 @@ void writer_destroy(struct writer *writer)
 	buffer_deinit(&writer->symbols);
 	pthread_mutex_destroy(&writer->lock);
 	free(writer);
+}
+
+void writer_store_kernel_names(struct writer *writer, struct kernel_names_store store)
+{
+	writer->kernel_names.store = store;
 }
 
 struct error *writer_start(struct writer *writer, struct destination *destination,

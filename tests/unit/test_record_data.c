@@ -248,6 +248,38 @@ static void test_the_first_counter_of_a_thread_wins(void **state)
 	assert_true(double_counters_has(&seen, kind, &own));
 }
 
+/* The name that one more run gives the address; "" if none. */
+static void assert_kernel_name(const char *top, uint64_t boot, uint64_t address, const char *name)
+{
+	CLEANUP(kernel_names_deinit) struct kernel_names names;
+	kernel_names_init(&names, top);
+	names.store = (struct kernel_names_store){ top, MIB, key_number(boot) };
+	VECTOR_PUSH(&names.unnamed, address);
+	CLEANUP(buffer_deinit) struct buffer body = { 0 };
+	kernel_names_take(&names, &body);
+	struct cursor c = cursor_over(buffer_span(&body), false);
+	struct symbol symbol;
+	symbol_fact_parse(&c, &symbol);
+	assert_string_equal(symbol.name, name);
+}
+
+static void test_kallsyms_is_read_once_a_boot(void **state)
+{
+	(void)state;
+	char *top = fake_tree_create();
+	fake_tree_write(top, "kallsyms", "1000 T one\n1100 T two\n1200 T _etext\n9000 t far [m]\n");
+	assert_kernel_name(top, 1, 0x1010, "one");
+	fake_tree_write(top, "kallsyms", "1000 T other\n1200 T _etext\n");
+	assert_kernel_name(top, 1, 0x1010, "one");
+	assert_kernel_name(top, 1, 0x11ff, "two");
+	assert_kernel_name(top, 1, 0x1210, "");
+	assert_kernel_name(top, 1, 0x9010, "far");
+	assert_kernel_name(top, 2, 0x1010, "other");
+	fake_tree_write(top, ".kallsyms-1", "damaged");
+	assert_kernel_name(top, 2, 0x1010, "other");
+	assert_int_equal(fake_tree_destroy(top), 0);
+}
+
 #define SERVICE 10
 #define ROUND_NS NS_PER_MS
 #define SAMPLE_BYTES (4 * KIB)
@@ -392,6 +424,7 @@ int main(void)
 		cmocka_unit_test(test_lines_of_a_maps_file),
 		cmocka_unit_test(test_where_a_stack_is_trimmed),
 		cmocka_unit_test(test_the_first_counter_of_a_thread_wins),
+		cmocka_unit_test(test_kallsyms_is_read_once_a_boot),
 		cmocka_unit_test(test_many_writer_threads_keep_the_order),
 		cmocka_unit_test(test_the_history_keeps_to_its_cap_and_to_what_is_alive),
 	};
