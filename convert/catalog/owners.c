@@ -36,22 +36,30 @@ struct inquiry {
 	struct source_function kept; /* The function that DWARF puts at the address. */
 };
 
-/* A library's inner and weak names are many, and not worth reading its DWARF for. */
+/* A library has many aliases, which are not worth reading its DWARF for. */
+static bool are_a_librarys_aliases(const struct inquiry *inquiry)
+{
+	const struct symbol *best = inquiry->best;
+	bool are_weak = best->rank == SYMBOL_WEAK, has_inner_name = false;
+	for (size_t i = 0; i < inquiry->alias_count; i++) {
+		are_weak &= inquiry->aliases[i].rank == SYMBOL_WEAK;
+		has_inner_name |= symbol_underscores(inquiry->aliases[i].name) > 0;
+	}
+	const bool is_versioned =
+		best->rank != SYMBOL_LOCAL && inquiry->build->symbols.has_versions;
+	return !name_is_mangled(best->name) && (are_weak || has_inner_name || is_versioned);
+}
+
 static bool is_in_doubt(const struct inquiry *inquiry)
 {
-	if (inquiry->linker == LINKER_GOLD ||
-	    (inquiry->linker != LINKER_OTHER && inquiry->alias_count))
-		return true;
-	CLEANUP(freep) char *own =
-		inquiry->alias_count ? name_signature(inquiry->best->name) : NULL;
+	if (!inquiry->alias_count || inquiry->linker != LINKER_OTHER)
+		return inquiry->alias_count || inquiry->linker == LINKER_GOLD;
+	if (are_a_librarys_aliases(inquiry))
+		return false;
+	CLEANUP(freep) char *own = name_signature(inquiry->best->name);
 	for (size_t i = 0; i < inquiry->alias_count; i++) {
-		const struct symbol *alias = &inquiry->aliases[i];
-		if (alias->is_outdated || symbol_underscores(alias->name) ||
-		    (alias->rank == SYMBOL_WEAK && inquiry->best->rank == SYMBOL_WEAK &&
-		     !name_is_mangled(alias->name)))
-			continue;
-		CLEANUP(freep) char *signature = name_signature(alias->name);
-		if (strcmp(own, signature) != 0)
+		CLEANUP(freep) char *signature = name_signature(inquiry->aliases[i].name);
+		if (!inquiry->aliases[i].is_outdated && strcmp(own, signature) != 0)
 			return true;
 	}
 	return false;

@@ -77,10 +77,4 @@ struct source_line debug_info_declaration(struct debug_info *info, struct source
 /* The first address after this one where the line changes; UINT64_MAX if it has no line. */
 uint64_t debug_info_next_line(struct debug_info *info, uint64_t address);
 
-/* libdw's handle on all of a file. NULL if there is none. */
-static inline Dwarf *debug_info_open_dwarf(const struct elf_image *image)
-{
-	return dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
-}
-
 #endif

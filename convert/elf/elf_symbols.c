@@ -270,6 +270,7 @@ void elf_symbols_load(struct elf_symbols *symbols, const struct elf_image *image
 		      const struct elf_image *debug)
 {
 	struct function_starts starts = find_function_starts(image);
+	symbols->has_versions = elf_image_section(image, ".gnu.version_d", NULL);
 	symbols->linker = linker_of(image);
 	if (!symbols->linker && debug)
 		symbols->linker = linker_of(debug);

@@ -21,6 +21,7 @@ struct elf_symbols {
 	struct table files; /* Names, by the address of a static function; read on first use. */
 	bool has_files;
 	enum linker linker;
+	bool has_versions;	 /* It defines versions for what it exports. */
 	bool skipped_mini_debug; /* This build cannot read it. */
 };
 

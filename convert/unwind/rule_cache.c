@@ -1,12 +1,13 @@
 #include "convert/unwind/rule_cache.h"
 
 #include <dwarf.h>
+#include <errno.h>
 
 struct rule_cache {
 	struct build_extension extension;
 	Dwarf_CFI *eh_frame;
 	bool debug_frame_sought;
-	Dwarf *dwarf; /* Owns `debug_frame`. */
+	struct dwarf_file file; /* Owns `debug_frame`. */
 	Dwarf_CFI *debug_frame;
 	struct table by_address; /* An index into `distinct`. */
 	struct table distinct;	 /* struct rule: most addresses share a few. */
@@ -22,7 +23,7 @@ static void destroy(struct build_extension *extension)
 	}
 	if (cache->eh_frame)
 		dwarf_cfi_end(cache->eh_frame);
-	dwarf_end(cache->dwarf);
+	dwarf_file_close(&cache->file);
 	table_deinit(&cache->by_address);
 	table_deinit(&cache->distinct);
 	free(cache);
@@ -34,17 +35,18 @@ static struct rule_cache *cache_of(struct build *build)
 		return CONTAINER_OF(build->rule_cache, struct rule_cache, extension);
 	struct rule_cache *cache = must_calloc(1, sizeof(*cache));
 	cache->extension.destroy = destroy;
+	errno = 0;
 	cache->eh_frame = build->image->is_debug_only ? NULL : dwarf_getcfi_elf(build->image->elf);
+	exit_if_exhausted(errno);
 	table_init(&cache->by_address, sizeof(uint32_t));
 	table_init(&cache->distinct, sizeof(struct rule));
 	build->rule_cache = &cache->extension;
 	return cache;
 }
 
-static bool has_debug_frame(const struct elf_image *image)
+static Elf_Scn *debug_frame_in(const struct elf_image *image)
 {
-	return image && (elf_image_section(image, ".debug_frame", NULL) ||
-			 elf_image_section(image, ".zdebug_frame", NULL));
+	return image ? elf_image_next_debug_section(image, ".debug_frame", NULL) : NULL;
 }
 
 static Dwarf_CFI *debug_frame_of(struct build *build)
@@ -54,9 +56,13 @@ static Dwarf_CFI *debug_frame_of(struct build *build)
 		return cache->debug_frame;
 	cache->debug_frame_sought = true;
 	const struct elf_image *image =
-		has_debug_frame(build->image) ? build->image : build_debug_image(build);
-	if (has_debug_frame(image) && (cache->dwarf = debug_info_open_dwarf(image)))
-		cache->debug_frame = dwarf_getcfi(cache->dwarf);
+		debug_frame_in(build->image) ? build->image : build_debug_image(build);
+	if (!debug_frame_in(image))
+		return NULL;
+	const struct dwarf_section section = { ".debug_frame",
+					       elf_image_contents(image, debug_frame_in(image)) };
+	cache->file = dwarf_file_open(image, &section, 1);
+	cache->debug_frame = dwarf_getcfi(cache->file.dwarf);
 	return cache->debug_frame;
 }
 
@@ -64,7 +70,11 @@ static Dwarf_CFI *debug_frame_of(struct build *build)
 static Dwarf_Frame *frame_in(Dwarf_CFI *cfi, uint64_t address)
 {
 	Dwarf_Frame *frame;
-	return cfi && dwarf_cfi_addrframe(cfi, address, &frame) == 0 ? frame : NULL;
+	errno = 0;
+	if (cfi && dwarf_cfi_addrframe(cfi, address, &frame) == 0)
+		return frame;
+	exit_if_exhausted(errno);
+	return NULL;
 }
 
 bool rule_cache_covers(struct build *build, uint64_t address)
