@@ -3,7 +3,7 @@
 
 #include "convert/profile/timeline.h"
 
-#define LIMIT 8000
+#define LIMIT 16000
 #define COUNT 200000
 #define STEP 50001
 #define STALL_AT 1234
