@@ -11,6 +11,7 @@ record_librecord_a_SOURCES = \
 	record/capture/capture.c record/capture/capture.h \
 	record/capture/kernel.c record/capture/kernel.h \
 	record/capture/kernel_hits.c record/capture/kernel_hits.h \
+	record/capture/late_reads.c record/capture/late_reads.h \
 	record/capture/locate.c record/capture/locate.h \
 	record/capture/memory_image.c record/capture/memory_image.h \
 	record/capture/moved_code.c record/capture/moved_code.h \

@@ -104,6 +104,11 @@ void capture_add_unread(struct capture *capture, uint32_t pid)
 	processes_add_unread(&capture->processes, pid);
 }
 
+void capture_add_late(struct capture *capture, uint32_t pid)
+{
+	late_reads_add(&capture->processes.late, pid);
+}
+
 bool capture_has_unread(const struct capture *capture)
 {
 	return capture->processes.unread.count;
@@ -256,6 +261,10 @@ struct span capture_read_blocked(struct capture *capture, uint32_t pid, uint32_t
 
 void capture_promise(struct capture *capture, uint64_t time)
 {
+	processes_settle_read(&capture->processes);
+	/* A late read may have to be dated back to a sample that has been handed over. */
+	if (capture_has_unread(capture) && capture->processes.late.processes.count)
+		return;
 	const uint64_t polled_until = runtimes_polled_until(&capture->runtimes);
 	capture->rounds.complete_before =
 		MAX(capture->rounds.complete_before, MIN(time, polled_until));
@@ -272,6 +281,8 @@ uint64_t capture_deadline(const struct capture *capture)
 		return UINT64_MAX;
 	if (capture_has_unread(capture))
 		return 0;
+	if (late_reads_deadline(&capture->processes.late) != UINT64_MAX)
+		return late_reads_deadline(&capture->processes.late);
 	return runtimes_polled_until(&capture->runtimes) == UINT64_MAX ?
 		       UINT64_MAX :
 		       capture->runtimes_polled_at + RUNTIMES_INTERVAL;
@@ -287,6 +298,8 @@ void capture_poll(struct capture *capture, uint64_t now)
 {
 	if (now >= capture->runtimes_polled_at + RUNTIMES_INTERVAL)
 		capture_catch_up(capture);
+	for (uint32_t pid; (pid = late_reads_next(&capture->processes.late, now));)
+		processes_add_unread(&capture->processes, pid);
 	processes_tidy(&capture->processes, now);
 }
 

@@ -38,7 +38,10 @@ void capture_hears_all(struct capture *capture);
 
 /* An unread process is one that /proc has yet to describe. */
 void capture_add_unread(struct capture *capture, uint32_t pid);
+/* The same for one that can wait until it is sampled. Its changes must be heard from now on. */
+void capture_add_late(struct capture *capture, uint32_t pid);
 bool capture_has_unread(const struct capture *capture);
+/* After each, hand over the sideband up to then. */
 void capture_read_one(struct capture *capture);
 const struct tasks *capture_tasks(const struct capture *capture);
 /* Goes up with each binary that is kept only if its process is sampled soon. */

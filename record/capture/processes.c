@@ -86,12 +86,14 @@ void processes_init(struct processes *processes, struct binaries *binaries,
 					 .swept_at = monotonic_ns() };
 	tasks_init(&processes->tasks, &hooks, processes);
 	table_init(&processes->unread, 0);
+	late_reads_init(&processes->late, processes->rounds);
 }
 
 void processes_deinit(struct processes *processes)
 {
 	tasks_deinit(&processes->tasks);
 	table_deinit(&processes->unread);
+	late_reads_deinit(&processes->late);
 	buffer_deinit(&processes->scratch);
 }
 
@@ -115,6 +117,8 @@ static bool put_mapping(struct processes *processes, struct mmap_record *mmap,
 	struct held_file *file =
 		binaries_identify(processes->binaries, mmap, is_live ? where->time : 0);
 	mmap_record_put(round_builder_sideband(rounds), mmap, round_builder_layout(rounds), where);
+	if (!is_live)
+		late_reads_hold_mapping(&processes->late, mmap);
 	const struct image *image = image_of(
 		file ? tasks_map(&processes->tasks, mmap, file, mmap->offset - mmap->start) :
 		       tasks_thread(&processes->tasks, mmap->pid, mmap->tid)->process);
@@ -193,6 +197,10 @@ void processes_put(struct processes *processes, struct span record, const struct
 	struct cursor body = record_body(record);
 	if (!is_visible(cursor_u32(&body)))
 		return;
+	late_reads_note(&processes->late, record);
+	/* A child has its parent's mappings. */
+	if (type == PERF_RECORD_FORK && late_reads_need(&processes->late, where->pid))
+		processes_add_unread(processes, where->pid);
 	if (type == PERF_RECORD_MMAP2 && mmap_record_parse(record, &mmap))
 		put_new_mapping(processes, &mmap, where);
 	/* A thread that we attached to twice says twice that it exits. */
@@ -209,6 +217,7 @@ void processes_put_gap(struct processes *processes, uint64_t from, uint64_t to)
 			processes_add_unread(processes, process->pid);
 	}
 	processes->last_sampled = NULL;
+	late_reads_clear(&processes->late);
 	note_record_put(&processes->scratch, NOTE_GAP_BEGIN,
 			&(struct note_record){ .time = from, .other_time = to });
 	put_scratch(processes, from);
@@ -259,9 +268,9 @@ static bool read_comm(struct processes *processes, const struct sample_id *where
 	if (!proc_read_comm(processes->proc, where->pid, where->tid, name))
 		return false;
 	const bool is_exec = where->pid == where->tid && has_new_leader(processes, where->pid);
-	comm_record_put(&processes->scratch,
-			&(struct comm_record){ where->pid, where->tid, is_exec, name },
-			round_builder_layout(processes->rounds), where);
+	const struct comm_record comm = { where->pid, where->tid, is_exec, name };
+	comm_record_put(&processes->scratch, &comm, round_builder_layout(processes->rounds), where);
+	late_reads_hold_comm(&processes->late, &comm);
 	put_scratch(processes, where->time);
 	return true;
 }
@@ -299,11 +308,20 @@ static void give_up_on(struct processes *processes, uint32_t pid)
 	tasks_exit(&processes->tasks, &(struct task_record){ .pid = pid, .tid = pid });
 }
 
+void processes_settle_read(struct processes *processes)
+{
+	const uint32_t pid = late_reads_settle(&processes->late);
+	if (pid && image_by_pid(processes, pid).is_complete)
+		processes_sampled(processes, pid, pid);
+}
+
 void processes_read_one(struct processes *processes)
 {
 	const struct key key = *table_key(&processes->unread, processes->unread.count - 1);
 	const uint32_t pid = (uint32_t)key.low;
 	table_remove(&processes->unread, key);
+	processes_settle_read(processes);
+	late_reads_begin(&processes->late, pid);
 	processes->last_sampled = NULL;
 	if (image_by_pid(processes, pid).is_complete)
 		return;
@@ -351,6 +369,7 @@ void processes_sampled(struct processes *processes, uint32_t pid, uint32_t tid)
 	if (image->is_sampled)
 		return;
 	image->is_sampled = true;
+	late_reads_need(&processes->late, pid);
 	if (image->is_hidden)
 		explain_hidden(processes, pid);
 	if (!image->is_complete)
@@ -387,6 +406,7 @@ void processes_tidy(struct processes *processes, uint64_t now)
 
 void processes_finish(struct processes *processes)
 {
+	processes_settle_read(processes);
 	tasks_clear(&processes->tasks);
 	processes->last_sampled = NULL;
 }

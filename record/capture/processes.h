@@ -7,6 +7,7 @@
 
 #include "libutil/perf/tasks.h"
 #include "record/capture/binaries.h"
+#include "record/capture/late_reads.h"
 #include "record/capture/runtimes/runtimes.h"
 #include "record/capture/stack_top.h"
 
@@ -17,6 +18,7 @@ struct processes {
 	const struct runtimes *runtimes;
 	struct tasks tasks;
 	struct table unread; /* Pids whose mappings we have not seen made, for /proc to tell. */
+	struct late_reads late;
 	uint64_t hears_all_since; /* Until then, the records of some tasks may be missing. */
 	struct process *last_sampled;
 	struct buffer scratch;
@@ -36,6 +38,9 @@ void processes_put_gap(struct processes *processes, uint64_t from, uint64_t to);
 void processes_add_unread(struct processes *processes, uint32_t pid);
 /* Describes one unread process from /proc, unless an exec has done so meanwhile. */
 void processes_read_one(struct processes *processes);
+
+/* Call it once the records up to the last read have come. */
+void processes_settle_read(struct processes *processes);
 
 /* Says that a thread was sampled, so its process's binaries will be needed. */
 void processes_sampled(struct processes *processes, uint32_t pid, uint32_t tid);

@@ -9,6 +9,7 @@
 
 /* Only a machine that loses mapping records without end needs longer. */
 #define READING_TIME (30 * NS_PER_S)
+#define LAST_READING_TIME (100 * NS_PER_MS)
 
 struct perf_sampler {
 	struct sampler sampler;
@@ -52,7 +53,8 @@ static struct error *open_on_system(struct perf_sampler *perf)
 	if (cgroup->folder)
 		TRY(counters_open(&perf->counters, (struct counter_target){ cgroup->fd, true },
 				  COUNT_SAMPLES));
-	ring_loop_add_all_processes(&perf->loop);
+	/* A thread that waits throughout is never sampled. */
+	ring_loop_add_all_processes(&perf->loop, !perf->sampling->off_cpu);
 	return NULL;
 }
 
@@ -136,7 +138,7 @@ static uint64_t stop(struct sampler *self)
 	struct perf_sampler *perf = perf_of(self);
 	counters_stop(&perf->counters);
 	const uint64_t time = monotonic_ns();
-	ring_loop_step(&perf->loop);
+	ring_loop_read_processes(&perf->loop, time + LAST_READING_TIME);
 	pinned_readers_finish(&perf->loop.readers, perf->loop.capture);
 	off_cpu_move(&perf->loop.off_cpu);
 	ring_loop_end_round(&perf->loop, true);

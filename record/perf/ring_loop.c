@@ -55,12 +55,12 @@ void ring_loop_deinit(struct ring_loop *loop)
 	double_counters_deinit(&loop->doubles);
 }
 
-void ring_loop_add_all_processes(struct ring_loop *loop)
+void ring_loop_add_all_processes(struct ring_loop *loop, bool can_wait)
 {
 	CLEANUP(id_list_deinit) struct id_list pids = { 0 };
 	proc_list(&pids, "%s", loop->setup->system->proc);
 	VECTOR_FOR_EACH (pid, &pids.ids)
-		capture_add_unread(loop->capture, *pid);
+		(can_wait ? capture_add_late : capture_add_unread)(loop->capture, *pid);
 }
 
 static void put_sideband(struct ring_loop *loop, struct span record, const struct sample_id *where)
@@ -93,7 +93,7 @@ static void put_gap(struct ring_loop *loop, struct gap gap)
 	capture_gap(loop->capture, gap.from, gap.to);
 	table_clear(&loop->doubles.winners);
 	if (loop->setup->sampling->target.kind == TARGET_SYSTEM)
-		ring_loop_add_all_processes(loop);
+		ring_loop_add_all_processes(loop, false);
 	if (!loop->gap_count++)
 		log_note("mapping records were lost, so samples around that time have no names");
 }

@@ -45,7 +45,7 @@ void ring_loop_init(struct ring_loop *loop, struct counters *counters, struct ri
 void ring_loop_deinit(struct ring_loop *loop);
 
 /* Makes every process of the machine unread. */
-void ring_loop_add_all_processes(struct ring_loop *loop);
+void ring_loop_add_all_processes(struct ring_loop *loop, bool can_wait);
 /* Empties the sideband and sample rings once, and no more. */
 void ring_loop_step(struct ring_loop *loop);
 /* Reads the unread processes from /proc, and empties the rings in between, until `deadline`. */

@@ -120,6 +120,27 @@ class System(recorded.RecordCase):
         self.assertRegex(kernel.path, r"^\[kernel.kallsyms\]_s?text$")
         self.assertEqual((kernel.mode, kernel.start), (recorded.KERNEL, kernel.offset))
 
+    def test_an_older_process_is_named_from_its_first_sample_and_in_its_children(self):
+        busy = self.start_dialogue(self.start, puppet(name="busy"), "pause", "spin=100000")
+        parent = self.start_dialogue(self.start, puppet(name="parent"), "pause", "child=30", "pause")
+        for process in (busy, parent):
+            self.expect(process, "paused")
+        self.tell(busy)
+        # These come first among those that are read at leisure.
+        for _ in range(100):
+            self.start("sleep", "60")
+        recorder = self.start_recorder("--no-buildid-cache", "-a")
+        self.await_file()
+        self.tell(parent)
+        self.expect(parent, "paused")
+        recorder.terminate()
+        self.finish(recorder)
+        run = self.load()
+        (child,) = (fork.pid for fork in run.of(recorded.FORK) if fork.parent == parent.pid)
+        for pid, comm in ((busy.pid, "busy"), (child, "parent")):
+            samples = [s for s in run.samples if s.pid == pid and s.mode == recorded.USER]
+            self.assertEqual({(s.comm, bool(s.mapping)) for s in samples}, {(comm, True)})
+
     def test_the_kernel_symbols_that_were_hit_are_stored(self):
         harness.need_kernel_names()
         known = pathlib.Path("/proc/kallsyms").read_text()
