@@ -2,6 +2,7 @@
 page_folder = $(srcdir)/convert/output/html
 # Each comes after those that it imports.
 page_scripts = \
+	$(srcdir)/convert/output/html/script/stack_order.js \
 	$(srcdir)/convert/output/html/script/profile.js \
 	$(srcdir)/convert/output/html/script/format.js \
 	$(srcdir)/convert/output/html/script/dom.js \

@@ -36,6 +36,14 @@ export class CallTree {
   }
 
   /**
+   * The next frame that may be shown with the same caller.
+   * @param {number} frame
+   */
+  after(frame) {
+    return this.func[frame] === NO_FUNCTION ? frame + 1 : this.end[frame];
+  }
+
+  /**
    * By frame, 1 if the function is on its stack.
    * @param {number} func
    */

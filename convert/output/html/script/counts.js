@@ -13,6 +13,8 @@ import { spanOf } from "./view.js";
 
 /** Where a weight's other pair lies in an array of weights. */
 const OTHER_PAIR = 2;
+const ADDS_TO_OWN = 1;
+const ADDS_TO_OTHER = 2;
 const ALL_TIME = { from: 0, to: Infinity };
 
 /**
@@ -47,6 +49,34 @@ export function isChosenThread(view, thread) {
   return !view.threads.length || view.threads.includes(thread);
 }
 
+/**
+ * @param {number} stride
+ * @param {Float64Array} weights
+ * @param {number} index
+ */
+export function hasSamples(stride, weights, index) {
+  const at = index * stride;
+  return weights[at] > 0 || (stride > OTHER_PAIR && weights[at + OTHER_PAIR] > 0);
+}
+
+/**
+ * @param {number} stride
+ * @param {Float64Array} sums
+ * @param {number} sumIndex
+ * @param {Float64Array} weights
+ * @param {number} index
+ */
+export function addWeight(stride, sums, sumIndex, weights, index) {
+  const to = sumIndex * stride;
+  const from = index * stride;
+  sums[to] += weights[from];
+  sums[to + 1] += weights[from + 1];
+  if (stride > OTHER_PAIR) {
+    sums[to + OTHER_PAIR] += weights[from + OTHER_PAIR];
+    sums[to + OTHER_PAIR + 1] += weights[from + OTHER_PAIR + 1];
+  }
+}
+
 export class Counts {
   /**
    * @param {Profile} profile
@@ -62,8 +92,10 @@ export class Counts {
     this.self = new Float64Array(tree.func.length * this.stride);
     this.total = new Float64Array(this.self.length);
     this.room = new Int32Array(tree.func.length);
+    this.functionRoom = new Int32Array(tree.func.length);
     /** The frames that have samples, in order, without the root. */
     this.live = this.room.subarray(0, 0);
+    this.liveFunctions = this.live;
     this.whole = this.weightAt(this.total, 0);
     /** @type {Row[]} */
     this.functions = [];
@@ -86,79 +118,60 @@ export class Counts {
   }
 
   /**
-   * @param {Float64Array} weights
-   * @param {number} index
-   */
-  hasSamples(weights, index) {
-    const at = index * this.stride;
-    return weights[at] > 0 || (this.stride > OTHER_PAIR && weights[at + OTHER_PAIR] > 0);
-  }
-
-  /**
-   * @param {Float64Array} sums
-   * @param {number} sumIndex
-   * @param {Float64Array} weights
-   * @param {number} index
-   */
-  addWeight(sums, sumIndex, weights, index) {
-    const to = sumIndex * this.stride;
-    const from = index * this.stride;
-    sums[to] += weights[from];
-    sums[to + 1] += weights[from + 1];
-    if (this.stride > OTHER_PAIR) {
-      sums[to + OTHER_PAIR] += weights[from + OTHER_PAIR];
-      sums[to + OTHER_PAIR + 1] += weights[from + OTHER_PAIR + 1];
-    }
-  }
-
-  /**
+   * Which pairs of a weight a track adds to.
    * @param {Track} track
-   * @param {Span} span
-   * @param {number} pair 0 or OTHER_PAIR.
+   * @param {View} view
    */
-  addTrack(track, span, pair) {
-    const { self, stride } = this;
-    const { owner } = this.tree;
-    const { from, to, frame, samples, period, hasEnds } = track;
-    const [first, last] = entriesIn(track, span);
-    for (let i = first; i < last; i++) {
-      const at = owner[frame[i]] * stride + pair;
-      self[at] += samples[i];
-      self[at + 1] += hasEnds
-        ? (period[i] / (to[i] - from[i])) *
-          (Math.min(to[i], span.to) - Math.max(from[i], span.from))
-        : period[i];
-    }
+  roleOf(track, view) {
+    const { measure } = this;
+    const event = measure.events.find(({ id }) => id === track.event);
+    const isBase = track.thread === BASE_THREAD;
+    if (!event) return 0;
+    if (measure.isComparison) return isBase ? ADDS_TO_OTHER : ADDS_TO_OWN;
+    if (measure.showsBase ? !isBase : isBase || !isChosenThread(view, track.thread)) return 0;
+    return measure.splitsBlocked && event.isWaits ? ADDS_TO_OWN | ADDS_TO_OTHER : ADDS_TO_OWN;
   }
 
   /** @param {View} view */
   addSelection(view) {
-    const { profile, measure } = this;
-    const span = measure.hasTimeline ? spanOf(view.span, profile) : ALL_TIME;
-    for (const track of profile.tracks) {
-      const event = measure.events.find(({ id }) => id === track.event);
-      if (!event) continue;
-      const isBase = track.thread === BASE_THREAD;
-      if (measure.isComparison) {
-        this.addTrack(track, span, isBase ? OTHER_PAIR : 0);
-      } else if (measure.showsBase ? isBase : !isBase && isChosenThread(view, track.thread)) {
-        this.addTrack(track, span, 0);
-        if (measure.splitsBlocked && event.isWaits) this.addTrack(track, span, OTHER_PAIR);
+    const { profile, self, stride } = this;
+    const { owner } = this.tree;
+    const { from, to, frame, samples, period, track } = profile.byStack;
+    const roles = Uint8Array.from(profile.tracks, (each) => this.roleOf(each, view));
+    const span = this.measure.hasTimeline ? spanOf(view.span, profile) : ALL_TIME;
+    const { from: start, to: stop } = span;
+    for (let i = 0; i < track.length; i++) {
+      const role = roles[track[i]];
+      const length = to[i] - from[i];
+      if (!role || from[i] >= stop || (length ? to[i] <= start : from[i] < start)) continue;
+      const part = length
+        ? (period[i] / length) * (Math.min(to[i], stop) - Math.max(from[i], start))
+        : period[i];
+      const at = owner[frame[i]] * stride;
+      if (role & ADDS_TO_OWN) {
+        self[at] += samples[i];
+        self[at + 1] += part;
+      }
+      if (role & ADDS_TO_OTHER) {
+        self[at + OTHER_PAIR] += samples[i];
+        self[at + OTHER_PAIR + 1] += part;
       }
     }
   }
 
   sumIntoCallers() {
-    const { total, room } = this;
-    const { caller } = this.tree;
+    const { total, room, functionRoom, stride } = this;
+    const { caller, func } = this.tree;
     total.set(this.self);
     let first = room.length;
     for (let frame = room.length - 1; frame > 0; frame--) {
-      if (!this.hasSamples(total, frame)) continue;
-      this.addWeight(total, caller[frame], total, frame);
+      if (!hasSamples(stride, total, frame)) continue;
+      addWeight(stride, total, caller[frame], total, frame);
       room[--first] = frame;
+      functionRoom[first] = func[frame];
     }
     this.live = room.subarray(first);
+    this.liveFunctions = functionRoom.subarray(first);
     this.whole = this.weightAt(total, 0);
   }
 
@@ -168,8 +181,7 @@ export class Counts {
     this.addSelection(view);
     this.sumIntoCallers();
     const { functions } = this.profile;
-    const { func } = this.tree;
-    this.functions = this.rowsOf(this.live, functions.length, (frame) => func[frame]).filter(
+    this.functions = this.rowsOf(this.live, this.liveFunctions, functions.length).filter(
       (row) => functions[row.key].kind !== "process",
     );
   }
@@ -177,27 +189,28 @@ export class Counts {
   /**
    * Sums frames by a key. A sample counts once in a total, however often its stack has the key.
    * @param {Int32Array} frames In order.
+   * @param {Int32Array} keys One for each of them; NO_FUNCTION leaves it out.
    * @param {number} keyCount
-   * @param {(frame: number) => number} keyOf NO_FUNCTION leaves the frame out.
    * @returns {Row[]}
    */
-  rowsOf(frames, keyCount, keyOf) {
+  rowsOf(frames, keys, keyCount) {
+    const { stride, self: frameSelf, total: frameTotal } = this;
     const { end } = this.tree;
-    const self = new Float64Array(keyCount * this.stride);
+    const self = new Float64Array(keyCount * stride);
     const total = new Float64Array(self.length);
     const countedTo = new Int32Array(keyCount);
-    const keys = [];
+    const found = [];
     for (let i = 0; i < frames.length; i++) {
       const frame = frames[i];
-      const key = keyOf(frame);
+      const key = keys[i];
       if (key === NO_FUNCTION) continue;
-      this.addWeight(self, key, this.self, frame);
+      if (hasSamples(stride, frameSelf, frame)) addWeight(stride, self, key, frameSelf, frame);
       if (frame < countedTo[key]) continue;
-      if (!countedTo[key]) keys.push(key);
-      this.addWeight(total, key, this.total, frame);
+      if (!countedTo[key]) found.push(key);
+      addWeight(stride, total, key, frameTotal, frame);
       countedTo[key] = end[frame];
     }
-    return keys.map((key) => ({
+    return found.map((key) => ({
       key,
       self: this.weightAt(self, key),
       total: this.weightAt(total, key),
@@ -209,14 +222,15 @@ export class Counts {
    * @param {number} wanted
    */
   framesAround(wanted) {
-    const { live } = this;
-    const { func, caller } = this.tree;
+    const { live, liveFunctions, stride, total, tree } = this;
     const own = [];
     const called = [];
-    for (let i = 0; i < live.length; i++) {
-      if (func[live[i]] === wanted) own.push(live[i]);
-      if (func[caller[live[i]]] === wanted) called.push(live[i]);
+    for (let i = liveFunctions.indexOf(wanted); i >= 0; i = liveFunctions.indexOf(wanted, i + 1)) {
+      own.push(live[i]);
+      for (let frame = live[i] + 1; frame < tree.end[live[i]]; frame = tree.after(frame)) {
+        if (hasSamples(stride, total, frame)) called.push(frame);
+      }
     }
-    return { own: new Int32Array(own), called: new Int32Array(called) };
+    return { own: new Int32Array(own), called: new Int32Array(called).sort() };
   }
 }

@@ -23,7 +23,7 @@ function lineRows(counts, frames) {
   const keys = new Map();
   /** @type {number[]} */
   const placeOfKey = [];
-  const rows = counts.rowsOf(frames, Math.min(frames.length, places.line.length), (frame) => {
+  const frameKeys = frames.map((frame) => {
     const place = tree.place[frame];
     if (places.file[place] < 0) return NO_FUNCTION;
     const line = places.line[place] * counts.profile.files.length + places.file[place];
@@ -32,7 +32,9 @@ function lineRows(counts, frames) {
     placeOfKey[key] = place;
     return key;
   });
-  return rows.map((row) => ({ ...row, key: placeOfKey[row.key] }));
+  return counts
+    .rowsOf(frames, frameKeys, keys.size)
+    .map((row) => ({ ...row, key: placeOfKey[row.key] }));
 }
 
 /**
@@ -81,7 +83,7 @@ function lineTable(counts, frames) {
 function callTable(counts, heading, frames, functionOf, change) {
   const { profile, measure } = counts;
   const rows = counts
-    .rowsOf(frames, profile.functions.length, functionOf)
+    .rowsOf(frames, frames.map(functionOf), profile.functions.length)
     .filter(({ key }) => profile.functions[key].kind !== "process")
     .sort(byWeight(measure, "total"));
   const table = makeTable({

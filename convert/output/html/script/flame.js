@@ -28,8 +28,8 @@ function describeBox({ counts: { profile, measure, whole } }, box) {
 /** @param {Scene} scene */
 function matchedText({ counts, matches }) {
   if (!matches) return "";
-  const { func } = counts.tree;
-  const rows = counts.rowsOf(counts.live, 1, (frame) => (matches[func[frame]] ? 0 : NO_FUNCTION));
+  const keys = counts.liveFunctions.map((func) => (matches[func] ? 0 : NO_FUNCTION));
+  const rows = counts.rowsOf(counts.live, keys, 1);
   if (!rows.length) return "No match";
   return `Matched: ${counts.measure.describe(rows[0].total, counts.whole)}`;
 }

@@ -1,6 +1,7 @@
 // Turns counts into a flame graph's boxes. Only those that are wide enough to see are made.
 
 import { NO_FUNCTION } from "./call_tree.js";
+import { addWeight, hasSamples } from "./counts.js";
 
 /** @import { Counts } from "./counts.js" */
 /** @import { Weight } from "./measure.js" */
@@ -43,16 +44,16 @@ class Brancher {
    */
   eachNext({ frames, leaves }, visit) {
     const { counts } = this;
-    const { func, caller, end } = counts.tree;
+    const { caller, end } = counts.tree;
     if (!this.isInverted) {
       for (const parent of frames) {
-        for (let frame = parent + 1; frame < end[parent];) {
-          if (counts.hasSamples(counts.total, frame)) visit(frame, frame);
-          frame = func[frame] === NO_FUNCTION ? frame + 1 : end[frame];
+        for (let frame = parent + 1; frame < end[parent]; frame = counts.tree.after(frame)) {
+          if (hasSamples(counts.stride, counts.total, frame)) visit(frame, frame);
         }
       }
     } else if (frames[0] === 0) {
-      for (const leaf of counts.live) if (counts.hasSamples(counts.self, leaf)) visit(leaf, leaf);
+      for (const leaf of counts.live)
+        if (hasSamples(counts.stride, counts.self, leaf)) visit(leaf, leaf);
     } else {
       for (let i = 0; i < frames.length; i++) {
         if (caller[frames[i]]) visit(caller[frames[i]], leaves[i]);
@@ -72,8 +73,8 @@ class Brancher {
     /** @type {number[]} */
     const found = [];
     this.eachNext(members, (frame, source) => {
-      if (!counts.hasSamples(sums, func[frame])) found.push(func[frame]);
-      counts.addWeight(sums, func[frame], weights, source);
+      if (!hasSamples(counts.stride, sums, func[frame])) found.push(func[frame]);
+      addWeight(counts.stride, sums, func[frame], weights, source);
     });
     /** @type {Branch[]} */
     const wanted = [];

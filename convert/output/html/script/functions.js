@@ -10,7 +10,7 @@ import { amountColumn, functionColumn, makeTable, textCell, weightColumn } from 
 /** @import { Column } from "./table.js" */
 /** @import { Change } from "./view.js" */
 
-const FUNCTIONS_SHOWN = 60;
+const FUNCTIONS_SHOWN = 40;
 
 /**
  * The heaviest first; in a comparison, the largest change.

@@ -11,7 +11,7 @@ import { refill } from "./table.js";
 import { timelinePanel } from "./timeline.js";
 import { tracksPanel } from "./tracks.js";
 import { addressOf, viewAt } from "./view.js";
-import { waitTable } from "./waits.js";
+import { isProgramCode, waitTable } from "./waits.js";
 
 /** @import { Profile } from "./profile.js" */
 /** @import { Draw } from "./scene.js" */
@@ -32,6 +32,7 @@ function tablesPanel(profile, change) {
     change(table === "waits" ? { table, side: "after" } : { table }),
   );
   const lastView = lastResult();
+  const lastFunction = lastResult();
   return (scene) =>
     lastView([scene.view], () => {
       const { view, counts } = scene;
@@ -40,7 +41,11 @@ function tablesPanel(profile, change) {
       showTab(showsWaits ? "waits" : "functions");
       const table = showsWaits ? waitTable(scene, change) : functionTable(scene, ranking, change);
       refill(byId("table"), [table]);
-      const func = view.selected.at(0) ?? ranking.rows.at(0)?.key;
+      // The top of a table of waits is the scheduler, which is no news.
+      const own = ranking.rows.find(({ key }) => isProgramCode(profile.functions[key]));
+      const first = (counts.measure.hasWaits ? own : undefined) ?? ranking.rows.at(0);
+      const func = view.selected.at(0) ?? first?.key;
+      lastFunction([func], () => (byId("details").scrollTop = 0));
       const nothing = element("p", "empty", "No function to show.");
       refill(
         byId("details"),

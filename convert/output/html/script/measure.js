@@ -103,8 +103,9 @@ export class Measure {
     }
     if (!this.splitsBlocked) return this.amountText(samples, period);
     const blocked = `${durationText(otherPeriod)} blocked in ${countedText(otherSamples, "wait")}`;
-    const running = countedText(samples - otherSamples, "sample");
-    return `${durationText(period - otherPeriod)} running in ${running}, ${blocked}`;
+    if (samples === otherSamples) return blocked;
+    const running = `${durationText(period - otherPeriod)} running in ${countedText(samples - otherSamples, "sample")}`;
+    return otherSamples ? `${running}, ${blocked}` : running;
   }
 
   /**

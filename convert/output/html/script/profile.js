@@ -1,5 +1,9 @@
 // Unpacks the data that page_data.c wrote into the page.
 
+import { orderByStack } from "./stack_order.js";
+
+/** @import { StackOrder } from "./stack_order.js" */
+
 /**
  * @typedef {object} ProfileEvent
  * @property {number} id
@@ -66,7 +70,8 @@
  *
  * @typedef {TrackHead & Entries} Track
  * @typedef {{from: number, to: number}} Span
- * @typedef {Omit<Facts, "tracks"> & {places: Places, frames: Frames, tracks: Track[], whole: Span}} Profile
+ * @typedef {{places: Places, frames: Frames, tracks: Track[], byStack: StackOrder}} Columns
+ * @typedef {Omit<Facts, "tracks"> & Columns & {whole: Span}} Profile
  */
 
 /** The thread of the base's tracks, which have no times either. */
@@ -186,5 +191,6 @@ export async function unpackProfile(base64) {
     facts.origin + Math.max(facts.wallTime, facts.tick),
   );
   const whole = { from: facts.origin, to: Math.ceil(end / facts.tick) * facts.tick };
-  return { ...facts, places, frames, tracks, whole };
+  const byStack = orderByStack(tracks, facts.frameCount);
+  return { ...facts, places, frames, tracks, byStack, whole };
 }

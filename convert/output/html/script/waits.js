@@ -1,12 +1,12 @@
 // The table of the longest waits in the selection.
 
 import { entriesIn, isChosenThread } from "./counts.js";
-import { briefName, durationText } from "./format.js";
+import { baseName, briefName, durationText } from "./format.js";
 import { makeTable, textCell } from "./table.js";
 import { spanOf } from "./view.js";
 
 /** @import { Counts } from "./counts.js" */
-/** @import { Track } from "./profile.js" */
+/** @import { ProfileFunction, Track } from "./profile.js" */
 /** @import { Scene } from "./scene.js" */
 /** @import { Change } from "./view.js" */
 
@@ -14,6 +14,14 @@ import { spanOf } from "./view.js";
 
 const WAITS_KEPT = 200;
 const WAITS_SHOWN = 50;
+
+/**
+ * Not the kernel, a library or a mark.
+ * @param {ProfileFunction} func
+ */
+export function isProgramCode({ kind, binary }) {
+  return (kind === "user" || kind === "jit") && !baseName(binary).startsWith("lib");
+}
 
 /** @param {Scene} scene */
 function longestWaits({ view, counts: { profile } }) {
@@ -36,17 +44,21 @@ function longestWaits({ view, counts: { profile } }) {
 }
 
 /**
- * The names on a wait's stack from the leaf out, without the kernel's if there are others.
+ * The names on a wait's stack, from the call that a person would say blocked: where the program
+ * entered a library, as at pthread_cond_wait.
  * @param {Counts} counts
  * @param {Wait} wait
  */
-function waitStack({ profile, tree }, { track, index }) {
+function waitStack({ profile: { functions, places, frames } }, { track, index }) {
   const stack = [];
-  for (let frame = tree.owner[track.frame[index]]; frame; frame = tree.caller[frame]) {
-    stack.push(profile.functions[tree.func[frame]]);
+  for (let frame = track.frame[index]; frame; frame = frames.parent[frame]) {
+    const place = frames.place[frame];
+    const func = functions[places.func[place]];
+    if (!places.isInlined[place] && func.kind !== "process") stack.push(func);
   }
-  const own = stack.filter(({ kind }) => kind !== "kernel" && kind !== "process");
-  return (own.length ? own : stack).map(briefName);
+  const own = stack.findIndex(isProgramCode);
+  const user = stack.findIndex(({ kind }) => kind !== "kernel");
+  return stack.slice(Math.max(0, user, own - 1)).map(briefName);
 }
 
 /**
