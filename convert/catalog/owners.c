@@ -110,9 +110,11 @@ static const struct symbol *symbol_at(const struct inquiry *inquiry, size_t inde
 /* The symbol that has the name of one of the functions at the address, or NULL. */
 static const struct symbol *symbol_of(const struct inquiry *inquiry, Dwarf_Die *die)
 {
-	for (size_t i = 0; i <= inquiry->alias_count; i++) {
-		if (die_declares(die, symbol_at(inquiry, i)->name))
-			return symbol_at(inquiry, i);
+	if (die_declares(die, inquiry->best->name))
+		return inquiry->best;
+	for (size_t i = 0; i < inquiry->alias_count; i++) {
+		if (die_declares(die, inquiry->aliases[i].name))
+			return &inquiry->aliases[i];
 	}
 	return NULL;
 }
@@ -158,6 +160,8 @@ static char *generic_name(const char *name)
 
 static bool are_instances(const struct owners *owners)
 {
+	if (owners->list.count < 2)
+		return false;
 	CLEANUP(freep) char *first = name_demangle(owners->list.items[0].symbol);
 	CLEANUP(freep) char *generic = generic_name(first);
 	for (size_t i = 1; i < owners->list.count; i++) {
@@ -178,9 +182,9 @@ static struct owners inquire(struct inquiry *inquiry)
 	/* An assembler describes every name as a function. */
 	if (inquiry->kept.unit && die_language(&inquiry->kept.die) == DW_LANG_Mips_Assembler)
 		return owners;
+	const struct symbol *shown = inquiry->best;
 	const struct symbol *own =
 		inquiry->kept.unit ? symbol_of(inquiry, &inquiry->kept.die) : NULL;
-	const struct symbol *shown = inquiry->best;
 	if (own && ((!own->is_outdated &&
 		     symbol_underscores(own->name) == symbol_underscores(shown->name)) ||
 		    is_folded(inquiry, shown)))
@@ -194,7 +198,7 @@ static struct owners inquire(struct inquiry *inquiry)
 		    is_folded(inquiry, symbol))
 			add_owner(&owners, &seen, symbol->name, are_twins(symbol, shown));
 	}
-	if (own)
+	if (own && owners.list.count)
 		owners.list.items[0].source = inquiry->kept;
 	if (info && inquiry->linker == LINKER_GOLD)
 		add_claimants(inquiry, &owners, &seen);

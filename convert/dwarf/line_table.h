@@ -51,6 +51,6 @@ void line_table_deinit(struct line_table *table);
 NEVER_NULL const struct line_row *line_table_row(const struct line_table *table,
 						 const struct interval *range, uint64_t address);
 /* NULL if there is no such file. It lasts as long as the table. */
-const char *line_table_path(struct line_table *table, uint64_t file);
+const char *line_table_path(struct line_table *table, uint64_t number);
 
 #endif

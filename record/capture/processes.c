@@ -25,7 +25,7 @@ struct image {
 	bool is_complete; /* All its mappings are known. */
 	bool is_hidden;	  /* We may not read them. */
 	bool is_sampled;
-	uint8_t vain_comparisons;
+	unsigned vain_comparisons;
 };
 
 static struct image *image_of(struct process *process)
