@@ -11,20 +11,22 @@
 
 #include "spin.h"
 
-#define SPIN_US(us)                                                                 \
-	for (const uint64_t end = thread_cpu_ns() + (us)*1000; thread_cpu_ns() < end;) { \
-		for (int turn = 0; turn < 50000; turn++)                            \
-			__asm__ volatile("" : "+r"(turn));                          \
+static inline __attribute__((always_inline)) void spin_us(uint64_t us)
+{
+	for (const uint64_t end = thread_cpu_ns() + us * 1000; thread_cpu_ns() < end;) {
+		for (int turn = 0; turn < 50000; turn++)
+			__asm__ volatile("" : "+r"(turn));
 	}
+}
 
 KEEP static void early(void)
 {
-	SPIN_US(500)
+	spin_us(500);
 }
 
 KEEP static void late(void)
 {
-	SPIN_US(900)
+	spin_us(900);
 }
 
 static void *task(void *unused)
