@@ -74,6 +74,7 @@ convert_libconvert_a_SOURCES = \
 	convert/output/summary/text_table.c convert/output/summary/text_table.h \
 	convert/outputs.c convert/outputs.h \
 	convert/pipeline.c convert/pipeline.h \
+	convert/profile/cmdlines.c convert/profile/cmdlines.h \
 	convert/profile/filter.c convert/profile/filter.h \
 	convert/profile/focus.c convert/profile/focus.h \
 	convert/profile/profile.c convert/profile/profile.h \

@@ -46,7 +46,7 @@ static const struct poptOption table[] = {
 	OPTION_FLAG("no-perf-data", OPTION_NO_PERF_DATA, "write no perf.data"),
 	OPTION_FLAG("symbols", OPTION_SYMBOLS, "rank functions too"),
 	OPTION_FLAG("lines", OPTION_LINES, "rank source lines too"),
-	OPTION_VALUE("by", OPTION_BY, "KEY", "split by comm, pid, tid, cpu or time"),
+	OPTION_VALUE("by", OPTION_BY, "KEY", "split by comm, pid, tid, cmdline, cpu or time"),
 	OPTION_VALUE("sort", OPTION_SORT, "KEY", "order functions by self or total"),
 	OPTION_VALUE("top", OPTION_TOP, "N", "rows in each table; 0 for all"),
 	OPTION_VALUE("diff", OPTION_DIFF, "BASE", "compare with an earlier recording"),
@@ -103,7 +103,7 @@ static struct error *take_value(void *context, int id, char *value)
 		return error_new("the value is empty");
 	switch (id) {
 	case OPTION_BY:
-		TRY(command_line_choose(value, "comm, pid, tid, cpu, time", &choice));
+		TRY(command_line_choose(value, "comm, pid, tid, cmdline, cpu, time", &choice));
 		options->pipeline.needs.by = (enum split)(SPLIT_COMM + choice);
 		return NULL;
 	case OPTION_WEIGHT:

@@ -9,6 +9,7 @@ record_librecord_a_SOURCES = \
 	record/capture/binaries.c record/capture/binaries.h \
 	record/capture/cache_thread.c record/capture/cache_thread.h \
 	record/capture/capture.c record/capture/capture.h \
+	record/capture/cmdline_reader.c record/capture/cmdline_reader.h \
 	record/capture/kernel.c record/capture/kernel.h \
 	record/capture/kernel_hits.c record/capture/kernel_hits.h \
 	record/capture/late_reads.c record/capture/late_reads.h \

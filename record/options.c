@@ -15,6 +15,8 @@
 enum long_option {
 	OPTION_CONVERT = OPTION_FIRST_LONG,
 	OPTION_CONVERT_ARGS,
+	OPTION_TREE,
+	OPTION_CMDLINES,
 	OPTION_SAMPLER,
 	OPTION_LIST_EVENTS,
 	OPTION_CALL_GRAPH,
@@ -39,6 +41,7 @@ static const struct poptOption table[] = {
 	OPTION_VALUE("cpu", 'C', "LIST", "record only on these CPUs"),
 	OPTION_VALUE("cgroup", 'G', "PATH", "record only this cgroup"),
 	OPTION_VALUE("pid", 'p', "LIST", "attach to these processes"),
+	OPTION_FLAG("tree", OPTION_TREE, "with -p, also their running descendants"),
 	OPTION_VALUE("tid", 't', "LIST", "attach to these threads"),
 	OPTION_FLAG("no-inherit", 'i', "do not follow children"),
 	OPTION_VALUE("sampler", OPTION_SAMPLER, "NAME",
@@ -60,6 +63,7 @@ static const struct poptOption table[] = {
 		    "leave Python's own frames out of stacks"),
 	OPTION_VALUE("keep-last", OPTION_KEEP_LAST, "TIME",
 		     "hold only this much; SIGUSR2 writes it out"),
+	OPTION_FLAG("cmdlines", OPTION_CMDLINES, "record command lines, which may hold secrets"),
 	OPTION_FLAG("self-contained", OPTION_SELF_CONTAINED, "put the binaries into the recording"),
 	OPTION_VALUE("buildid-dir", OPTION_CACHE_FOLDER, "DIR",
 		     "cache binaries here, not in ~/.debug"),
@@ -207,6 +211,8 @@ static void take_flag(void *context, int id)
 	struct target_settings *target = &sampling->target;
 	options->output.convert |= id == OPTION_CONVERT;
 	target->no_inherit |= id == 'i';
+	target->tree |= id == OPTION_TREE;
+	options->capture.cmdlines |= id == OPTION_CMDLINES;
 	sampling->data_addresses |= id == 'd';
 	sampling->branch_any |= id == 'b';
 	sampling->branch_trace |= id == OPTION_BRANCH_TRACE;
@@ -258,6 +264,8 @@ static struct error *check_conflicts(const struct options *options)
 		  "-p and -t do not go with --system-wide or --cgroup: choose one target" },
 		{ target->no_inherit && target->kind == TARGET_SYSTEM,
 		  "--no-inherit needs a command, -p or -t as the target" },
+		{ target->tree && (!target->pids.ranges.count || target->no_inherit),
+		  "--tree needs -p, and does not go with --no-inherit" },
 		{ sampling->frequency && sampling->period,
 		  "-F and -c both set the rate: give one, or a rate for each event, as in "
 		  "cpu-clock/freq=99/" },

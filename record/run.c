@@ -87,6 +87,7 @@ static void describe_run(struct run *run)
 	host->version = must_strdup(PACKAGE_VERSION);
 	host->target = target_describe(&run->target);
 	host->sampler = must_strdup(run->sampler->name);
+	host->children_left_out = run->target.children_left_out;
 	host->target_kind = run->target.settings->kind;
 	for (char *const *word = run->options->arguments; *word; word++)
 		VECTOR_PUSH(&host->arguments, must_strdup(*word));

@@ -37,6 +37,7 @@ script_tests += \
 	tests/live/test_names_symbols.py \
 	tests/live/test_names_vanishing.py \
 	tests/live/test_python.py \
+	tests/live/test_questions.py \
 	tests/live/test_short_tasks.py \
 	tests/live/test_page.py \
 	tests/live/test_stacks.py \

@@ -212,6 +212,8 @@ void profile_extend(struct profile *profile, uint64_t end)
 
 static uint32_t slot_of(struct profile *profile, const struct resolved *sample)
 {
+	if (profile->needs.by == SPLIT_CMDLINE)
+		return cmdlines_number(&profile->cmdlines, sample->thread->process->pid);
 	if (profile->needs.by != SPLIT_TIME)
 		return profile->needs.by == SPLIT_CPU ? sample->sample.where.cpu : 0;
 	return interval_at(profile, sample->elapsed);
@@ -268,6 +270,8 @@ static void take_record(struct sample_sink *sink, const struct record *record)
 	struct profile *profile = CONTAINER_OF(sink, struct profile, sink);
 	struct cursor body = record_body(record_span(record));
 	const struct event *named;
+	if (profile->needs.by == SPLIT_CMDLINE)
+		cmdlines_apply(&profile->cmdlines, record);
 	switch (record->type) {
 	case PERF_RECORD_LOST:
 		named = event_table_by_id(&profile->model->recording->events, cursor_u64(&body));
@@ -337,7 +341,7 @@ void profile_scale(struct profile *profile, uint32_t event, uint64_t total)
 
 void profile_init(struct profile *profile, struct model *model, struct profile_needs needs)
 {
-	needs.comm |= needs.by == SPLIT_COMM || needs.by == SPLIT_PID || needs.by == SPLIT_TID;
+	needs.comm |= needs.by != SPLIT_NONE && needs.by < SPLIT_CPU;
 	needs.pid |= needs.by == SPLIT_PID || needs.by == SPLIT_TID;
 	needs.tid |= needs.by == SPLIT_TID;
 	*profile = (struct profile){
@@ -348,6 +352,7 @@ void profile_init(struct profile *profile, struct model *model, struct profile_n
 	};
 	table_init(&profile->buckets, sizeof(struct weight));
 	table_init(&profile->contexts, sizeof(struct context));
+	cmdlines_init(&profile->cmdlines);
 	stack_tree_init(&profile->tree);
 	table_init(&profile->truncations, sizeof(struct truncation_tally));
 }
@@ -356,6 +361,7 @@ void profile_deinit(struct profile *profile)
 {
 	table_deinit(&profile->buckets);
 	table_deinit(&profile->contexts);
+	cmdlines_deinit(&profile->cmdlines);
 	stack_tree_deinit(&profile->tree);
 	table_deinit(&profile->truncations);
 	for (size_t i = 0; i < PROFILE_RECENT_STACKS; i++)

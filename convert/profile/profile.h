@@ -6,10 +6,11 @@
 #ifndef CONVERT_PROFILE_PROFILE_H
 #define CONVERT_PROFILE_PROFILE_H
 
+#include "convert/profile/cmdlines.h"
 #include "convert/profile/sample_sink.h"
 #include "convert/profile/stack_tree.h"
 
-enum split { SPLIT_NONE, SPLIT_COMM, SPLIT_PID, SPLIT_TID, SPLIT_CPU, SPLIT_TIME };
+enum split { SPLIT_NONE, SPLIT_COMM, SPLIT_PID, SPLIT_TID, SPLIT_CMDLINE, SPLIT_CPU, SPLIT_TIME };
 
 struct profile_needs {
 	bool addresses; /* Else only the binary is kept. */
@@ -71,7 +72,7 @@ struct profile_stack {
 /* Samples that no output tells apart. */
 struct bucket {
 	uint32_t event;
-	uint32_t slot; /* The CPU, or the interval, with --by. */
+	uint32_t slot; /* The CPU, the interval or the number of the command line, with --by. */
 	const struct context *context;
 	struct weight weight;
 	struct profile_stack stack;
@@ -126,8 +127,9 @@ struct profile {
 	uint64_t complete_stacks;
 	uint64_t truncated_stacks;
 	uint64_t python_stacks[OUTCOME_COUNT];
-	uint64_t interval; /* Of a slot, with --by time. */
-	uint64_t latest;   /* From the recording's start. */
+	struct cmdlines cmdlines; /* With --by cmdline. */
+	uint64_t interval;	  /* Of a slot, with --by time. */
+	uint64_t latest;	  /* From the recording's start. */
 };
 
 void profile_init(struct profile *profile, struct model *model, struct profile_needs needs);

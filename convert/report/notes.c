@@ -103,6 +103,8 @@ static const char *why_no_samples(const struct report *report, const struct reco
 		return "the run was too short; give it more work, or raise -F";
 	if (report->busy_time > LEAST_ACCOUNTED)
 		return "the target ran, but not where or when it was sampled";
+	if (recording->host.children_left_out)
+		return "the process itself hardly used the CPU";
 	if (!report->busy_time)
 		return "the target hardly used the CPUs that were sampled; if it waits, --off-cpu "
 		       "shows where";
@@ -150,8 +152,8 @@ static void note_amount(struct report *report, const struct model *model,
 		NOTE(report,
 		     "No sample falls in any mapping; name the program with --elf FILE[@ADDR].");
 	note_few_samples(report);
-	if (!report->waits && report->busy_time && report->wall_time > 50 * NS_PER_MS &&
-	    report->busy_time < report->wall_time / 2)
+	if (!report->waits && !model->recording->host.children_left_out && report->busy_time &&
+	    report->wall_time > 50 * NS_PER_MS && report->busy_time < report->wall_time / 2)
 		NOTE(report,
 		     "The target mostly waited, blocked or for a free CPU: it ran %.0f%% of the "
 		     "time. --off-cpu shows which, and where.",
@@ -170,6 +172,9 @@ static void note_unmatched(struct report *report, const struct model *model,
 static void note_split(struct report *report)
 {
 	const enum split by = report->profile->needs.by;
+	if (by == SPLIT_CMDLINE && !report->profile->cmdlines.has_any)
+		NOTE(report,
+		     "The input has no command lines, so comms stand in; record with --cmdlines.");
 	if (by != SPLIT_TIME && by != SPLIT_CPU)
 		return;
 	const uint64_t field = by == SPLIT_TIME ? PERF_SAMPLE_TIME : PERF_SAMPLE_CPU;
@@ -186,6 +191,12 @@ void report_add_notes(struct report *report, struct names *names, const struct f
 	note_input(report, model);
 	note_unmatched(report, model, filter);
 	note_amount(report, model, filter);
+	const uint64_t children = model->recording->host.children_left_out;
+	if (children)
+		NOTE(report,
+		     "%" PRIu64 " child process%s already running, and not recorded; record with "
+		     "--tree to include %s.",
+		     children, children == 1 ? " was" : "es were", children == 1 ? "it" : "them");
 	VECTOR_FOR_EACH (event, &report->events)
 		note_loss(report, event, filter->is_active);
 	if (report->waits && report->waits->abandoned)

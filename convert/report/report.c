@@ -276,11 +276,18 @@ static uint32_t group_for(struct builder *builder, struct event_report *event,
 	const uint32_t number = by == SPLIT_PID ? context->pid :
 				by == SPLIT_TID ? context->tid :
 						  bucket->slot;
-	const struct key key = by == SPLIT_COMM ? key_text(context->comm.text, bucket->event) :
-						  key_pair(bucket->event, number);
+	const char *cmdline =
+		by == SPLIT_CMDLINE ?
+			cmdlines_text(&builder->report->profile->cmdlines, bucket->slot) :
+			NULL;
+	const struct key key = cmdline ? key_text(cmdline, ~(uint64_t)bucket->event) :
+			       by == SPLIT_COMM || by == SPLIT_CMDLINE ?
+					 key_text(context->comm.text, bucket->event) :
+					 key_pair(bucket->event, number);
 	uint32_t *index = table_ensure(&builder->groups, key);
 	if (!*index) {
-		VECTOR_PUSH(&event->groups, (struct group){ .slot = bucket->slot });
+		VECTOR_PUSH(&event->groups,
+			    (struct group){ .slot = bucket->slot, .cmdline = cmdline });
 		*index = (uint32_t)event->groups.count;
 	}
 	/* Buckets are in the order they began, so a process ends up with the name it had last. */
@@ -354,7 +361,9 @@ static int compare_slots(const void *left, const void *right)
 static int compare_groups(const void *left, const void *right)
 {
 	const struct group *a = left, *b = right;
-	const int order = weight_heavier_first(a->ranking.weight, b->ranking.weight);
+	int order = weight_heavier_first(a->ranking.weight, b->ranking.weight);
+	if (!order)
+		order = compare_text(a->cmdline, b->cmdline);
 	return order ? order : memcmp(&a->context, &b->context, sizeof(a->context));
 }
 

@@ -36,6 +36,7 @@ struct ranking {
 struct group {
 	struct context context;
 	uint32_t slot;
+	const char *cmdline; /* NULL if it is not known: the comm then stands in. */
 	struct ranking ranking;
 };
 

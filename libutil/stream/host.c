@@ -23,6 +23,7 @@ static const struct field {
 	{ "target", offsetof(struct host, target), false },
 	{ "sampler", offsetof(struct host, sampler), false },
 	{ "target_kind", offsetof(struct host, target_kind), true },
+	{ "children_left_out", offsetof(struct host, children_left_out), true },
 	{ "cpus_available", offsetof(struct host, cpus_available), true },
 	{ "cpus_online", offsetof(struct host, cpus_online), true },
 	{ "memory_kb", offsetof(struct host, memory_kb), true },

@@ -20,6 +20,7 @@ struct host {
 	char *target;  /* What was recorded, for titles: "gzip -k big.file". */
 	char *sampler; /* "perf" or "timer". */
 	uint64_t target_kind;
+	uint64_t children_left_out; /* Of -p without --tree. */
 	uint64_t cpus_available;
 	uint64_t cpus_online;
 	uint64_t memory_kb;

@@ -7,7 +7,7 @@ _kprof_convert() {
 	_init_completion -s || return
 
 	case $prev in
-	--by) choices='comm pid tid cpu time' ;;
+	--by) choices='comm pid tid cmdline cpu time' ;;
 	--sort) choices='self total' ;;
 	--weight) choices='period samples' ;;
 	--input-format) choices='kprof perf operf akaros' ;;

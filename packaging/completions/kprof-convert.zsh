@@ -5,7 +5,7 @@ _arguments -s -S \
 	'--no-perf-data[write no perf.data]' \
 	{-l,--symbols}'[summarise by function too]' \
 	'--lines[summarise by source line]' \
-	'--by=[split the summary further]:key:(comm pid tid cpu time)' \
+	'--by=[split the summary further]:key:(comm pid tid cmdline cpu time)' \
 	'--sort=[order functions by this]:key:(self total)' \
 	'--callers=[show the callers and callees of a function]:function' \
 	'--annotate=[show the lines and instructions of a function]:function' \

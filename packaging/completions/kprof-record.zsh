@@ -33,6 +33,8 @@ _arguments -s -S \
 	'--no-interpreters[leave Python frames out of stacks]' \
 	'--off-cpu[also record where threads wait]' \
 	'--keep-last=[hold only the latest samples]:time' \
+	'--tree[with -p, also record the running descendants]' \
+	'--cmdlines[record command lines]' \
 	'--self-contained[put the binaries into the recording]' \
 	'--buildid-dir=[keep copies of binaries here]:folder:_directories' \
 	'--buildid-cache-size=[limit the size of those copies]:size' \

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "record/capture/cmdline_reader.h"
 #include "record/capture/kernel.h"
 #include "record/capture/kernel_hits.h"
 #include "record/capture/processes.h"
@@ -21,7 +22,8 @@ struct capture {
 	struct binaries binaries;
 	struct runtimes runtimes;
 	struct processes processes;
-	struct python *python; /* One of the runtimes, or NULL. */
+	struct cmdline_reader *cmdlines; /* NULL without --cmdlines. */
+	struct python *python;		 /* One of the runtimes, or NULL. */
 	struct frame_reader *frame_reader;
 	struct buffer python_note;
 	bool has_sampled_python;
@@ -45,6 +47,8 @@ struct capture *capture_create(const struct capture_settings *settings, const st
 		runtimes_add(&capture->runtimes, python_runtime(capture->python));
 	}
 	processes_init(&capture->processes, &capture->binaries, &capture->runtimes);
+	if (settings->cmdlines)
+		capture->cmdlines = cmdline_reader_create(system->proc, &capture->rounds);
 	return capture;
 }
 
@@ -52,6 +56,7 @@ void capture_destroy(struct capture *capture)
 {
 	if (!capture)
 		return;
+	cmdline_reader_destroy(capture->cmdlines);
 	processes_deinit(&capture->processes);
 	buffer_deinit(&capture->python_note);
 	frame_reader_destroy(capture->frame_reader);
@@ -86,6 +91,8 @@ void capture_kernel(struct capture *capture)
 
 void capture_sideband(struct capture *capture, struct span record, const struct sample_id *where)
 {
+	if (capture->cmdlines)
+		cmdline_reader_sideband(capture->cmdlines, record, where->pid);
 	processes_put(&capture->processes, record, where);
 }
 
@@ -137,6 +144,13 @@ enum pressure capture_pressure(const struct capture *capture)
 	return backlog < BACKLOG_STOP ? PRESSURE_DROP_SAMPLES : PRESSURE_STOP;
 }
 
+static void note_sampled(struct capture *capture, uint32_t pid, uint32_t tid)
+{
+	processes_sampled(&capture->processes, pid, tid);
+	if (capture->cmdlines)
+		cmdline_reader_sampled(capture->cmdlines, pid);
+}
+
 static void put_with_stack(struct capture *capture, struct event *event, struct span record,
 			   const struct sample_id *where, const struct sample_tail *tail,
 			   bool is_dropped)
@@ -164,7 +178,7 @@ void capture_sample(struct capture *capture, struct event *event, struct span re
 		event->totals.dropped_samples++;
 		return;
 	}
-	processes_sampled(&capture->processes, sample->where.pid, sample->where.tid);
+	note_sampled(capture, sample->where.pid, sample->where.tid);
 	if (!capture->has_sampled_python)
 		capture->has_sampled_python = capture_is_interpreted(capture, sample->where.pid);
 	struct stack_delta *samples = round_builder_samples(&capture->rounds);
@@ -190,7 +204,7 @@ void capture_wait_stack(struct capture *capture, struct event *event, struct not
 		event->totals.dropped_stacks++;
 		return;
 	}
-	processes_sampled(&capture->processes, note.pid, note.tid);
+	note_sampled(capture, note.pid, note.tid);
 	note.bytes.size = processes_trim_stack(
 		&capture->processes,
 		&(struct stack_read){ note.tid, note.time, note.sp, note.bytes });
@@ -283,7 +297,7 @@ uint64_t capture_deadline(const struct capture *capture)
 		return 0;
 	if (late_reads_deadline(&capture->processes.late) != UINT64_MAX)
 		return late_reads_deadline(&capture->processes.late);
-	return runtimes_polled_until(&capture->runtimes) == UINT64_MAX ?
+	return runtimes_polled_until(&capture->runtimes) == UINT64_MAX && !capture->cmdlines ?
 		       UINT64_MAX :
 		       capture->runtimes_polled_at + RUNTIMES_INTERVAL;
 }
@@ -292,6 +306,8 @@ void capture_catch_up(struct capture *capture)
 {
 	capture->runtimes_polled_at = monotonic_ns();
 	runtimes_poll(&capture->runtimes);
+	if (capture->cmdlines)
+		cmdline_reader_poll(capture->cmdlines);
 }
 
 void capture_poll(struct capture *capture, uint64_t now)
@@ -306,6 +322,8 @@ void capture_poll(struct capture *capture, uint64_t now)
 void capture_flush(struct capture *capture)
 {
 	binaries_end_round(&capture->binaries);
+	if (capture->cmdlines)
+		cmdline_reader_end_round(capture->cmdlines);
 	if (writer_backlog(capture->rounds.writer) < BACKLOG_TO_SKIP_FLUSH)
 		round_builder_flush(&capture->rounds);
 }
@@ -318,6 +336,8 @@ void capture_snapshot(struct capture *capture)
 
 void capture_finish(struct capture *capture)
 {
+	if (capture->cmdlines)
+		cmdline_reader_poll(capture->cmdlines);
 	processes_finish(&capture->processes);
 	binaries_finish(&capture->binaries);
 	round_builder_flush(&capture->rounds);

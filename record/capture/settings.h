@@ -10,6 +10,7 @@ struct capture_settings {
 	bool self_contained;
 	bool is_read_meanwhile; /* The output is no file, and its reader cannot look ahead. */
 	bool reads_interpreters;
+	bool cmdlines;
 	bool no_cache;
 	const char *cache_folder; /* NULL for the default. */
 	uint64_t cache_limit;

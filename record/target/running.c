@@ -1,5 +1,8 @@
 #include "record/target/running.h"
 
+#include <unistd.h>
+
+#include "libutil/os/io.h"
 #include "libutil/os/log.h"
 #include "record/os/proc.h"
 
@@ -74,6 +77,54 @@ struct error *running_find(struct running *running, const struct system *system,
 		 missing.count > 1 ? ", for one" : "");
 	error_destroy(missing.first);
 	return NULL;
+}
+
+static bool is_new_and_live(const struct running *running, uint32_t pid, struct proc_stat *stat)
+{
+	return pid != (uint32_t)getpid() && !running_includes(running, pid, pid) &&
+	       proc_read_stat(running->system->proc, pid, stat) &&
+	       !is_over(stat, &(struct running_task){ .pid = pid });
+}
+
+/* The kernel's lists of children may skip one while another exits, so all of /proc is read. */
+void running_add_descendants(struct running *running)
+{
+	CLEANUP(id_list_deinit) struct id_list all = { 0 };
+	proc_list(&all, "%s", running->system->proc);
+	CLEANUP(freep) struct proc_stat *stats = must_calloc(all.ids.count, sizeof(*stats));
+	for (size_t i = 0; i < all.ids.count; i++) {
+		if (!is_new_and_live(running, all.ids.items[i], &stats[i]))
+			stats[i].parent = 0;
+	}
+	for (size_t next = 0; next < running->targets.count; next++) {
+		const struct running_task parent = running->targets.items[next];
+		for (size_t i = 0; !parent.tid && i < all.ids.count; i++) {
+			if (stats[i].parent != parent.pid)
+				continue;
+			stats[i].parent = 0;
+			VECTOR_PUSH(
+				&running->targets,
+				(struct running_task){ all.ids.items[i], 0, stats[i].start_ticks });
+			running->thread_count += stats[i].thread_count;
+			running->descendant_count++;
+		}
+	}
+}
+
+size_t running_count_children(const struct running *running)
+{
+	size_t count = 0;
+	VECTOR_FOR_EACH (target, &running->targets) {
+		CLEANUP(freep) char *list =
+			target->tid ? NULL :
+				      io_read_value("%s/%u/task/%u/children", running->system->proc,
+						    target->pid, target->pid);
+		for (char *rest = list; rest && *rest;)
+			count += is_new_and_live(running,
+						 (uint32_t)strtoul(strsep(&rest, " "), NULL, 10),
+						 &(struct proc_stat){ 0 });
+	}
+	return count;
 }
 
 void running_deinit(struct running *running)

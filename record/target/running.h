@@ -16,7 +16,8 @@ struct running_task {
 struct running {
 	const struct system *system;
 	VECTOR(struct running_task) targets;
-	size_t ended_count; /* So many targets, from the first, are known to have ended. */
+	size_t ended_count;	 /* So many targets, from the first, are known to have ended. */
+	size_t descendant_count; /* So many, at the end, were not named. */
 	size_t thread_count;
 };
 
@@ -25,6 +26,12 @@ MUST_CHECK struct error *running_find(struct running *running, const struct syst
 				      const struct number_list *pids,
 				      const struct number_list *tids);
 void running_deinit(struct running *running);
+
+/* For --tree. We are left out, with all that we start. */
+void running_add_descendants(struct running *running);
+/* The live children of the processes' main threads that are no targets; 0 if the kernel does not
+ * list them. */
+size_t running_count_children(const struct running *running);
 
 bool running_includes(const struct running *running, uint32_t pid, uint32_t tid);
 bool running_has_ended(struct running *running);

@@ -1,5 +1,6 @@
 #include "record/target/target.h"
 
+#include "libutil/os/log.h"
 #include "libutil/text.h"
 #include "record/os/proc.h"
 
@@ -8,6 +9,13 @@ struct error *target_find(struct target *target, const struct target_settings *s
 {
 	*target = (struct target){ .settings = settings, .system = system };
 	TRY(running_find(&target->running, system, &settings->pids, &settings->tids));
+	if (settings->tree)
+		running_add_descendants(&target->running);
+	else if (!settings->no_inherit)
+		target->children_left_out = running_count_children(&target->running);
+	if (target->children_left_out)
+		log_note("leaving out %zu running child process%s; --tree records them too",
+			 target->children_left_out, target->children_left_out == 1 ? "" : "es");
 	return settings->cgroup ? cgroup_open(&target->cgroup, system, settings->cgroup) : NULL;
 }
 
@@ -36,13 +44,18 @@ char *target_describe(const struct target *target)
 		buffer_printf(&text, "cgroup %s", settings->cgroup);
 	else if (settings->kind == TARGET_SYSTEM)
 		buffer_put_text(&text, "the whole system");
-	VECTOR_FOR_EACH (task, &target->running.targets) {
+	const size_t descendants = target->running.descendant_count;
+	for (size_t i = 0; i < target->running.targets.count - descendants; i++) {
+		const struct running_task *task = &target->running.targets.items[i];
 		const uint32_t id = task->tid ? task->tid : task->pid;
 		char comm[COMM_SIZE] = "";
 		proc_read_comm(target->system->proc, task->pid, id, comm);
 		buffer_printf(&text, "%s%s (%s %u)", text.size ? ", " : "", comm,
 			      task->tid ? "tid" : "pid", id);
 	}
+	if (descendants)
+		buffer_printf(&text, " and %zu descendant%s", descendants,
+			      text_plural(descendants));
 	for (size_t i = 0; settings->kind == TARGET_COMMAND && settings->command[i]; i++) {
 		buffer_put_text(&text, i ? " " : "");
 		text_put_shell_word(&text, settings->command[i]);

@@ -17,6 +17,7 @@ struct target_settings {
 	struct number_list pids;
 	struct number_list tids;
 	const char *cgroup;
+	bool tree; /* The running descendants of `pids` are targets too. */
 	bool no_inherit;
 };
 
@@ -25,6 +26,7 @@ struct target {
 	const struct target_settings *settings;
 	const struct system *system;
 	struct running running;
+	size_t children_left_out; /* Running children of -p that are no targets. */
 	struct cgroup cgroup;
 	struct command command;
 };

@@ -88,7 +88,7 @@ class Convert(Shared, Case):
     name = "kprof-convert"
 
     def test_bash_completes_values(self):
-        self.assertEqual(self.bash_offers("--by c"), {"comm", "cpu"})
+        self.assertEqual(self.bash_offers("--by c"), {"cmdline", "comm", "cpu"})
 
 
 class Project(Case):

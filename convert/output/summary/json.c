@@ -132,7 +132,9 @@ static void put_group(struct json *json, const struct group *group)
 		json_id(json, "tid", group->context.tid);
 	if (by == SPLIT_PID || by == SPLIT_TID)
 		json_id(json, "pid", group->context.pid);
-	if (by == SPLIT_COMM || by == SPLIT_PID || by == SPLIT_TID)
+	if (by == SPLIT_CMDLINE)
+		json_text(json, "cmdline", group->cmdline);
+	if (by < SPLIT_CPU)
 		json_text(json, "comm", group->context.comm.text);
 	if (by == SPLIT_CPU)
 		json_id(json, "cpu", group->slot);

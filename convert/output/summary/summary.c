@@ -218,6 +218,10 @@ static void add_group_name(struct text_table *table, const struct profile *profi
 			(int32_t)(profile->needs.by == SPLIT_PID ? context->pid : context->tid),
 			context->comm.text);
 		break;
+	case SPLIT_CMDLINE:
+		text_table_cell(table, group->cmdline ? "%s" : "[%s]",
+				group->cmdline ? group->cmdline : context->comm.text);
+		break;
 	case SPLIT_CPU:
 		if (group->slot == NO_CPU)
 			text_table_cell(table, "(not recorded)");
@@ -249,11 +253,11 @@ static void add_hottest(struct text_table *table, const struct ranking *ranking)
 
 static void write_groups(const struct summary *summary, const struct event_report *event)
 {
-	static const char *const headings[] = { [SPLIT_COMM] = "comm",
-						[SPLIT_PID] = "pid",
-						[SPLIT_TID] = "tid",
-						[SPLIT_CPU] = "cpu",
-						[SPLIT_TIME] = "time (s)" };
+	static const char *const headings[] = {
+		[SPLIT_COMM] = "comm", [SPLIT_PID] = "pid",
+		[SPLIT_TID] = "tid",   [SPLIT_CMDLINE] = "command line",
+		[SPLIT_CPU] = "cpu",   [SPLIT_TIME] = "time (s)"
+	};
 	const struct profile *profile = summary->report->profile;
 	const char *hottest = event->all.waits.list.count      ? "blocked most in" :
 			      summary->report->options.symbols ? "hottest function" :
