@@ -360,6 +360,7 @@ class Recorded(PageCase):
         self.assertAlmostEqual(start, longest[0]["from_ns"], delta=1000)
         self.assertAlmostEqual(end, longest[0]["to_ns"], delta=1000)
         self.assertIn("in 1 wait", self.tab.text("#totals"))
+        self.assertIn(self.tab.evaluate("details.firstChild.title"), ("on_mutex", "on_pipe", "on_sleep"))
 
     def test_hot_lines_and_only_those(self):
         need_tool("gcc")

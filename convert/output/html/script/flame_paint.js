@@ -112,7 +112,12 @@ function fitLabel(name, columns) {
   for (let scope; label.length > columns && (scope = /^…?\w+(<…>)?::/.exec(label));) {
     label = `…${label.slice(scope[0].length)}`;
   }
-  return label.length > columns ? `${label.replace(/^…/, "").slice(0, columns - 1)}…` : label;
+  return label.length > columns
+    ? `${label
+        .replace(/^…/, "")
+        .slice(0, columns - 1)
+        .replace(/…$/, "")}…`
+    : label;
 }
 
 /**

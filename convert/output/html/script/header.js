@@ -20,7 +20,7 @@ function showFacts(profile) {
     profile.startMs && `${start} UTC`,
     profile.base && `compared with ${profile.base}`,
   ];
-  byId("facts").textContent = facts.filter(Boolean).join(" · ");
+  byId("facts").append(...facts.flatMap((fact) => (fact ? element("span", "", fact) : [])));
 }
 
 /** @param {string[]} notes */

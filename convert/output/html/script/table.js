@@ -90,8 +90,17 @@ export function functionColumn(profile, heading) {
   return {
     heading,
     className: "wide",
-    cell: (row) =>
-      textCell("wide", briefName(profile.functions[row.key]), fullName(profile.functions[row.key])),
+    cell({ key }) {
+      // Where room is short the scopes give way, and not the function's own name.
+      const name = briefName(profile.functions[key]);
+      const scope = /^(?:\w+(?:<…>|<[\w:, ]*>)?::)*/.exec(name)?.[0] ?? "";
+      const parts = [
+        element("span", "scope", scope),
+        element("span", "", name.slice(scope.length)),
+      ];
+      const cell = element("td", "wide", element("div", "name", ...parts));
+      return Object.assign(cell, { title: fullName(profile.functions[key]) });
+    },
   };
 }
 

@@ -47,8 +47,8 @@ function drawSpan(view, profile) {
   const { from, to } = spanOf(view.span, profile);
   const box = byId("chosen-span");
   box.hidden = !view.span.length;
-  box.style.left = `${positionIn(range, from)}%`;
-  box.style.right = `${100 - positionIn(range, to)}%`;
+  box.style.left = `${Math.min(100, Math.max(0, positionIn(range, from)))}%`;
+  box.style.right = `${Math.min(100, Math.max(0, 100 - positionIn(range, to)))}%`;
   const option = element("code", "", `--time ${secondsText(from)},${secondsText(to)}`);
   option.title = "The same span for kprof-convert";
   const hint = "Drag to select a span, or click a thread";

@@ -44,7 +44,7 @@ function longestWaits({ view, counts: { profile } }) {
 }
 
 /**
- * The names on a wait's stack, from the call that a person would say blocked: where the program
+ * The functions on a wait's stack, from the call that a person would say blocked: where the program
  * entered a library, as at pthread_cond_wait.
  * @param {Counts} counts
  * @param {Wait} wait
@@ -53,16 +53,17 @@ function waitStack({ profile: { functions, places, frames } }, { track, index })
   const stack = [];
   for (let frame = track.frame[index]; frame; frame = frames.parent[frame]) {
     const place = frames.place[frame];
-    const func = functions[places.func[place]];
-    if (!places.isInlined[place] && func.kind !== "process") stack.push(func);
+    const id = places.func[place];
+    if (!places.isInlined[place] && functions[id].kind !== "process")
+      stack.push({ ...functions[id], id });
   }
   const own = stack.findIndex(isProgramCode);
   const user = stack.findIndex(({ kind }) => kind !== "kernel");
-  return stack.slice(Math.max(0, user, own - 1)).map(briefName);
+  return stack.slice(Math.max(0, user, own - 1));
 }
 
 /**
- * Choosing a wait selects its thread and its time.
+ * Choosing a wait selects its thread, its time, and the function that waited.
  * @param {Scene} scene
  * @param {Change} change
  */
@@ -92,7 +93,7 @@ export function waitTable(scene, change) {
         heading: "Stack",
         className: "wide",
         cell(wait) {
-          const stack = waitStack(scene.counts, wait);
+          const stack = waitStack(scene.counts, wait).map(briefName);
           return textCell("wide", stack.join(" ← "), stack.join("\n"));
         },
       },
@@ -102,7 +103,16 @@ export function waitTable(scene, change) {
     choose(wait) {
       const waits = profile.events.find(({ id }) => id === wait.track.event);
       const event = measure.hasWaits ? scene.view.event : waits?.name;
-      change({ event, span: spanAround(wait), threads: [wait.track.thread], zoom: [], range: [] });
+      const waiter = waitStack(scene.counts, wait).find(isProgramCode);
+      const selected = waiter ? [waiter.id] : [];
+      change({
+        event,
+        selected,
+        span: spanAround(wait),
+        threads: [wait.track.thread],
+        zoom: [],
+        range: [],
+      });
     },
     isChosen: (wait) => String(spanAround(wait)) === String(scene.view.span),
   });
