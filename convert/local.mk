@@ -102,10 +102,13 @@ convert_libconvert_a_SOURCES = \
 	convert/unwind/aarch64.c \
 	convert/unwind/arch.c convert/unwind/arch.h \
 	convert/unwind/chain_judge.c convert/unwind/chain_judge.h \
+	convert/unwind/code_place.c convert/unwind/code_place.h \
 	convert/unwind/expression.c convert/unwind/expression.h \
 	convert/unwind/frame_state.h \
+	convert/unwind/generated.c convert/unwind/generated.h \
 	convert/unwind/heuristic.c convert/unwind/heuristic.h \
 	convert/unwind/i386.c \
+	convert/unwind/red_zone.c convert/unwind/red_zone.h \
 	convert/unwind/rule_cache.c convert/unwind/rule_cache.h \
 	convert/unwind/rules.c convert/unwind/rules.h \
 	convert/unwind/unwinder.c convert/unwind/unwinder.h \

@@ -28,6 +28,15 @@ static const struct {
 				    "information" },
 	[TRUNCATION_REGISTER] = { "the walk needed a register that was not recorded",
 				  "for waits, record with CAP_PERFMON" },
+	[TRUNCATION_NO_USER_STATE] = { "the kernel recorded no user-space part, as in a thread "
+				       "that is exiting",
+				       "nothing can be done" },
+	[TRUNCATION_RED_ZONE] = { "a function kept the way to its caller below the stack pointer, "
+				  "which the kernel does not copy",
+				  "if it is your assembly, keep it above" },
+	[TRUNCATION_JIT_PROLOGUE] = { "generated code may have been in a prologue or epilogue, "
+				      "where its caller is not known",
+				      "nothing can be done" },
 	[TRUNCATION_BAD_RULE] = { "the unwind information did not fit the stack",
 				  "check the CFI of any assembly" },
 	[TRUNCATION_FRAME_POINTER] = { "the frame-pointer chain breaks in",

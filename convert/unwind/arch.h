@@ -13,10 +13,12 @@
 
 /* How far a function with no unwind information has come with its frame. */
 enum frame_shape {
-	SHAPE_FRAMED, /* Nothing else is known of it. */
-	SHAPE_BARE,   /* It has pushed nothing, or popped it all. */
-	SHAPE_PUSHED, /* It has pushed the frame pointer, and no more. */
-	SHAPE_PADDED, /* It has pushed one word of padding, and no more. */
+	SHAPE_FRAMED,  /* Nothing else is known of it. */
+	SHAPE_BARE,    /* It has pushed nothing, or popped it all. */
+	SHAPE_PUSHED,  /* It has pushed the frame pointer, and no more. */
+	SHAPE_PADDED,  /* It has pushed one word of padding, and no more. */
+	SHAPE_UNCLEAR, /* It may have no frame, and then its caller is not known. */
+	SHAPE_CLONED,  /* It is behind the system call that returns in two threads. */
 	SHAPE_SIGNAL_RETURN,
 	SHAPE_THREAD_ENTRY,
 	SHAPE_PLANTED_ENTRY, /* An entry whose first byte stands in for a return address. */
@@ -42,6 +44,18 @@ struct trace {
 	enum trace_kind kind;
 	struct slot returns;  /* Where the return address is. */
 	struct slot saved_fp; /* Nowhere if the caller's is still in the register. */
+	bool may_be_bare;     /* Some way makes a frame, or leaves, without taking one down. */
+};
+
+/*
+ * A prologue that stores the sp of its function's entry, plus `stored`. The other offsets are from
+ * that sp once aligned: (sp + before_mask) & mask.
+ */
+struct prologue {
+	bool stores_sp;
+	int64_t stored, before_mask;
+	uint64_t mask;
+	int64_t slot, sp, lowest_sp;
 };
 
 struct arch {
@@ -64,6 +78,8 @@ struct arch {
 	enum frame_shape (*shape_in)(const struct jit_symbol *symbol, uint64_t offset);
 	/* Follows the code from there to its return. May be NULL. */
 	struct trace (*trace)(const struct elf_image *image, uint64_t address, bool is_return);
+	/* Follows the code from a function's entry to its first jump. May be NULL. */
+	struct prologue (*read_prologue)(const struct elf_image *image, uint64_t entry);
 	/* True if what lies at `address` looks like the filler between two functions. */
 	bool (*is_padding)(const struct elf_image *image, uint64_t address);
 	/* The instruction that ends at `address`. A call through a PLT stub is an indirect one. */
@@ -88,6 +104,7 @@ bool code_matches(const struct elf_image *image, uint64_t address, const char *p
 
 /* What 32-bit and 64-bit x86 code have in common. */
 struct trace x86_trace(const struct elf_image *image, uint64_t address, bool is_return);
+struct prologue x86_read_prologue(const struct elf_image *image, uint64_t entry);
 bool x86_is_padding(const struct elf_image *image, uint64_t address);
 enum call_kind x86_call_before(const struct elf_image *image, uint64_t address, uint64_t *target);
 

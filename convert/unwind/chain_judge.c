@@ -1,6 +1,12 @@
 #include "convert/unwind/chain_judge.h"
 
+#include <dwarf.h>
+
+#include "convert/unwind/generated.h"
 #include "convert/unwind/heuristic.h"
+
+/* push %rbp; mov %rsp,%rbp */
+#define SHORTEST_PROLOGUE 4
 
 void chain_judge_init(struct chain_judge *judge, struct rules *rules)
 {
@@ -15,6 +21,15 @@ void chain_judge_deinit(struct chain_judge *judge)
 /* What a frame means to the kernel's walk by frame pointers. */
 enum link { LINK_UNSEEN, LINK_TO_CALLER, LINK_PAST_CALLER, LINK_ENTRY };
 
+static bool starts_from_fp(const struct arch *arch, Dwarf_Frame *frame)
+{
+	Dwarf_Op *cfa;
+	size_t count;
+	return dwarf_frame_cfa(frame, &cfa, &count) == 0 && count &&
+	       (cfa->atom == DW_OP_bregx ? cfa->number == arch->fp :
+					   cfa->atom == DW_OP_breg0 + arch->fp);
+}
+
 static enum link find_link(struct rules *rules, uint32_t location)
 {
 	const struct location place = model_location(rules->model, location);
@@ -26,6 +41,8 @@ static enum link find_link(struct rules *rules, uint32_t location)
 	if (kind == RULE_SIGNAL)
 		return LINK_PAST_CALLER;
 	const struct rule *rule = arch ? rules_get(rules, rules_seek(rules, arch, location)) : NULL;
+	if (rule && rule->kind == RULE_GENERAL)
+		return starts_from_fp(arch, rule->frame) ? LINK_TO_CALLER : LINK_PAST_CALLER;
 	if (!rule || rule->kind != RULE_OFFSETS || rule->cfa_register == arch->fp)
 		return LINK_TO_CALLER;
 	/* Go, and compilers for CPUs with a link register, describe a frame from the sp. */
@@ -43,22 +60,57 @@ static enum link link_of(struct chain_judge *judge, uint32_t location)
 	return judge->links.items[location];
 }
 
+/* Where there is no unwind information, the code or its name may still show that it has no frame.
+ */
+static bool is_bare_leaf(struct rules *rules, enum runtime runtime, uint32_t location)
+{
+	const struct code_place place =
+		code_place_of(rules, model_location(rules->model, location));
+	const struct jit_symbol *symbol = code_place_symbol(rules, &place);
+	if (symbol)
+		return place.location.offset - symbol->start <
+		       (runtime == RUNTIME_NODE ? GENERATED_PROLOGUE_SIZE : SHORTEST_PROLOGUE);
+	const struct arch *arch = place.image ? arch_of_image(place.image) : NULL;
+	if (!arch ||
+	    rules_get(rules, rules_seek(rules, arch, location))->kind != RULE_NO_UNWIND_INFO)
+		return false;
+	return arch->shape_at(place.image, place.address, false) == SHAPE_BARE ||
+	       code_place_trace(rules, arch, &place, false).may_be_bare;
+}
+
+/* The kernel's own threads have no mappings, and its workers inside a process are named so. */
+static bool is_kernel_thread(const struct thread *thread)
+{
+	return (!thread->process->maps.root && thread->process->pid != UINT32_MAX) ||
+	       starts_with(thread->comm, "iou-") || starts_with(thread->comm, "vhost-");
+}
+
+static enum truncation judge_kernel_only(const struct resolved *sample)
+{
+	const struct perf_event_attr *attr = &sample->event->attr;
+	if (is_kernel_thread(sample->thread))
+		return TRUNCATION_NONE;
+	if (attr->exclude_callchain_user && !(attr->sample_type & PERF_SAMPLE_REGS_USER))
+		return TRUNCATION_NO_USER_PART;
+	return TRUNCATION_NO_USER_STATE;
+}
+
 enum truncation chain_judge_stack(struct chain_judge *judge, const struct resolved *sample,
 				  struct stack *stack)
 {
-	if (stack->frames.count == stack->kernel_count) {
-		const bool is_kernel_thread = !sample->thread->process->maps.root;
-		return is_kernel_thread || !sample->event->attr.exclude_callchain_user ?
-			       TRUNCATION_NONE :
-			       TRUNCATION_NO_USER_PART;
-	}
+	if (stack->frames.count == stack->kernel_count)
+		return judge_kernel_only(sample);
 	const struct stack_frame *blamed = &stack->frames.items[stack->frames.count - 1];
 	if (link_of(judge, blamed->location) == LINK_ENTRY) {
 		/* It is complete unless a function without a frame hid its caller from the kernel.
 		 */
 		const struct stack_frame *const entry = blamed;
 		blamed = &stack->frames.items[stack->kernel_count];
-		while (blamed < entry && link_of(judge, blamed->location) != LINK_PAST_CALLER)
+		const enum runtime runtime = process_state(sample->thread->process)->runtime;
+		const bool is_bare =
+			blamed < entry && is_bare_leaf(judge->rules, runtime, blamed->location);
+		while (!is_bare && blamed < entry &&
+		       link_of(judge, blamed->location) != LINK_PAST_CALLER)
 			blamed++;
 		if (blamed == entry)
 			return TRUNCATION_NONE;

@@ -9,12 +9,15 @@
 #include "convert/model/resolved.h"
 #include "convert/unwind/arch.h"
 
+#define RED_ZONE_SIZE 128
+
 struct frame_state {
 	const struct arch *arch;
 	uint64_t registers[MAX_REGISTERS];
 	uint64_t known;	 /* A bit for each register. */
 	bool is_return;	 /* The pc is a return address, and not where the thread was interrupted. */
 	bool tracks_all; /* Else only the fp is restored, which is all that most walks need. */
+	uint64_t fp_depth; /* Not 0 if the last rule had the fp saved this far below the sp. */
 	struct span copy;
 	uint64_t copy_start;
 	enum truncation copy_end; /* What a read just past the stack copy means. */
@@ -42,8 +45,11 @@ static inline enum truncation frame_read(const struct frame_state *state, uint64
 {
 	/* Beyond the default limit of a stack's size, it is another stack. */
 	const uint64_t offset = address - state->copy_start, largest_stack = 8 * MIB;
-	if (offset >= state->copy.size || state->copy.size - offset < state->arch->word_size)
-		return offset < largest_stack ? state->copy_end : TRUNCATION_OTHER_STACK;
+	if (offset >= state->copy.size || state->copy.size - offset < state->arch->word_size) {
+		if (offset < largest_stack)
+			return state->copy_end;
+		return -offset <= RED_ZONE_SIZE ? TRUNCATION_RED_ZONE : TRUNCATION_OTHER_STACK;
+	}
 	if (state->arch->word_size == sizeof(uint64_t)) {
 		memcpy(value, state->copy.data + offset, sizeof(*value));
 		*value = le64toh(*value);

@@ -1,46 +1,14 @@
 #include "convert/unwind/heuristic.h"
 
+#include "convert/unwind/generated.h"
+
 /* Longer than any C library's _start. */
 #define ENTRY_CODE_SIZE 64
-/* How far into a function we believe an address to be, going by its start alone. */
-#define FUNCTION_SIZE_LIMIT (64 * KIB)
+/* How far into a leaf we believe an address to be, going by its start alone. */
 #define LEAF_SIZE_LIMIT (4 * KIB)
-/* V8 has pushed its frame pointer, and left no gap on the stack, by this offset in a function. */
-#define V8_PROLOGUE_SIZE 24
 #define STACK_ALIGNMENT 16
 /* How far up the stack a frame's own return address is sought. */
 #define FRAME_SIZE_LIMIT 256
-
-/* An address of the process that is being unwound. */
-struct code_place {
-	struct location location;
-	struct build *build; /* These two are NULL if its bytes are not at hand. */
-	const struct elf_image *image;
-	uint64_t address; /* In the image. */
-};
-
-static struct code_place place_of(struct rules *rules, struct location location)
-{
-	struct code_place place = { .location = location };
-	struct build *build = finder_build(&rules->model->finder, location.binary);
-	if (build && !build->image->is_debug_only &&
-	    elf_image_address(build->image, location.offset, &place.address)) {
-		place.build = build;
-		place.image = build->image;
-	}
-	return place;
-}
-
-/* For a return address, the place is that of the address itself, found through its call. */
-static struct code_place locate(const struct heuristic_step *step, uint64_t address, bool is_return)
-{
-	struct model *model = step->rules->model;
-	struct code_place place =
-		place_of(step->rules, model_locate(model, step->process, PERF_RECORD_MISC_USER,
-						   address - is_return, step->time));
-	place.address += is_return;
-	return place;
-}
 
 static bool is_program_entry(const struct code_place *place)
 {
@@ -61,35 +29,8 @@ static bool is_program_entry(const struct code_place *place)
 
 bool heuristic_is_entry(struct rules *rules, struct location location)
 {
-	const struct code_place place = place_of(rules, location);
+	const struct code_place place = code_place_of(rules, location);
 	return is_program_entry(&place);
-}
-
-/* What is known of a word that may be the return address of the function at `place`. */
-enum verdict {
-	NOT_A_RETURN,
-	CALLS_ELSEWHERE, /* It follows a call of some other function. */
-	MAY_CALL_HERE,
-	CALLS_HERE, /* Or a function that starts not far before. */
-};
-
-static enum verdict judge(const struct heuristic_step *step, const struct arch *arch,
-			  const struct code_place *place, uint64_t word, uint64_t *target)
-{
-	const struct code_place caller = locate(step, word & arch->address_mask, true);
-	if (caller.location.binary->kind == BINARY_UNKNOWN)
-		return NOT_A_RETURN;
-	/* The return from a signal, and some entries, follow no call. */
-	if (!caller.image || arch->shape_at(caller.image, caller.address, true) != SHAPE_FRAMED)
-		return MAY_CALL_HERE;
-	const enum call_kind call = arch->call_before(caller.image, caller.address, target);
-	if (call != CALL_DIRECT)
-		return call == CALL_INDIRECT ? MAY_CALL_HERE : NOT_A_RETURN;
-	if (!place->image)
-		return MAY_CALL_HERE;
-	if (caller.image != place->image || rule_cache_covers(place->build, *target))
-		return CALLS_ELSEWHERE;
-	return place->address - *target < FUNCTION_SIZE_LIMIT ? CALLS_HERE : CALLS_ELSEWHERE;
 }
 
 /* The return address is `words` up from the stack pointer, or still in the link register. */
@@ -104,46 +45,6 @@ static enum truncation read_return(const struct frame_state *state, unsigned wor
 	}
 	*sp += (uint64_t)(words + 1) * arch->word_size;
 	return frame_read(state, *sp - arch->word_size, caller);
-}
-
-static bool holds_return(const struct heuristic_step *step, const struct frame_state *state,
-			 const struct code_place *place, unsigned words)
-{
-	uint64_t word = 0, sp, target;
-	return read_return(state, words, &word, &sp) == TRUNCATION_NONE &&
-	       judge(step, state->arch, place, word, &target) >= MAY_CALL_HERE;
-}
-
-/*
- * There is no code to read. A return address on top of the stack shows that the function has no
- * frame, but only where one from an earlier call cannot have been left in an unused slot.
- */
-static enum frame_shape generated_shape(const struct heuristic_step *step,
-					const struct frame_state *state,
-					const struct code_place *place)
-{
-	const struct arch *arch = state->arch;
-	const struct jit_symbol *symbol = jits_symbol(
-		&step->rules->model->jits, place->location.jit_tag, place->location.offset);
-	const uint64_t offset = symbol ? state->registers[arch->pc] - symbol->start : UINT64_MAX;
-	const enum frame_shape fixed =
-		symbol && arch->shape_in ? arch->shape_in(symbol, offset) : SHAPE_FRAMED;
-	if (fixed != SHAPE_FRAMED || state->is_return)
-		return fixed;
-	if (offset == 0)
-		return SHAPE_BARE;
-	if (arch->link != NO_REGISTER)
-		return SHAPE_FRAMED;
-	const uint64_t sp = state->registers[arch->sp];
-	/* Other runtimes keep the stack aligned inside a frame. */
-	const bool is_v8 = process_state(step->process)->runtime == RUNTIME_NODE;
-	if (is_v8 ? offset >= V8_PROLOGUE_SIZE : (sp + arch->word_size) % STACK_ALIGNMENT != 0)
-		return SHAPE_FRAMED;
-	uint64_t top = 0;
-	if (is_v8 && frame_read(state, sp, &top) == TRUNCATION_NONE &&
-	    top == state->registers[arch->fp])
-		return holds_return(step, state, place, 1) ? SHAPE_PUSHED : SHAPE_FRAMED;
-	return holds_return(step, state, place, 0) ? SHAPE_BARE : SHAPE_FRAMED;
 }
 
 static enum truncation step_unframed(struct frame_state *state, enum frame_shape shape)
@@ -181,13 +82,14 @@ static bool is_in_link(const struct heuristic_step *step, const struct frame_sta
 	const struct arch *arch = state->arch;
 	uint64_t start = 0, framed_start = 0, framed = 0;
 	if (state->is_return || !frame_knows(state, arch->link) ||
-	    judge(step, arch, place, state->registers[arch->link], &start) != CALLS_HERE)
+	    code_place_judge(step->view, arch, place, state->registers[arch->link], &start) !=
+		    CALLS_HERE)
 		return false;
 	const uint64_t link = state->registers[arch->link] & arch->address_mask;
 	const enum verdict verdict =
 		frame_read(state, state->registers[arch->fp] + arch->word_size, &framed) ?
 			NOT_A_RETURN :
-			judge(step, arch, place, framed, &framed_start);
+			code_place_judge(step->view, arch, place, framed, &framed_start);
 	if (verdict == CALLS_HERE && start != framed_start)
 		return start > framed_start;
 	/* It is left over if the call lies on the way from that function's start to here. */
@@ -196,20 +98,6 @@ static bool is_in_link(const struct heuristic_step *step, const struct frame_sta
 	return verdict == CALLS_ELSEWHERE ||
 	       (place->address - start < LEAF_SIZE_LIMIT &&
 		arch->shape_at(place->image, start, false) != SHAPE_BARE);
-}
-
-static struct trace trace_of(const struct heuristic_step *step, const struct frame_state *state,
-			     const struct code_place *place)
-{
-	if (!place->image || !state->arch->trace || arch_of_image(place->image) != state->arch)
-		return (struct trace){ .kind = TRACE_NONE };
-	const struct key key = key_pair((uintptr_t)place->image | state->is_return, place->address);
-	struct trace *trace = table_find(&step->rules->traces, key);
-	if (!trace) {
-		trace = table_ensure(&step->rules->traces, key);
-		*trace = state->arch->trace(place->image, place->address, state->is_return);
-	}
-	return *trace;
 }
 
 static enum truncation read_slot(const struct frame_state *state, struct slot slot,
@@ -233,7 +121,7 @@ static enum truncation step_traced(const struct heuristic_step *step, struct fra
 		return truncation;
 	/* A call of another function fits too, if that made a tail call; but not for a guess. */
 	const enum verdict needed = trace->kind == TRACE_GUESS ? MAY_CALL_HERE : CALLS_ELSEWHERE;
-	if (judge(step, arch, place, caller, &target) < needed)
+	if (code_place_judge(step->view, arch, place, caller, &target) < needed)
 		return TRUNCATION_NO_UNWIND_INFO;
 	const bool has_fp = trace->saved_fp.base && !read_slot(state, trace->saved_fp, &fp_at, &fp);
 	state->known &= trace->saved_fp.base ? 0 : UINT64_C(1) << arch->fp;
@@ -244,7 +132,7 @@ static enum truncation step_traced(const struct heuristic_step *step, struct fra
 }
 
 static enum truncation step_framed(const struct heuristic_step *step, struct frame_state *state,
-				   const struct code_place *place)
+				   const struct code_place *place, enum verdict needed)
 {
 	const struct arch *arch = state->arch;
 	const uint64_t fp = state->registers[arch->fp], sp = state->registers[arch->sp];
@@ -256,7 +144,7 @@ static enum truncation step_framed(const struct heuristic_step *step, struct fra
 	const enum truncation truncation = frame_read(state, fp + arch->word_size, &caller);
 	if (truncation || frame_read(state, fp, &caller_fp) != TRUNCATION_NONE)
 		return truncation == state->copy_end ? truncation : TRUNCATION_NO_UNWIND_INFO;
-	if (judge(step, arch, place, caller, &target) < MAY_CALL_HERE)
+	if (code_place_judge(step->view, arch, place, caller, &target) < needed)
 		return TRUNCATION_NO_UNWIND_INFO;
 	/* Nothing says where the function saved the other registers. */
 	state->known = 0;
@@ -283,9 +171,9 @@ static bool step_to_entry(const struct heuristic_step *step, struct frame_state 
 	     end += STACK_ALIGNMENT) {
 		if (frame_read(state, end - arch->word_size, &word) != TRUNCATION_NONE)
 			return false;
-		if (judge(step, arch, place, word, &target) == NOT_A_RETURN)
+		if (code_place_judge(step->view, arch, place, word, &target) == NOT_A_RETURN)
 			continue;
-		const struct code_place caller = locate(step, word, true);
+		const struct code_place caller = code_place_at(step->view, word, true);
 		if (!caller.image ||
 		    (!is_program_entry(&caller) &&
 		     arch->shape_at(caller.image, caller.address, true) != SHAPE_THREAD_ENTRY))
@@ -300,25 +188,33 @@ static bool step_to_entry(const struct heuristic_step *step, struct frame_state 
 enum truncation heuristic_step(struct heuristic_step *step, struct frame_state *state)
 {
 	const struct arch *arch = state->arch;
-	const struct code_place place = locate(step, state->registers[arch->pc], state->is_return);
+	const struct code_place place =
+		code_place_at(step->view, state->registers[arch->pc], state->is_return);
 	const enum frame_shape shape =
 		place.image ? arch->shape_at(place.image, place.address, state->is_return) :
-			      generated_shape(step, state, &place);
+			      generated_shape(step->view, state, &place);
 	step->is_planted = shape == SHAPE_SIGNAL_RETURN || shape == SHAPE_PLANTED_ENTRY;
 	if (shape == SHAPE_SIGNAL_RETURN)
 		return step_signal(state);
-	step->reached_entry = shape == SHAPE_PLANTED_ENTRY;
+	if (shape == SHAPE_UNCLEAR)
+		return TRUNCATION_JIT_PROLOGUE;
+	/* The system call's result, which is in the first register, is 0 in the new thread. */
+	const bool is_new_thread =
+		shape == SHAPE_CLONED && frame_knows(state, 0) && !state->registers[0];
+	step->reached_entry = shape == SHAPE_PLANTED_ENTRY || is_new_thread;
 	if (step->reached_entry)
 		return TRUNCATION_NONE;
-	if (shape != SHAPE_FRAMED)
+	if (shape != SHAPE_FRAMED && shape != SHAPE_CLONED)
 		return step_unframed(state, shape);
 	if (is_in_link(step, state, &place))
 		return step_unframed(state, SHAPE_BARE);
-	const struct trace trace = trace_of(step, state, &place);
+	const struct trace trace =
+		code_place_trace(step->view->rules, arch, &place, state->is_return);
 	enum truncation truncation =
 		trace.kind ? step_traced(step, state, &place, &trace) : TRUNCATION_NO_UNWIND_INFO;
 	if (truncation && trace.kind <= TRACE_GUESS)
-		truncation = step_framed(step, state, &place);
+		truncation = step_framed(step, state, &place,
+					 trace.may_be_bare ? CALLS_HERE : MAY_CALL_HERE);
 	if (!truncation)
 		return TRUNCATION_NONE;
 	step->reached_entry = is_program_entry(&place);

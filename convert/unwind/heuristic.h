@@ -6,12 +6,10 @@
 #ifndef CONVERT_UNWIND_HEURISTIC_H
 #define CONVERT_UNWIND_HEURISTIC_H
 
-#include "convert/unwind/rules.h"
+#include "convert/unwind/code_place.h"
 
 struct heuristic_step {
-	struct rules *rules;
-	struct process *process;
-	uint64_t time;
+	const struct code_view *view;
 
 	/* What the step found. */
 	bool reached_entry;

@@ -3,6 +3,8 @@
 #include <dwarf.h>
 #include <errno.h>
 
+#define MAX_ROWS_SOUGHT 256
+
 struct rule_cache {
 	struct build_extension extension;
 	Dwarf_CFI *eh_frame;
@@ -77,12 +79,32 @@ static Dwarf_Frame *frame_in(Dwarf_CFI *cfi, uint64_t address)
 	return NULL;
 }
 
+static Dwarf_Frame *frame_at(struct build *build, uint64_t address)
+{
+	Dwarf_Frame *frame = frame_in(cache_of(build)->eh_frame, address);
+	return frame ? frame : frame_in(debug_frame_of(build), address);
+}
+
 bool rule_cache_covers(struct build *build, uint64_t address)
 {
-	CLEANUP(freep) Dwarf_Frame *frame = frame_in(cache_of(build)->eh_frame, address);
-	if (!frame)
-		frame = frame_in(debug_frame_of(build), address);
+	CLEANUP(freep) Dwarf_Frame *frame = frame_at(build, address);
 	return frame;
+}
+
+bool rule_cache_find_entry(struct build *build, const struct arch *arch, uint64_t address,
+			   uint64_t *entry)
+{
+	for (unsigned rows = 0; rows < MAX_ROWS_SOUGHT; rows++, address = *entry - 1) {
+		CLEANUP(freep) Dwarf_Frame *frame = frame_at(build, address);
+		Dwarf_Op *cfa;
+		size_t count;
+		if (!frame || dwarf_frame_info(frame, entry, NULL, NULL) < 0 ||
+		    dwarf_frame_cfa(frame, &cfa, &count) != 0)
+			return false;
+		if (count == 1 && cfa->number == arch->sp && cfa->number2 == arch->word_size)
+			return true;
+	}
+	return false;
 }
 
 /* False unless the register is unchanged, or saved at a small offset from the CFA. */

@@ -40,6 +40,10 @@ enum rule_kind rule_cache_kind(struct build *build, uint64_t address);
 /* True if unwind information covers the address. */
 bool rule_cache_covers(struct build *build, uint64_t address);
 
+/* Seeks back from an address for the nearest with nothing pushed, as at a function's entry. */
+bool rule_cache_find_entry(struct build *build, const struct arch *arch, uint64_t address,
+			   uint64_t *entry);
+
 struct register_rule {
 	Dwarf_Op room[3];
 	Dwarf_Op *ops; /* With no count: NULL is "unchanged", anything else "undefined". */

@@ -10,12 +10,14 @@ void rules_init(struct rules *rules, struct model *model)
 	*rules = (struct rules){ .model = model };
 	table_init(&rules->distinct, sizeof(struct rule));
 	table_init(&rules->traces, sizeof(struct trace));
+	table_init(&rules->prologues, sizeof(struct prologue));
 }
 
 void rules_deinit(struct rules *rules)
 {
 	table_deinit(&rules->distinct);
 	table_deinit(&rules->traces);
+	table_deinit(&rules->prologues);
 	VECTOR_FREE(&rules->by_location);
 }
 
@@ -74,12 +76,18 @@ uint32_t rules_seek(struct rules *rules, const struct arch *arch, uint32_t locat
 }
 
 /* In an epilogue the rule still points at slots that were popped: the register has its value. */
+static void keep_popped(struct frame_state *state, unsigned number, uint64_t depth)
+{
+	if (number == state->arch->fp)
+		state->fp_depth = depth;
+}
+
 static inline void restore(struct frame_state *state, unsigned number, uint64_t slot, uint64_t sp)
 {
 	uint64_t value = 0;
 	if (slot < sp)
-		return;
-	if (frame_read(state, slot, &value) == TRUNCATION_NONE)
+		keep_popped(state, number, sp - slot);
+	else if (frame_read(state, slot, &value) == TRUNCATION_NONE)
 		frame_set(state, number, value);
 	else
 		frame_forget(state, number);
@@ -130,28 +138,27 @@ static enum truncation apply_offsets(const struct rule *rule, struct frame_state
 	return TRUNCATION_NONE;
 }
 
-static enum truncation apply_general(const struct rule *rule, struct frame_state *state)
+enum truncation rule_apply_at(const struct rule *rule, struct frame_state *state, uint64_t cfa)
 {
 	const struct frame_state callee = *state;
 	const struct arch *arch = state->arch;
 	const uint64_t sp = callee.registers[arch->sp];
 	const int return_column = dwarf_frame_info(rule->frame, NULL, NULL, NULL);
 	struct register_rule how;
-	struct expression_result cfa, result;
-	if (return_column >= arch->register_count ||
-	    dwarf_frame_cfa(rule->frame, &how.ops, &how.count) != 0)
+	struct expression_result result;
+	if (return_column >= arch->register_count)
 		return TRUNCATION_BAD_RULE;
-	enum truncation truncation = expression_evaluate(&callee, 0, how.ops, how.count, &cfa);
-	if (truncation)
-		return truncation;
-	frame_set(state, arch->sp, cfa.value);
+	frame_set(state, arch->sp, cfa);
 	for (int number = 0; number < arch->register_count; number++) {
 		if (!ask_register(rule->frame, number, &how) || how.count == 0)
 			continue;
-		truncation = expression_evaluate(&callee, cfa.value, how.ops, how.count, &result);
+		enum truncation truncation =
+			expression_evaluate(&callee, cfa, how.ops, how.count, &result);
 		if (!truncation && result.is_address && result.value < sp &&
-		    number != return_column)
+		    number != return_column) {
+			keep_popped(state, (unsigned)number, sp - result.value);
 			continue;
+		}
 		if (!truncation && result.is_address)
 			truncation = frame_read(&callee, result.value, &result.value);
 		if (!truncation)
@@ -173,6 +180,17 @@ static enum truncation apply_general(const struct rule *rule, struct frame_state
 	if (caller_sp < sp)
 		state->copy.size = 0;
 	return TRUNCATION_NONE;
+}
+
+static enum truncation apply_general(const struct rule *rule, struct frame_state *state)
+{
+	Dwarf_Op *ops;
+	size_t count;
+	struct expression_result cfa;
+	if (dwarf_frame_cfa(rule->frame, &ops, &count) != 0)
+		return TRUNCATION_BAD_RULE;
+	const enum truncation truncation = expression_evaluate(state, 0, ops, count, &cfa);
+	return truncation ? truncation : rule_apply_at(rule, state, cfa.value);
 }
 
 enum truncation rule_apply(const struct rule *rule, struct frame_state *state)

@@ -11,7 +11,8 @@ struct rules {
 	struct model *model;
 	VECTOR(uint32_t) by_location; /* An index into `distinct`, or TABLE_NONE. */
 	struct table distinct;	      /* struct rule: most locations share a few. */
-	struct table traces;	      /* struct trace, for heuristic.c. */
+	struct table traces;	      /* struct trace, for code_place.c. */
+	struct table prologues;	      /* struct prologue, for red_zone.c. */
 };
 
 void rules_init(struct rules *rules, struct model *model);
@@ -31,5 +32,7 @@ enum rule_kind rules_kind(struct rules *rules, struct location location);
 
 /* Steps to the caller by a rule of the first three kinds. */
 enum truncation rule_apply(const struct rule *rule, struct frame_state *state);
+/* The same by a general rule, where the CFA is known in another way. */
+enum truncation rule_apply_at(const struct rule *rule, struct frame_state *state, uint64_t cfa);
 
 #endif

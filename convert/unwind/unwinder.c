@@ -1,6 +1,7 @@
 #include "convert/unwind/unwinder.h"
 
 #include "convert/unwind/heuristic.h"
+#include "convert/unwind/red_zone.h"
 
 /* More than the largest stack copy can hold, so only a loop in made-up rules reaches it. */
 #define MAX_FRAMES 20000
@@ -98,6 +99,34 @@ static void name_exactly(const struct walk *walk, uint64_t address)
 	add_frame(walk, locate(walk, PERF_RECORD_MISC_USER, address), address, sp);
 }
 
+static struct code_view view_of(const struct walk *walk)
+{
+	return (struct code_view){ &walk->unwinder->rules, walk->process, walk->time };
+}
+
+static enum truncation step_general(const struct code_view *view, const struct rule *rule,
+				    struct frame_state *state)
+{
+	const struct frame_state callee = *state;
+	const enum truncation truncation = rule_apply(rule, state);
+	uint64_t cfa;
+	if (truncation != TRUNCATION_RED_ZONE || !red_zone_find_cfa(view, &callee, &cfa))
+		return truncation;
+	*state = callee;
+	return rule_apply_at(rule, state, cfa);
+}
+
+/* After a step from `pc` that took the fp to be popped. True if it is lost instead. */
+static bool check_popped_fp(const struct walk *walk, struct frame_state *state, uint64_t pc)
+{
+	const struct code_view view = view_of(walk);
+	const bool is_lost = red_zone_holds_fp(&view, state->arch, pc, state->fp_depth);
+	if (is_lost)
+		frame_forget(state, state->arch->fp);
+	state->fp_depth = 0;
+	return is_lost;
+}
+
 /* For any rule but a plain one. */
 static enum truncation step_rarely(const struct walk *walk, struct frame_state *state,
 				   uint32_t number, bool *reached_entry)
@@ -111,12 +140,12 @@ static enum truncation step_rarely(const struct walk *walk, struct frame_state *
 			number = exact->rule;
 	}
 	const enum rule_kind kind = rules_get(rules, number)->kind;
-	struct heuristic_step step = { rules, walk->process, walk->time, kind == RULE_ENTRY,
-				       kind == RULE_SIGNAL };
+	const struct code_view view = view_of(walk);
+	struct heuristic_step step = { &view, kind == RULE_ENTRY, kind == RULE_SIGNAL };
 	enum truncation truncation =
 		kind == RULE_NO_BINARY ? TRUNCATION_NO_BINARY : TRUNCATION_NONE;
 	if (kind == RULE_GENERAL || kind == RULE_SIGNAL)
-		truncation = rule_apply(rules_get(rules, number), state);
+		truncation = step_general(&view, rules_get(rules, number), state);
 	else if (kind == RULE_NO_UNWIND_INFO)
 		truncation = heuristic_step(&step, state);
 	if (step.is_planted)
@@ -127,6 +156,7 @@ static enum truncation step_rarely(const struct walk *walk, struct frame_state *
 
 static enum truncation walk_once(const struct walk *walk, struct frame_state state)
 {
+	bool has_lost_fp = false;
 	for (size_t depth = 0; depth < MAX_FRAMES; depth++) {
 		const uint64_t address = state.registers[state.arch->pc] - state.is_return;
 		const uint64_t sp = state.registers[state.arch->sp];
@@ -143,8 +173,12 @@ static enum truncation walk_once(const struct walk *walk, struct frame_state sta
 			rule->kind == RULE_OFFSETS ?
 				rule_apply(rule, &state) :
 				step_rarely(walk, &state, site->rule, &reached_entry);
+		if (truncation == TRUNCATION_REGISTER && has_lost_fp && state.tracks_all)
+			return TRUNCATION_RED_ZONE;
 		if (truncation || reached_entry)
 			return truncation;
+		if (state.fp_depth)
+			has_lost_fp |= check_popped_fp(walk, &state, address);
 	}
 	return TRUNCATION_BAD_RULE;
 }
@@ -324,8 +358,7 @@ void unwinder_sample(struct unwinder *unwinder, const struct resolved *sample, s
 	lead_with_ip(&walk, sample);
 	if (is_guest) {
 		stack->truncation = TRUNCATION_NO_USER_PART;
-	} else if (unwinds) {
-		/* With no stack copy, it is a kernel thread or all that is left of an exit. */
+	} else if (has_copy) {
 		if (!stack->truncation && at_limit)
 			stack->truncation = TRUNCATION_DEPTH_LIMIT;
 	} else if (attr->sample_max_stack == CONVERTED_CHAINS) {

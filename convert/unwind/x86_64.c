@@ -25,6 +25,19 @@ static bool is_goroutine_entry(const struct elf_image *image, uint64_t address)
 	       CODE_IS(image, address + 5, "\x90\xcc") && image_is_go(image);
 }
 
+/* glibc's unwind information for clone() stops short of: syscall; test %rax,%rax; jl; je; ret */
+static bool is_behind_clone(const struct elf_image *image, uint64_t address)
+{
+	static const uint8_t offsets[] = { 2, 5, 7 };
+	for (size_t i = 0; i < ARRAY_SIZE(offsets); i++) {
+		const uint64_t start = address - offsets[i];
+		if (CODE_IS(image, start, "\x0f\x05\x48\x85\xc0\x7c") &&
+		    CODE_IS(image, start + 7, "\x74\x01\xc3"))
+			return true;
+	}
+	return false;
+}
+
 static enum frame_shape shape_at(const struct elf_image *image, uint64_t address, bool is_return)
 {
 	/* A sample inside the system call is behind it, where its unwind information has ended. */
@@ -33,7 +46,7 @@ static enum frame_shape shape_at(const struct elf_image *image, uint64_t address
 			    CODE_IS(image, address - 9, SIGNAL_RETURN))))
 		return SHAPE_SIGNAL_RETURN;
 	if (!is_return)
-		return SHAPE_FRAMED;
+		return is_behind_clone(image, address) ? SHAPE_CLONED : SHAPE_FRAMED;
 	/* glibc's makecontext() returns to mov %rbx,%rsp; mov (%rsp),%rdi; test %rdi,%rdi */
 	if (CODE_IS(image, address, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"))
 		return SHAPE_PLANTED_ENTRY;
@@ -77,6 +90,7 @@ const struct arch arch_x86_64 = {
 	.shape_at = shape_at,
 	.shape_in = shape_in,
 	.trace = x86_trace,
+	.read_prologue = x86_read_prologue,
 	.is_padding = x86_is_padding,
 	.call_before = x86_call_before,
 };

@@ -1,12 +1,13 @@
 /*
  * Finds the frame of a function that has no unwind information by following its code to a return,
- * and noting on the way what happens to the stack and frame pointers.
+ * and noting on the way what happens to the stack and frame pointers. Reads a prologue likewise.
  */
 #include "convert/unwind/arch.h"
 #include "convert/unwind/x86_decode.h"
 
 #define MAX_INSTRUCTIONS 4000
 #define MAX_PATHS 256
+#define MAX_PROLOGUE_SIZE 512
 
 enum {
 	PUSH = 0x50,
@@ -30,7 +31,7 @@ enum {
 	JUMP_SHORT = 0xeb,
 	INDIRECT = 0xff, /* `reg` says what is done with the operand. */
 };
-enum { WITH_ADD = 0, WITH_SUBTRACT = 5, WITH_COMPARE = 7 };
+enum { WITH_ADD = 0, WITH_AND = 4, WITH_SUBTRACT = 5, WITH_COMPARE = 7 };
 enum { INDIRECT_CALL = 2, INDIRECT_JUMP = 4, INDIRECT_PUSH = 6 };
 
 struct frame_pointer {
@@ -55,9 +56,10 @@ struct tracer {
 	size_t next, count;
 	unsigned budget;
 	struct trace best;
+	bool may_be_bare;
 };
 
-static const struct slot unknown = { FROM_NOWHERE, 0 };
+static const struct slot unknown = { FROM_NOWHERE, 0 }, first_fp = { FROM_FP, 0 };
 
 static struct slot moved(struct slot slot, int64_t by)
 {
@@ -72,6 +74,12 @@ static bool is_same(struct slot a, struct slot b)
 static bool is_below(struct slot a, struct slot b)
 {
 	return a.base && a.base == b.base && a.offset < b.offset;
+}
+
+/* The fp is as it was at the start, and no call has come between that may never return. */
+static bool has_first_frame(const struct path *path)
+{
+	return !path->calls && !path->fp.source.base && is_same(path->fp.value, first_fp);
 }
 
 static struct slot value_of(const struct path *path, uint8_t number)
@@ -107,11 +115,12 @@ static void go_to(struct tracer *t, struct path path, uint64_t pc)
 static void conclude(struct tracer *t, const struct path *path, enum trace_kind kind,
 		     struct slot returns)
 {
+	t->may_be_bare |= kind != TRACE_TO_FRAME_END && has_first_frame(path);
 	/* After a call with nothing pushed, this may well be the next function. */
 	if (is_same(returns, path->highest_call))
 		kind = TRACE_GUESS;
 	if (returns.base && !is_below(returns, path->highest_call) && kind > t->best.kind)
-		t->best = (struct trace){ kind, returns, path->fp.source };
+		t->best = (struct trace){ kind, returns, path->fp.source, false };
 }
 
 /* The outermost copy of the fp that is still on the stack is the one that will be restored. */
@@ -187,6 +196,7 @@ static void execute(struct tracer *t, struct path *path, const struct x86_instru
 	case STORE:
 		if (in->in_memory)
 			store(path, in->reg, operand);
+		t->may_be_bare |= written == X86_BP && in->reg == X86_SP && has_first_frame(path);
 		assign(path, written, value_of(path, in->reg));
 		break;
 	case LOAD:
@@ -268,10 +278,63 @@ struct trace x86_trace(const struct elf_image *image, uint64_t address, bool is_
 			    .word = image->header.e_machine == EM_386 ? 4 : 8,
 			    .budget = MAX_INSTRUCTIONS };
 	const struct path start = { .sp = first_sp,
-				    .fp.value = { FROM_FP, 0 },
+				    .fp.value = first_fp,
 				    .highest_call = is_return ? first_sp : unknown };
 	go_to(&t, start, address);
 	while (t.next < t.count && t.best.kind != TRACE_TO_RETURN)
 		follow(&t, t.paths[t.next++]);
+	t.best.may_be_bare = t.may_be_bare && !is_return;
 	return t.best;
+}
+
+/* Only arithmetic with a constant is followed; any other change leaves a prologue that fits
+ * nothing. */
+static void move_sp(struct prologue *prologue, const struct x86_instruction *in, int word)
+{
+	const bool has_constant = (in->opcode == WITH_WORD || in->opcode == WITH_BYTE) &&
+				  !in->in_memory && in->base == X86_SP;
+	if (in->opcode >= PUSH && in->opcode < POP) {
+		prologue->sp -= word;
+	} else if (in->opcode == LOAD_ADDRESS && in->reg == X86_SP && in->base == X86_SP) {
+		prologue->sp += in->displacement;
+	} else if (has_constant && (in->reg & 7) == WITH_ADD) {
+		prologue->sp += in->immediate;
+	} else if (has_constant && (in->reg & 7) == WITH_SUBTRACT) {
+		prologue->sp -= in->immediate;
+	} else if (has_constant && (in->reg & 7) == WITH_AND && prologue->mask == UINT64_MAX) {
+		prologue->before_mask = prologue->sp;
+		prologue->mask = (uint64_t)(int64_t)in->immediate;
+		prologue->sp = prologue->lowest_sp = 0;
+	}
+	prologue->lowest_sp = MIN(prologue->lowest_sp, prologue->sp);
+}
+
+struct prologue x86_read_prologue(const struct elf_image *image, uint64_t entry)
+{
+	struct prologue prologue = { .mask = UINT64_MAX };
+	uint8_t holder = NO_REGISTER;
+	struct x86_instruction in;
+	for (uint64_t pc = entry;
+	     pc - entry < MAX_PROLOGUE_SIZE && x86_decode(elf_image_bytes_at(image, pc), true, &in);
+	     pc += in.size) {
+		if (is_branch(in.opcode) || in.opcode == JUMP || in.opcode == JUMP_SHORT ||
+		    in.opcode == RETURN)
+			break;
+		const bool copies_sp = in.opcode == STORE && !in.in_memory && in.reg == X86_SP;
+		const bool offsets_sp =
+			in.opcode == LOAD_ADDRESS && in.base == X86_SP && in.reg != X86_SP;
+		if ((copies_sp || offsets_sp) && holder == NO_REGISTER &&
+		    prologue.mask == UINT64_MAX) {
+			holder = copies_sp ? in.base : in.reg;
+			prologue.stored = prologue.sp + in.displacement;
+		}
+		if (in.opcode == STORE && in.in_memory && in.base == X86_SP && in.reg == holder &&
+		    in.displacement >= 0) {
+			prologue.stores_sp = true;
+			prologue.slot = prologue.sp + in.displacement;
+			break;
+		}
+		move_sp(&prologue, &in, sizeof(uint64_t));
+	}
+	return prologue;
 }

@@ -43,6 +43,26 @@ class Aarch64(Case):
             program = workload("arm_frames.c", "-static", *flags, cc=CC)
             self.assertEqual(self.stacks(program, self.samples(program, "cortex-a57")), EXPECTED)
 
+    def test_generated_code_that_has_not_saved_its_link_gives_no_caller(self):
+        outer, middle, inner, sp = 0x50000000, 0x50000100, 0x50000200, 0x7FF00000
+        fields = ("ip", "tid", "time", "regs", "stack")
+        w = foreign.Writer(foreign.Event(fields=fields, regs=(1 << REGISTERS) - 1, stack=64))
+        (self.dir / "tmp").mkdir()
+        lines = f"{outer:x} 100 outer\n{middle:x} 100 middle\n{inner:x} 100 inner\n"
+        (self.dir / "tmp/perf-7.map").write_text(lines)
+        # The link, the return address in the frame that the fp points at, and the frames.
+        for link, framed, expected in [
+            (middle + 8, outer + 8, ("inner",)),
+            (middle + 8, middle + 8, ("middle", "inner")),
+            (inner + 8, middle + 8, ("middle", "inner")),
+        ]:
+            registers = [0] * 29 + [sp, link, sp, inner + 16]
+            data = w.mmap(7, outer, 0x1000, "//anon")
+            data += w.sample(7, inner + 16, 2, regs=registers, stack=w.words(0, framed))
+            (self.dir / "in.data").write_bytes(w.perf_file(data, arch=w.string("aarch64")))
+            (stack,) = self.folded("in.data", "--symfs", ".")
+            self.assertEqual(stack[1:], ("[truncated]", *expected))
+
     def test_signed_return_addresses(self):
         program = workload("arm_frames.c", "-static", "-mbranch-protection=pac-ret+leaf", cc=CC)
         samples = list(self.samples(program, "max"))

@@ -10,8 +10,10 @@ from harness import Case, need_tool, workload
 
 PID = 7
 BP_SP_IP = 0b111 << 6
+# In perf's order.
+REGISTERS = {"ax": 0, "bx": 1, "cx": 2, "bp": 6, "sp": 7, "ip": 8, "r10": 18, "r13": 21}
 LONGEST_CALL = 7
-JIT, STACK = 0x50000000, 0x7FF00000
+JIT, STACK, KERNEL_CODE = 0x50000000, 0x7FF00000, 0xFFFFFFFF81000000
 
 
 class X86Case(Case):
@@ -29,9 +31,16 @@ class X86Case(Case):
             for text in re.findall(r" stack=\[(.*)\]$", dump, re.M)
         ]
 
-    def stack_writer(self):
+    def stack_writer(self, mask=BP_SP_IP):
         fields = ("ip", "tid", "time", "regs", "stack")
-        return foreign.Writer(foreign.Event(fields=fields, regs=BP_SP_IP, stack=4096))
+        return foreign.Writer(foreign.Event(fields=fields, regs=mask, stack=4096))
+
+    def wide_writer(self):
+        return self.stack_writer(sum(1 << number for number in REGISTERS.values()))
+
+    def wide_sample(self, w, stack, **registers):
+        values = [registers.get(name, 0) for name in REGISTERS]
+        return w.sample(PID, registers["ip"], 2, regs=values, stack=stack)
 
 
 class EveryInstruction(X86Case):
@@ -84,17 +93,18 @@ class GeneratedCode(X86Case):
     OUTER, MIDDLE, INNER, EARLIER = (JIT + 0x100 * i for i in range(4))
     MIDDLE_FP = STACK + 0x100
 
-    def callers(self, runtime, offset, words, bp=MIDDLE_FP):
-        """`words` lie below the frame of `middle`."""
-        w = self.stack_writer()
+    def callers(self, runtime, offset, words, name="inner", **registers):
+        """`words` lie below the frame of `middle`. There are none if the stack is marked."""
+        w = self.wide_writer()
         stack = w.words(*words, 0, 0, 0, self.OUTER + 0x41)
-        regs = (bp, self.MIDDLE_FP - 16 - 8 * len(words), self.INNER + offset)
+        sp = self.MIDDLE_FP - 16 - 8 * len(words)
+        registers = {"bp": self.MIDDLE_FP, "sp": sp, "ip": self.INNER + offset, **registers}
         (self.dir / "tmp").mkdir(exist_ok=True)
-        (self.dir / f"tmp/perf-{PID}.map").write_text(f"{self.INNER:x} 100 inner\n")
+        (self.dir / f"tmp/perf-{PID}.map").write_text(f"{self.INNER:x} 100 {name}\n")
         records = (
             w.mmap(PID, 0x1000, 0x1000, f"/nowhere/{runtime}"),
             w.mmap(PID, JIT, 0x1000, "//anon"),
-            w.sample(PID, regs[2], 2, regs=regs, stack=stack),
+            self.wide_sample(w, stack, **registers),
         )
         ((found, _),) = self.stacks(w, records, "--symfs", self.dir)
         return [address - 0x40 for address in found[1:]]
@@ -107,9 +117,49 @@ class GeneratedCode(X86Case):
 
     def test_a_return_address_left_in_the_frame_is_no_caller(self):
         frame, stale = [self.MIDDLE_FP, self.MIDDLE + 0x41], self.EARLIER + 0x41
-        for case in [("node", 0x80, [stale, *frame]), ("libjvm.so", 0x80, [stale, 0, *frame])]:
-            found = self.callers(*case, bp=self.MIDDLE_FP - 32)
+        optimized = ("node", 0x80, [stale, *frame], "JS:*inner")
+        for case in [optimized, ("libjvm.so", 0x80, [stale, 0, *frame])]:
+            found = self.callers(*case, bp=self.MIDDLE_FP - 32, cx=99)
             self.assertEqual(found, [self.MIDDLE, self.OUTER], case)
+
+    def test_v8_fills_the_frames_of_unoptimized_code(self):
+        back = self.MIDDLE + 0x41
+        for name in ("JS:~inner", "JS:^inner"):
+            for words in ([back], [self.MIDDLE_FP, back]):
+                self.assertEqual(self.callers("node", 0x34, words, name), [self.MIDDLE, self.OUTER])
+
+    def test_a_frame_that_may_be_half_built_gives_no_caller(self):
+        back, fp = self.MIDDLE + 0x41, self.MIDDLE_FP
+        for *case, registers in [
+            ("node", 0x5A, [back, 0], "JS:*inner", {"cx": 1}),
+            ("node", 0x5A, [back], "wasm", {}),
+            ("node", 0x65, [0, 0], "JS:*inner", {"r10": back, "cx": 3}),
+            ("node", 0x58, [0, 0], "JS:~inner", {"cx": back}),
+            ("libjvm.so", 0x28, [fp, back], {}),
+            ("libjvm.so", 0x27, [0, 0, 0, back], {}),
+            ("libjvm.so", 0x2C, [0, 0, fp, back], {}),
+            ("libjvm.so", 0x2F, [0, self.EARLIER + 0x41, fp, back], {"bp": fp - 48}),
+            ("libjvm.so", 0x50, [0, 0], "Interpreter", {"ax": back, "r13": fp - 16}),
+            ("libjvm.so", 0x50, [0, 0], "Interpreter", {"r13": back, "bx": fp - 16}),
+            ("another", 1, [fp, back], {}),
+        ]:
+            with self.subTest(case):
+                self.assertEqual(self.callers(*case, **registers), [])
+                self.assertIn("prologue or epilogue", self.convert("in.data", "--symfs", ".").stdout)
+
+
+class KernelOnly(X86Case):
+    def test_only_the_kernels_own_threads_are_complete_without_a_user_part(self):
+        chain = {"mode": foreign.KERNEL, "callchain": [foreign.IN_KERNEL, KERNEL_CODE]}
+        for fields in (("callchain", "regs", "stack"), ("callchain",)):
+            event = foreign.Event(fields=("ip", "tid", "time", *fields), regs=BP_SP_IP, stack=8)
+            w = foreign.Writer(event)
+            records = [w.mmap(pid, JIT, 0x1000, "//anon") for pid in (PID, 8)]
+            records += [w.comm(PID, "app"), w.comm(8, "iou-wrk-8"), w.comm(2, "kthreadd")]
+            records += [w.sample(pid, KERNEL_CODE, 2, stack=b"", **chain) for pid in (PID, 8, 2, 0)]
+            complete = [is_complete for _, is_complete in self.stacks(w, records)]
+            self.assertEqual(complete, [False, True, True, True])
+            self.assertIn("recorded no user-space part", self.convert("in.data").stdout)
 
 
 class Patterns(X86Case):
@@ -131,6 +181,42 @@ class Patterns(X86Case):
         )
         complete = [is_complete for _, is_complete in self.stacks(w, records, "--elf", program)]
         self.assertEqual(complete, [True, False, False, False])
+
+    def test_the_same_without_unwind_information(self):
+        flags = ("-static", "-fno-omit-frame-pointer", "-fno-asynchronous-unwind-tables")
+        program = workload("stepped.c", *flags, "-fcf-protection=none", "-O0")
+        at = self.addresses(program)
+        w = foreign.Writer(foreign.Event(fields=("ip", "tid", "callchain")))
+        # push %rbp; mov %rsp,%rbp
+        places = [at["tiny"] + offset for offset in (0, 1, 4)]
+        records = (
+            w.sample(PID, ip, callchain=[foreign.IN_USER, ip, at["_start"] + 16]) for ip in places
+        )
+        complete = [is_complete for _, is_complete in self.stacks(w, records, "--elf", program)]
+        self.assertEqual(complete, [False, False, True])
+
+    def test_the_same_at_the_start_of_generated_code(self):
+        program = workload("stepped.c", "-static")
+        w = foreign.Writer(foreign.Event(fields=("ip", "tid", "time", "callchain")))
+        (self.dir / "tmp").mkdir()
+        (self.dir / f"tmp/perf-{PID}.map").write_text(f"{JIT:x} 100 inner\n")
+        back = self.addresses(program)["_start"] + 16
+        records = [w.mmap(PID, JIT, 0x1000, "//anon")]
+        for ip in (JIT, JIT + 1, JIT + 4):
+            records.append(w.sample(PID, ip, 2, callchain=[foreign.IN_USER, ip, back]))
+        stacks = self.stacks(w, records, "--elf", program, "--symfs", ".")
+        self.assertEqual([is_complete for _, is_complete in stacks], [False, False, True])
+
+    def test_both_threads_just_after_clone(self):
+        need_tool("objdump")
+        program, w = workload("stacks.c", "-static"), self.wide_writer()
+        listing = self.run_command("objdump", "-d", "--no-show-raw-insn", program).stdout
+        ip = int(re.search(r"syscall *\n *(\w+):.*test.*\n.*jl .*\n.*je .*\n.*ret", listing)[1], 16)
+        back = int(re.search(r"<_start>:\n(?:.+\n)*?.*call .*\n *(\w+):", listing)[1], 16)
+        parent = self.wide_sample(w, w.words(back), ax=99, sp=STACK, ip=ip)
+        child = self.wide_sample(w, w.words(0), ax=0, sp=STACK, ip=ip)
+        found = self.stacks(w, [parent, child], "--elf", program)
+        self.assertEqual(found, [([ip, back - 1], True), ([ip], True)])
 
     def test_inside_the_return_from_a_signal(self):
         for cc in ("gcc", "musl-gcc"):

@@ -3,6 +3,7 @@
 import functools
 import os
 import pathlib
+import re
 import signal
 import subprocess
 import time
@@ -14,6 +15,7 @@ from harness import TESTS, need_tool, workload
 from naming import NO_CACHE, UNKNOWN, NamesCase
 
 WORKLOADS = TESTS / "workloads"
+CALLS = ("main", "outer", "middle", "inner")
 
 
 class JitCase(NamesCase):
@@ -135,21 +137,36 @@ def java_classes():
     need_tool("java", "javac")
     folder = harness.shared_folder() / "classes"
     quick = "-J-XX:TieredStopAtLevel=1"
-    subprocess.run(["javac", quick, "-d", folder, WORKLOADS / "Nested.java"], check=True)
+    sources = (WORKLOADS / "Nested.java", WORKLOADS / "Calls.java")
+    subprocess.run(["javac", quick, "-d", folder, *sources], check=True)
     return folder
 
 
 class Runtimes(JitCase):
     def assert_nested(self, entries, *calls):
-        """Nearly all samples in the last call have whole stacks, with just these calls in order."""
-        whole = total = 0
+        """In the last call, a stack has just these calls in order, or else is marked."""
+        complete = truncated = 0
         for stack, samples in self.folded("--no-inline").items():
             found = tuple(call for frame in stack for call in calls if call in frame)
-            if calls[-1] in found:
-                total += samples
-                whole += samples * (found == calls and stack[1] in entries)
-        self.assertGreater(total, 20)
-        self.assertGreater(whole, 0.95 * total)
+            if calls[-1] in found and stack[1] == "[truncated]":
+                truncated += samples
+            elif calls[-1] in found:
+                self.assertEqual(found, calls, stack)
+                self.assertIn(stack[1], entries)
+                complete += samples
+        self.assertGreater(complete, max(20, 10 * truncated))
+
+    def assert_no_caller_is_skipped(self, spelling, *unnamed):
+        """Of a program that is mostly prologues and epilogues. `unnamed` may stand for a caller."""
+        calls, complete = [spelling.format(call) for call in CALLS], 0
+        for stack, samples in self.folded("--no-inline").items():
+            depth = next((i for i, call in enumerate(calls) if re.search(call, stack[-1])), 0)
+            if depth and stack[1] != "[truncated]":
+                callers = [frame for frame in stack[:-1] if not frame.startswith("Builtins_")]
+                for call, frame in zip(calls, callers[-depth:]):
+                    self.assertTrue(frame in unnamed or re.search(call, frame), stack)
+                complete += samples
+        self.assertGreater(complete, 100)
 
     def check_python(self, version):
         command = (python(version), "-X", "perf", WORKLOADS / "nested.py")
@@ -180,6 +197,15 @@ class Runtimes(JitCase):
         self.assert_nested(["_start"], "outer /", "middle /", "inner /")
         self.assertNotIn("run node with", self.summary())
 
+    def test_node_in_prologues_and_epilogues(self):
+        need_tool("node")
+        flags = ("--perf-basic-prof", "--interpreted-frames-native-stack", "--no-turbo-inlining")
+        for *tier, turns in ((10**7,), ("--no-opt", "--no-sparkplug", 10**6)):
+            node = ("node", *flags, *tier, WORKLOADS / "calls.js", turns)
+            self.sample(NO_CACHE, "-g", "-F", "4000", "--", *node)
+            self.remove_maps()
+            self.assert_no_caller_is_skipped("[*^~]{} /")
+
     def test_node_without_its_flags(self):
         need_tool("node")
         self.sample(NO_CACHE, "--", "node", WORKLOADS / "nested.js")
@@ -197,6 +223,14 @@ class Runtimes(JitCase):
         calls = (f"Nested.{name}(" for name in ("main", "outer", "middle", "inner"))
         self.assert_nested(["clone", "__clone", "clone3", "__clone3", UNKNOWN], *calls)
         self.assertNotIn("run java with", self.summary())
+
+    def test_java_in_prologues_and_epilogues(self):
+        java = ("java", "-cp", java_classes(), "-XX:+UnlockDiagnosticVMOptions", "-XX:-Inline",
+                "-XX:+PreserveFramePointer", "-XX:+DumpPerfMapAtExit", "-Xbatch")
+        for compiler in ("-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation"):
+            self.sample(NO_CACHE, "-g", "-F", "4000", "--", *java, compiler, "Calls", 2 * 10**7)
+            self.remove_maps()
+            self.assert_no_caller_is_skipped(r"Calls\.{}\(", "Interpreter")
 
     def test_java_without_one_of_its_flags(self):
         for flag in ("-XX:+PreserveFramePointer", "-XX:+DumpPerfMapAtExit"):

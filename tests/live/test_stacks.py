@@ -245,6 +245,35 @@ class Truncated(StackCase):
         self.assert_truncated(stacks, f"(?:recurse;){{{limit - 1}}}leaf", "depth limit")
 
 
+class RedZone(StackCase):
+    def stacks_in(self, leaf):
+        need_x86_64()
+        assembly = str(TESTS / "workloads" / "red_zone.S")
+        return self.stacks(workload("red_zone.c", assembly, f"-DLEAF={leaf}"))
+
+    def test_the_prologue_stored_a_copy(self):
+        pattern = f"{MAIN};far_caller;near_caller;sliding"
+        self.assert_stacks(self.stacks_in("sliding"), pattern, leaf="sliding")
+
+    def test_what_is_only_there_is_lost_and_said_to_be(self):
+        for leaf, kept in (("only_below", ""), ("hides_frame_pointer", "near_caller;")):
+            # In its first and last instructions, all is still at hand.
+            pattern = rf"(?:\[truncated\];{kept}|{MAIN};far_caller;near_caller;){leaf}"
+            self.assert_stacks(self.stacks_in(leaf), pattern, leaf=leaf)
+            self.assertIn("below the stack pointer", self.note())
+
+    def test_openssl(self):
+        need_x86_64()
+        need_tool("openssl")
+        with open(self.dir / "zeros", "wb") as zeros:
+            zeros.truncate(64 << 20)
+        self.stacks("openssl", "sha512", "zeros")
+        lines = self.convert("--no-perf-data", "--dump").stdout.splitlines()
+        hashing = [line for line in lines if re.search(r" ip=\S+ \S+ \(\S*libcrypto", line)]
+        self.assertGreater(len(hashing), 10)
+        self.assertEqual([line for line in hashing if "truncated]" in line], [])
+
+
 class ConvertedAgain(StackCase):
     def test_perf_data_gives_the_same_stacks(self):
         for case in ("plain", "huge_frame", "on_signal_stack"):
