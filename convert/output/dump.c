@@ -367,12 +367,16 @@ static void describe_kernel_record(struct line *line, const struct record *recor
 
 static void describe_note(struct line *line, const struct record *record)
 {
-	static const char *const names[] = { "MAPPINGS_LOST", "MAPPINGS_RESUME", "JIT_MAP",
-					     "WAIT_STACK", "SWITCHES_LOST" };
+	static const char *const names[] = {
+		"MAPPINGS_LOST", "MAPPINGS_RESUME",
+		"JIT_MAP",	 "WAIT_STACK",
+		"SWITCHES_LOST", [NOTE_PYTHON_STACK - NOTE_FIRST] = "PYTHON_STACK",
+		"PYTHON_WAIT"
+	};
 	const size_t index = (size_t)record->type - NOTE_FIRST;
 	struct buffer *out = &line->fields;
 	struct note_record note;
-	line->kind = index < ARRAY_SIZE(names) ? names[index] : kinds[0].name;
+	line->kind = index < ARRAY_SIZE(names) && names[index] ? names[index] : kinds[0].name;
 	if (!note_record_parse(record_span(record), &note))
 		return;
 	line->where.time = note.time;

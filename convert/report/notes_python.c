@@ -4,8 +4,9 @@
 #include "convert/report/notes.h"
 
 static const char *const explanations[OUTCOME_COUNT] = {
-	[OUTCOME_RAN_ON] = "the thread ran on before the recorder could read them; record as root, "
-			   "or with --sampler timer",
+	[OUTCOME_RAN_ON] =
+		"the thread ran on before the recorder could read them; that is rarer for "
+		"root, on a CPU with no other work, and with --sampler timer",
 	[OUTCOME_WOKE] = "the wait was over before the recorder could read them, as most of those "
 			 "under a millisecond are",
 	[OUTCOME_DENIED] = "the recorder may not read the process's memory; use sudo, or set "

@@ -14,7 +14,7 @@ void python_step_put(struct buffer *out, const struct python_step *step)
 bool python_step_parse(struct cursor *steps, struct python_step *out)
 {
 	const uint64_t tag = cursor_varint(steps);
-	*out = (struct python_step){ .kind = MIN(tag, STEP_KNOWN_FUNCTION) };
+	*out = (struct python_step){ .kind = (unsigned)MIN(tag, STEP_KNOWN_FUNCTION) };
 	out->function = tag - out->kind;
 	if (out->kind == STEP_NEW_FUNCTION) {
 		out->name = cursor_string(steps);

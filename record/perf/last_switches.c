@@ -73,16 +73,22 @@ void last_switches_follow(struct last_switches *switches, uint32_t tid)
 	pthread_mutex_unlock(&switches->lock);
 }
 
+/* The kernel writes backwards, so the head is the newest, and older ones follow it. */
 static bool read_newest(struct perf_event_mmap_page *ring, struct thread_switch *out)
 {
 	const size_t page = (size_t)getpagesize();
 	const uint64_t head = atomic_load((_Atomic uint64_t *)&ring->data_head);
-	struct switch_record record;
-	memcpy(&record, (const uint8_t *)ring + page + (head & (page - sizeof(record))),
-	       sizeof(record));
-	*out = (struct thread_switch){ record.time,
-				       record.header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT };
-	return record.header.type == PERF_RECORD_SWITCH;
+	struct switch_record records[2];
+	for (size_t i = 0; i < ARRAY_SIZE(records); i++) {
+		const size_t offset =
+			(size_t)(head / sizeof(*records) + i) * sizeof(*records) % page;
+		memcpy(&records[i], (const uint8_t *)ring + page + offset, sizeof(*records));
+	}
+	const unsigned misc = records[0].header.misc;
+	*out = (struct thread_switch){ records[0].time, records[1].time,
+				       misc & PERF_RECORD_MISC_SWITCH_OUT,
+				       misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT };
+	return records[0].header.type == PERF_RECORD_SWITCH;
 }
 
 bool last_switches_get(struct last_switches *switches, uint32_t tid, struct thread_switch *out)

@@ -19,6 +19,8 @@ struct last_switches {
 
 struct thread_switch {
 	uint64_t time;
+	uint64_t time_before; /* Of the switch before it, or 0. */
+	bool is_out;
 	bool is_preemption;
 };
 

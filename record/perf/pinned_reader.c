@@ -30,11 +30,14 @@ struct pinned_reader {
 	sem_t is_ready;
 	pid_t tid; /* 0 if it could not be pinned. */
 	atomic_bool should_stop;
+	_Atomic uint64_t listens_since;
 	pthread_mutex_t lock;
 	struct buffer notes;
 	/* The rest is the thread's own. */
 	uint64_t position;
 	uint64_t woke_at_position;
+	uint64_t ready_at; /* Since when any sample was sure to wake us and win the CPU. */
+	uint64_t woke_at;
 	unsigned wakes;
 	uint64_t checked_at;
 	uint64_t used; /* Our CPU time until then. */
@@ -48,10 +51,11 @@ static bool pin(int cpu)
 	return sched_setaffinity(0, CPU_ALLOC_SIZE(cpu + 1), set) == 0;
 }
 
-static void ask_to_preempt(void)
+/* True if it may be sure to. */
+static bool ask_to_preempt(void)
 {
 	if (pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){ 1 }) == 0)
-		return;
+		return true;
 	/* The first version of struct sched_attr, which C libraries declare only of late. */
 	const struct {
 		uint32_t size, policy;
@@ -61,6 +65,7 @@ static void ask_to_preempt(void)
 		uint64_t runtime, deadline, period;
 	} attr = { .size = sizeof(attr), .nice = getpriority(PRIO_PROCESS, 0), .runtime = SLICE };
 	syscall(SYS_sched_setattr, 0, &attr, 0);
+	return false;
 }
 
 static long count_own_switches(void)
@@ -97,31 +102,66 @@ static void put_note(struct pinned_reader *reader, const struct note_record *not
 	pthread_mutex_unlock(&reader->lock);
 }
 
-static void read_frames(struct pinned_reader *reader, struct note_record note)
+/* Samples of one thread that share a read. */
+struct sampled {
+	struct note_record note;
+	/*
+	 * They found it in the kernel, and woke us at real-time priority. However long the kernel
+	 * then goes on, it cannot return to the program before it has switched.
+	 */
+	bool is_held;
+};
+
+static bool stopped_at_once(const struct sampled *sampled, const struct thread_switch *last)
+{
+	const struct note_record *note = &sampled->note;
+	if (!last->is_out || last->time < note->other_time)
+		return false;
+	return sampled->is_held ? last->time_before <= note->time :
+				  last->is_preemption && last->time <= note->time + LONGEST_DELAY;
+}
+
+static void read_frames(struct pinned_reader *reader, struct sampled sampled)
 {
 	const struct pinned_settings *settings = &reader->settings;
-	if (!note.tid || !python_has(settings->python, note.pid))
+	struct note_record *note = &sampled.note;
+	if (!note->tid || !python_has(settings->python, note->pid))
 		return;
-	const uint64_t deadline = note.time + LONGEST_DELAY;
 	struct thread_switch before, after;
-	if (last_switches_get(settings->switches, note.tid, &before)) {
-		if (before.is_preemption && before.time >= note.other_time &&
-		    before.time <= deadline &&
-		    python_read(settings->python, &reader->frames, &note) &&
-		    last_switches_get(settings->switches, note.tid, &after) &&
+	if (last_switches_get(settings->switches, note->tid, &before)) {
+		if (stopped_at_once(&sampled, &before) &&
+		    python_read(settings->python, &reader->frames, note) &&
+		    last_switches_get(settings->switches, note->tid, &after) &&
 		    after.time == before.time)
-			put_note(reader, &note);
+			put_note(reader, note);
 		return;
 	}
 	const long own_switches = count_own_switches();
-	if (monotonic_ns() <= deadline && python_read(settings->python, &reader->frames, &note) &&
-	    was_displaced_by_us(reader, note.tid, own_switches))
-		put_note(reader, &note);
-	last_switches_follow(settings->switches, note.tid);
+	const uint64_t since = sampled.is_held ? reader->woke_at : note->time;
+	if (monotonic_ns() <= since + LONGEST_DELAY &&
+	    python_read(settings->python, &reader->frames, note) &&
+	    was_displaced_by_us(reader, note->tid, own_switches))
+		put_note(reader, note);
+	last_switches_follow(settings->switches, note->tid);
+}
+
+static void add_sample(struct pinned_reader *reader, struct sampled *sampled, uint16_t cpumode,
+		       const struct sample_id *where)
+{
+	const bool is_held = cpumode == PERF_RECORD_MISC_KERNEL && where->time > reader->ready_at && where->time > atomic_load(&reader->listens_since);
+	const bool is_same_thread = where->tid == sampled->note.tid;
+	if (!is_same_thread)
+		read_frames(reader, *sampled);
+	if (!is_same_thread ||
+	    !((is_held && sampled->is_held) || where->time <= sampled->note.time + SAME_INSTANT))
+		*sampled =
+			(struct sampled){ { where->time - 1, .pid = where->pid, .tid = where->tid },
+					  is_held };
+	sampled->note.other_time = where->time;
 }
 
 /*
- * A thread's samples that lie close together share a read. If we were held up, the kernel may be
+ * If we were held up, the kernel may be
  * writing over what we see, but a note must bear a sample's very time to be used.
  */
 static void read_new_samples(struct pinned_reader *reader)
@@ -134,24 +174,17 @@ static void read_new_samples(struct pinned_reader *reader)
 		position =
 			MAX(position, atomic_load((_Atomic uint64_t *)&ring->control->data_tail));
 	reader->position = head;
-	struct note_record note = { 0 };
+	struct sampled sampled = { 0 };
 	for (size_t size = 1; size && position < head; position += size) {
 		uint8_t start[UINT8_MAX];
 		copy_from_ring(ring, position, start, MAX(layout->head_size, RECORD_HEADER_SIZE));
 		size = record_header(start).size;
 		struct sample sample;
-		const struct sample_id *where = &sample.where;
-		if (record_header(start).type != PERF_RECORD_SAMPLE ||
-		    !sample_parse(layout, (struct span){ start, layout->head_size }, &sample))
-			continue;
-		if (where->tid != note.tid)
-			read_frames(reader, note);
-		if (where->tid != note.tid || where->time > note.time + SAME_INSTANT)
-			note = (struct note_record){ where->time - 1, .pid = where->pid,
-						     .tid = where->tid };
-		note.other_time = where->time;
+		if (record_header(start).type == PERF_RECORD_SAMPLE &&
+		    sample_parse(layout, (struct span){ start, layout->head_size }, &sample))
+			add_sample(reader, &sampled, record_cpumode(start), &sample.where);
 	}
-	read_frames(reader, note);
+	read_frames(reader, sampled);
 }
 
 /* The caller cannot wait on the ring itself, as every sample would now wake it too. */
@@ -185,15 +218,16 @@ static void *run(void *context)
 	struct pinned_reader *reader = context;
 	pthread_setname_np(pthread_self(), "kprof-python");
 	const bool is_pinned = pin(reader->settings.cpu);
-	if (is_pinned)
-		ask_to_preempt();
+	const bool is_real_time = is_pinned && ask_to_preempt();
 	reader->tid = is_pinned ? gettid() : 0;
 	sem_post(&reader->is_ready);
 	sigset_t wake;
 	sigemptyset(&wake);
 	sigaddset(&wake, SIGIO);
 	while (is_pinned && !atomic_load(&reader->should_stop)) {
+		reader->ready_at = is_real_time ? monotonic_ns() : UINT64_MAX;
 		sigwaitinfo(&wake, NULL);
+		reader->woke_at = monotonic_ns();
 		read_new_samples(reader);
 		pass_on_watermark(reader);
 		keep_to_share(reader);
@@ -214,6 +248,7 @@ struct pinned_reader *pinned_reader_create(const struct pinned_settings *setting
 {
 	struct pinned_reader *reader = must_calloc(1, sizeof(*reader));
 	reader->settings = *settings;
+	reader->listens_since = UINT64_MAX;
 	reader->position = reader->woke_at_position = ring_load_head(settings->ring);
 	sem_init(&reader->is_ready, 0, 0);
 	pthread_mutex_init(&reader->lock, NULL);
@@ -237,10 +272,12 @@ void pinned_reader_destroy(struct pinned_reader *reader)
 }
 
 /* A ring's watermark and a counter's wakeup_events are fixed, but this can come at any time. */
-void pinned_reader_listen(const struct pinned_reader *reader, int counter_fd, bool is_on)
+void pinned_reader_listen(struct pinned_reader *reader, int counter_fd, bool is_on)
 {
-	if (fcntl(counter_fd, F_SETOWN_EX, &(struct f_owner_ex){ F_OWNER_TID, reader->tid }) == 0)
-		fcntl(counter_fd, F_SETFL, is_on ? O_ASYNC : 0);
+	atomic_store(&reader->listens_since, UINT64_MAX);
+	if (fcntl(counter_fd, F_SETOWN_EX, &(struct f_owner_ex){ F_OWNER_TID, reader->tid }) == 0 &&
+	    fcntl(counter_fd, F_SETFL, is_on ? O_ASYNC : 0) == 0 && is_on)
+		atomic_store(&reader->listens_since, monotonic_ns());
 }
 
 void pinned_reader_take(struct pinned_reader *reader, struct buffer *notes)

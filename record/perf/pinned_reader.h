@@ -1,7 +1,8 @@
 /*
  * pinned_reader: a thread that each sample on its CPU wakes, so that it preempts the sampled thread
  * and can read that thread's Python frames as they were. It keeps them only if it can show that the
- * thread was preempted within 100 us of the sample, and stayed out until the read had ended.
+ * thread was preempted within 100 us of the sample, or never left the kernel, and stayed out until
+ * the read had ended.
  */
 #ifndef RECORD_PERF_PINNED_READER_H
 #define RECORD_PERF_PINNED_READER_H
@@ -29,7 +30,7 @@ struct pinned_reader *pinned_reader_create(const struct pinned_settings *setting
 void pinned_reader_destroy(struct pinned_reader *reader);
 
 /* Has the samples of a counter of its CPU, and of all its copies, wake it; or no longer. */
-void pinned_reader_listen(const struct pinned_reader *reader, int counter_fd, bool is_on);
+void pinned_reader_listen(struct pinned_reader *reader, int counter_fd, bool is_on);
 /* Exchanges an empty buffer for the notes that it has made. */
 void pinned_reader_take(struct pinned_reader *reader, struct buffer *notes);
 

@@ -51,7 +51,7 @@ static void tell_counters(struct pinned_readers *readers, const struct counters 
 {
 	for (; readers->counters_told < counters->list.count; readers->counters_told++) {
 		const struct counter *counter = &counters->list.items[readers->counters_told];
-		const struct pinned_reader *reader =
+		struct pinned_reader *reader =
 			table_pointer(&readers->by_ring, key_number((uint64_t)counter->ring_fd));
 		if (reader)
 			pinned_reader_listen(reader, counter->fd, readers->is_on);

@@ -17,8 +17,8 @@ def lines_of(code):
     """By instruction; None where it has none."""
     offsets = range(0, len(code.co_code), 2)
     if sys.version_info < (3, 10):
-        starts, line = dict(dis.findlinestarts(code)), None
-        return [line := starts.get(offset, line) for offset in offsets]
+        starts = dict(dis.findlinestarts(code))
+        return [starts[max(start for start in starts if start <= at)] for at in offsets]
     found = {at: line for start, end, line in code.co_lines() for at in range(start, end, 2)}
     return [found.get(offset) for offset in offsets]
 
