@@ -83,6 +83,7 @@ convert_libconvert_a_SOURCES = \
 	convert/profile/timeline.c convert/profile/timeline.h \
 	convert/profile/waits.c convert/profile/waits.h \
 	convert/profile/window.c convert/profile/window.h \
+	convert/python/evaluator.c convert/python/evaluator.h \
 	convert/python/join.c convert/python/join.h \
 	convert/python/python.c convert/python/python.h \
 	convert/report/diff.c convert/report/diff.h \

@@ -1,18 +1,10 @@
 #include "convert/python/join.h"
 
-/* Parts that the compiler split off or cloned add to it: .cold, .lto_priv.0. */
-#define EVALUATOR_NAME "_PyEval_EvalFrameDefault"
-
-enum role {
-	ROLE_UNSOUGHT,
-	ROLE_OTHER,
-	ROLE_EVALUATOR,
-	ROLE_UNNAMED, /* In a stripped interpreter, the evaluator's cold part is such. */
-};
+#include "convert/python/evaluator.h"
 
 struct attempt {
 	struct joiner *joiner;
-	struct binary *interpreter;
+	struct location evaluator;
 	const struct python_frames *frames;
 	const struct stack *stack;
 };
@@ -26,7 +18,7 @@ void python_frames_deinit(struct python_frames *frames)
 void joiner_init(struct joiner *joiner, struct model *model)
 {
 	*joiner = (struct joiner){ .model = model };
-	table_init(&joiner->roles, sizeof(enum role));
+	table_init(&joiner->roles, sizeof(enum code_role));
 }
 
 void joiner_deinit(struct joiner *joiner)
@@ -49,28 +41,16 @@ void joiner_mark(struct joiner *joiner, const char *name, struct stack *stack)
 	stack_push(stack, model_location_id(joiner->model, location), 0, 0);
 }
 
-static enum role seek_role(struct model *model, struct location location)
-{
-	struct build *build = finder_build(&model->finder, location.binary);
-	uint64_t address;
-	if (!build || !elf_image_address(build->image, location.offset, &address))
-		return ROLE_UNNAMED;
-	const struct symbol *symbol = elf_symbols_find(build_symbols(build), address);
-	return !symbol					 ? ROLE_UNNAMED :
-	       starts_with(symbol->name, EVALUATOR_NAME) ? ROLE_EVALUATOR :
-							   ROLE_OTHER;
-}
-
-static enum role role_at(const struct attempt *attempt, size_t index)
+static enum code_role role_at(const struct attempt *attempt, size_t index)
 {
 	struct joiner *joiner = attempt->joiner;
 	const uint32_t id = attempt->stack->frames.items[index].location;
 	const struct location location = model_location(joiner->model, id);
-	if (location.binary != attempt->interpreter)
+	if (location.binary != attempt->evaluator.binary)
 		return ROLE_OTHER;
-	enum role *role = table_ensure(&joiner->roles, location_key(location));
+	enum code_role *role = table_ensure(&joiner->roles, location_key(location));
 	if (!*role)
-		*role = seek_role(joiner->model, location);
+		*role = evaluator_role(joiner->model, location, attempt->evaluator.offset);
 	return *role;
 }
 
@@ -82,10 +62,10 @@ static size_t next_evaluator(const struct attempt *attempt, size_t index)
 	return index;
 }
 
-bool joiner_sees_evaluator(struct joiner *joiner, struct binary *interpreter,
+bool joiner_sees_evaluator(struct joiner *joiner, struct location evaluator,
 			   const struct stack *stack)
 {
-	const struct attempt attempt = { joiner, interpreter, NULL, stack };
+	const struct attempt attempt = { joiner, evaluator, NULL, stack };
 	return next_evaluator(&attempt, stack->kernel_count) < stack->frames.count;
 }
 
@@ -194,10 +174,10 @@ static void build_joined(const struct attempt *attempt)
 		put_native(attempt, native, attempt->stack->frames.count);
 }
 
-bool joiner_join(struct joiner *joiner, struct binary *interpreter,
+bool joiner_join(struct joiner *joiner, struct location evaluator,
 		 const struct python_frames *frames, struct stack *stack)
 {
-	const struct attempt attempt = { joiner, interpreter, frames, stack };
+	const struct attempt attempt = { joiner, evaluator, frames, stack };
 	joiner->places.count = joiner->joined.frames.count = 0;
 	if (!frames->offsets.count || stack->frames.count == stack->kernel_count)
 		return false;
@@ -206,8 +186,8 @@ bool joiner_join(struct joiner *joiner, struct binary *interpreter,
 				      can_count && !place_by_count(&attempt))
 		return false;
 	build_joined(&attempt);
-	if (interpreter)
-		interpreter->is_interpreter = true;
+	if (evaluator.binary)
+		evaluator.binary->is_interpreter = true;
 	stack->frames.count = 0;
 	VECTOR_APPEND(&stack->frames, joiner->joined.frames.items, joiner->joined.frames.count);
 	if (frames->lacks_root)

@@ -31,12 +31,12 @@ void python_frames_deinit(struct python_frames *frames);
 void joiner_init(struct joiner *joiner, struct model *model);
 void joiner_deinit(struct joiner *joiner);
 
-/* `interpreter` is the binary of the evaluator, or NULL. False, and no change, if they do not fit.
+/* `evaluator` is its first byte, or all zeros. False, and no change, if they do not fit.
  */
-bool joiner_join(struct joiner *joiner, struct binary *interpreter,
+bool joiner_join(struct joiner *joiner, struct location evaluator,
 		 const struct python_frames *frames, struct stack *stack);
 /* True if the stack has a frame of the evaluator. */
-bool joiner_sees_evaluator(struct joiner *joiner, struct binary *interpreter,
+bool joiner_sees_evaluator(struct joiner *joiner, struct location evaluator,
 			   const struct stack *stack);
 /* Adds an outermost frame that stands in for others. */
 void joiner_mark(struct joiner *joiner, const char *name, struct stack *stack);

@@ -106,15 +106,15 @@ static void join(struct python *python, struct process *process, const struct la
 	struct joiner *joiner = &python->joiner;
 	const struct process_state *state = process_state(process);
 	const struct range *mapping = range_map_find(&process->maps, state->evaluator);
-	struct binary *interpreter = mapping ? mapping->owner : NULL;
+	const struct location evaluator = mapping ? (struct location){ mapping->owner, state->evaluator + mapping->value, 0 } : (struct location){ 0 };
 	const bool was_read = note && note->status <= PYTHON_TOO_DEEP;
-	if (was_read && joiner_join(joiner, interpreter, &note->frames, stack)) {
+	if (was_read && joiner_join(joiner, evaluator, &note->frames, stack)) {
 		stack->python = OUTCOME_JOINED;
 		return;
 	}
 	/* It may be in a thread or a moment that runs no Python. */
 	if ((was_read || !stack_is_truncated(stack) || stack->truncation == TRUNCATION_NO_MEMORY) &&
-	    !joiner_sees_evaluator(joiner, interpreter, stack))
+	    !joiner_sees_evaluator(joiner, evaluator, stack))
 		return;
 	stack->python = state->is_python_unsupported  ? OUTCOME_UNSUPPORTED :
 			!note			      ? absence :

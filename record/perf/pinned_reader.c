@@ -21,7 +21,7 @@
 /* Whatever the rate of samples, we take no more than a third of the CPU for long. */
 #define SHARE_OF_CPU 3
 #define WAKES_A_CHECK 32
-#define LONGEST_REST (100 * NS_PER_MS)
+#define LONGEST_REST (250 * NS_PER_MS)
 #define MAX_WAITING_NOTES (4 * MIB)
 
 struct pinned_reader {
@@ -199,7 +199,7 @@ static void pass_on_watermark(struct pinned_reader *reader)
 /* The signals that come meanwhile count as one. */
 static void keep_to_share(struct pinned_reader *reader)
 {
-	if (++reader->wakes % WAKES_A_CHECK)
+	if (++reader->wakes % WAKES_A_CHECK && monotonic_ns() < reader->woke_at + NS_PER_MS)
 		return;
 	struct timespec clock;
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &clock);

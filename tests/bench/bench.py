@@ -92,6 +92,33 @@ def bench_overhead():
     compare(title, *slowdowns(5, ("ping-pong", 20000), *pair), unit="%")
 
 
+def bench_python():
+    python = (sys.executable, "-S", "interpreter.py")
+    shutil.copy(HERE / "interpreter.py", ".")
+    ours = (RECORD, "-q", "-e", "cpu-clock", "-g", "-F", "1000", "-o", "python.dat")
+    theirs = ("py-spy", "record", "--native", "-r", "1000", "-f", "raw", "-o", "spy.txt")
+    if not shutil.which("py-spy"):
+        return show("Python", "skipped: needs py-spy")
+
+    def attached(depth, *recorder):
+        """The target's time, and the CPU time of the recorder."""
+        target = subprocess.Popen([*python, str(depth), "5000"], stdout=subprocess.PIPE)
+        target.stdout.readline()
+        cpu = run(*recorder, "-p", target.pid).cpu if recorder else 0
+        return int(target.communicate()[0]) / 1e9, cpu
+
+    for depth in (5, 50):
+        recorders = ((), ours, (*ours, "--no-interpreters"), theirs)
+        rounds = interleaved(5, *(functools.partial(attached, depth, *r) for r in recorders))
+        (alone, _), (took, cpu), (native, _), (spied, spy_cpu) = (zip(*r) for r in rounds)
+        took, native, spied = ([t / statistics.median(alone) for t in ts] for ts in (took, native, spied))
+        verdict = judged(statistics.median(took) < 1.1, "goal under 110%")
+        title = f"Python {depth} calls deep, time against no profiler"
+        show(title, spread(took, "%"), spread(spied, "%"), verdict)
+        show("the same with --no-interpreters", spread(native, "%"))
+        compare("the recorder's own CPU, against py-spy --native", cpu, spy_cpu, goal=10)
+
+
 def record_flat(recorder, path, seconds):
     """Compilers on every CPU at a high rate: many processes, binaries and addresses."""
     loop = f"while :; do {' '.join(COMPILE)}; done & " * os.cpu_count() + "wait"
@@ -326,6 +353,7 @@ def bench_scale():
 GROUPS = {
     "start": bench_start,
     "overhead": bench_overhead,
+    "python": bench_python,
     "flat": bench_flat,
     "stacks": bench_stacks,
     "scale": bench_scale,

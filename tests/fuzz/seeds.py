@@ -15,6 +15,7 @@ import harness
 from foreign import BIG, EXIT, FORK, IN_KERNEL, IN_USER, KERNEL, KERNEL_BASE, LITTLE, USER
 from foreign import Event, Writer
 from foreign_case import ALPHA, APP_BASE, APP_ID, BETA, MAIN, app_image, host_features
+from fuzz import python_seeds
 
 NATIVE = LITTLE if sys.byteorder == "little" else BIG
 # As unwind.c maps them.
@@ -211,6 +212,9 @@ def kprof_seeds(root):
         waits = stack_copies(w, cpu, 1) + w.sideband(14, b"", 7, 40, misc=1 << 13)
         waits += note(3, 45, CFI_BASE + 0x340, machine_state(cpu, 0)[1])
         waits += w.sideband(14, b"", 7, 60)
+        steps = b"\0\1f\0a.py\0\7\2\3\0" + bytes([0x80 | STACK & 0x7F, STACK >> 7 & 0x7F])
+        waits += note(0x11, 46, ALPHA, steps)
+        start += block(4, b"".join(note(0x10, time, ALPHA, steps) for time in range(9, 40, 2)))
         records = stack_copies(w, cpu) + samples(w, stack=b"")
         end = block(5, w.words(50, 70)) + block(6, w.pack("I5Q", 0, 1, 2, 3, 9, 8))
         end += block(7, w.pack("QIIQQ", 99, 1, 0, 5, 6))
@@ -268,6 +272,8 @@ def furnish(folder):
         "events": (text.encode() for text in EVENTS),
         "kallsyms": [KALLSYMS],
         "jit": [JIT_LINES * 2],
+        "python-binary": [python_seeds.binary(root)],
+        "python-memory": map(python_seeds.memory, range(9, 13)),
         "unwind": unwind_seeds(),
         "dwarf": dwarf_seeds(root),
         "binary": [(root / (cpu + end)).read_bytes() for cpu in CPUS for end in ("", "-no-cfi")],

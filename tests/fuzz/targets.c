@@ -60,10 +60,18 @@ fuzz_target *fuzz_start(const char *name)
 		const char *name;
 		fuzz_target *run;
 	} targets[] = {
-		{ "kprof", fuzz_kprof },   { "perf", fuzz_perf },     { "operf", fuzz_operf },
-		{ "akaros", fuzz_akaros }, { "events", fuzz_events }, { "kallsyms", fuzz_kallsyms },
-		{ "jit", fuzz_jit },	   { "unwind", fuzz_unwind }, { "binary", fuzz_binary },
+		{ "kprof", fuzz_kprof },
+		{ "perf", fuzz_perf },
+		{ "operf", fuzz_operf },
+		{ "akaros", fuzz_akaros },
+		{ "events", fuzz_events },
+		{ "kallsyms", fuzz_kallsyms },
+		{ "jit", fuzz_jit },
+		{ "unwind", fuzz_unwind },
+		{ "binary", fuzz_binary },
 		{ "dwarf", fuzz_dwarf },
+		{ "python-binary", fuzz_python_binary },
+		{ "python-memory", fuzz_python_memory },
 	};
 	log_init("fuzz", EXIT_FAILURE);
 	log_set_level(LOG_QUIET);

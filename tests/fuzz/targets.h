@@ -14,7 +14,8 @@ typedef bool fuzz_target(struct span input);
 /* Sets the process up. It exits if there is no such target. */
 fuzz_target *fuzz_start(const char *name);
 
-fuzz_target fuzz_kprof, fuzz_perf, fuzz_operf, fuzz_akaros, fuzz_unwind, fuzz_binary, fuzz_dwarf;
+fuzz_target fuzz_kprof, fuzz_perf, fuzz_operf, fuzz_akaros, fuzz_unwind, fuzz_binary,
+	fuzz_python_binary, fuzz_python_memory, fuzz_dwarf;
 
 /*
  * Makes a stream of the kprof target's input, which has no checksums to get past. Each frame of it

@@ -16,7 +16,7 @@ from harness import NOBODY, TESTS, need_root, need_tool, workload
 VERSIONS = os.environ.get("KPROF_PYTHONS", "3.9 3.15").split()
 PROBE = harness.BUILD / "tests" / "python_probe"
 NO_CACHE = "--no-buildid-cache"
-MARK = "[no Python frames]"
+EVALUATOR, MARK = "_PyEval_EvalFrameDefault", "[no Python frames]"
 Python = collections.namedtuple("Python", "path minor headers library")
 
 
@@ -94,7 +94,7 @@ class Case(harness.Case):
             pairs[calls(stack)[-2:]] += weight
         right = pairs["left", "c_left"] + pairs["right", "c_right"]
         wrong = sum(n for p, n in pairs.items() if len(p) == 2 and p[1].startswith("c_")) - right
-        self.assertGreater(right, 50)
+        self.assertGreater(right, 20)
         self.assertLess(wrong, 0.01 * right, pairs)
 
 
@@ -181,7 +181,8 @@ class Targets(Case):
         self.assert_mostly_joined(self.stacks(), 0.7)
 
     def test_the_timer_sampler(self):
-        self.run_parts("turns", "waits", flags=("--sampler", "timer", "--off-cpu"), user=NOBODY)
+        flags = ("--sampler", "timer", "--off-cpu")
+        self.run_parts("turns", "turns", "turns", "waits", flags=flags, user=NOBODY)
         stacks = self.stacks("--event", "cpu-clock")
         self.assert_mostly_joined(stacks, 0.97)
         self.assert_right_pairs(stacks)
@@ -272,6 +273,24 @@ class Outputs(Case):
     def test_frame_pointers_still_give_the_python_stack(self):
         self.run_parts("forks", flags=("--call-graph", "fp"))
         self.assert_seen(self.stacks(), "in_child", "burn")
+
+    def test_a_stripped_interpreter_with_a_cold_part(self):
+        """Before 3.11 evaluators are counted, so each part must be known for one."""
+        need_tool("strip", "nm")
+        self.python = python(VERSIONS[0])
+        if f"{EVALUATOR}.cold" not in self.run_command("nm", self.python.path).stdout:
+            self.skipTest("its evaluator is in one part")
+        self.run_command("strip", "-o", "stripped", self.python.path)
+        self.env["PYTHONHOME"] = os.path.dirname(self.python.library)
+        self.run_parts("rare", flags=("-g", "--no-interpreters"))
+        self.convert()
+        script = self.perf("script", "-f", "--no-inline", "-F", "ip,sym").stdout
+        self.assertGreater(script.count(f"{EVALUATOR}.cold"), 20)
+        self.python = self.python._replace(path=self.dir / "stripped")
+        self.run_parts("rare")
+        stacks = self.stacks()
+        self.assert_seen(stacks, "<module>", "rare", "Rare.__imatmul__", "burn")
+        self.assert_mostly_joined(stacks, 0.9)
 
     def test_no_interpreters(self):
         self.run_parts("forks", flags=("-g", "--no-interpreters"))

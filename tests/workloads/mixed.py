@@ -147,6 +147,17 @@ def recompiled():
         scope.popitem()[1]()
 
 
+class Rare:
+    def __imatmul__(self, _):
+        burn(100)
+
+
+def rare():
+    """An operator that the compiler's training run has not seen."""
+    value = Rare()
+    value @= 1
+
+
 def in_child():
     burn(100)
 

@@ -44,7 +44,7 @@ void python_codes_begin(struct python_codes *codes)
 	if (codes->weight > MAX_WEIGHT)
 		forget_all(codes);
 	codes->read_number++;
-	codes->used.count = 0;
+	codes->used.count = codes->searched = 0;
 }
 
 struct python_code *python_codes_use(struct python_codes *codes, const struct remote *remote,
@@ -161,11 +161,14 @@ void python_codes_update(struct python_codes *codes, struct remote *remote)
 	}
 }
 
-uint32_t python_code_line(struct python_code *code, unsigned minor, uint64_t offset)
+uint32_t python_code_line(struct python_codes *codes, struct python_code *code, unsigned minor, uint64_t offset)
 {
-	if (code->last_offset != offset + 1)
-		code->last_line =
-			python_line_at(minor, buffer_span(&code->lines), code->first_line, offset);
+	if (code->last_offset == offset + 1)
+		return code->last_line;
+	codes->searched += code->lines.size;
+	if (codes->searched > MAX_WEIGHT)
+		return 0;
 	code->last_offset = offset + 1;
+	code->last_line = python_line_at(minor, buffer_span(&code->lines), code->first_line, offset);
 	return code->last_line;
 }

@@ -1,5 +1,9 @@
 #include "record/capture/runtimes/python/remote.h"
 
+/* The deepest stack that we read takes a third of it, and all of it some tens of milliseconds. */
+#define MOST_EFFORT 400000
+#define EFFORT_OF_A_CALL 16
+
 void remote_begin(struct remote *remote, const struct python_process *process, uint32_t tid)
 {
 	size_t count = 0;
@@ -14,6 +18,7 @@ void remote_begin(struct remote *remote, const struct python_process *process, u
 	remote->process = *process;
 	remote->tid = tid;
 	remote->has_failed = false;
+	remote->effort_left = MOST_EFFORT;
 	remote->last_piece = 0;
 }
 
@@ -26,6 +31,7 @@ static size_t find_piece(struct remote *remote, uint64_t start)
 		if (remote->ranges[index].address == start)
 			return index;
 	}
+	remote->effort_left -= EFFORT_OF_A_CALL;
 	const size_t index = remote->piece_count % REMOTE_PIECES;
 	remote->ranges[index] = (struct memory_range){ start, REMOTE_PIECE_SIZE };
 	remote->has_failed = memory_read(remote->proc, remote->tid, start, remote->pieces[index],
@@ -36,6 +42,7 @@ static size_t find_piece(struct remote *remote, uint64_t start)
 
 void remote_copy(struct remote *remote, uint64_t address, void *out, size_t size)
 {
+	remote->has_failed |= --remote->effort_left < 0;
 	for (size_t done = 0, part; done < size && !remote->has_failed; done += part) {
 		const size_t offset = (address + done) % REMOTE_PIECE_SIZE;
 		const size_t index = remote->last_piece =

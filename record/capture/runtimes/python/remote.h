@@ -25,6 +25,7 @@ struct remote {
 	struct python_process process;
 	uint32_t tid;
 	bool has_failed;
+	int64_t effort_left; /* Past it, all fails. */
 	size_t piece_count;
 	size_t last_piece;
 	struct memory_range ranges[REMOTE_PIECES];
