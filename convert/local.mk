@@ -38,6 +38,7 @@ convert_libconvert_a_SOURCES = \
 	convert/model/finder.c convert/model/finder.h \
 	convert/model/interpreted.c convert/model/interpreted.h \
 	convert/model/jit.c convert/model/jit.h \
+	convert/model/jit_details.c convert/model/jit_details.h \
 	convert/model/kernel_names.c convert/model/kernel_names.h \
 	convert/model/model.c convert/model/model.h \
 	convert/model/names.c convert/model/names.h \

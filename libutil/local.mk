@@ -14,6 +14,8 @@ libutil_libutil_a_SOURCES = \
 	libutil/binary/build_id.c libutil/binary/build_id.h \
 	libutil/binary/cache.c libutil/binary/cache.h \
 	libutil/binary/fingerprint.c libutil/binary/fingerprint.h \
+	libutil/binary/jit_code.c libutil/binary/jit_code.h \
+	libutil/binary/jitdump.c libutil/binary/jitdump.h \
 	libutil/binary/kallsyms.c libutil/binary/kallsyms.h \
 	libutil/binary/perf_map.c libutil/binary/perf_map.h \
 	libutil/binary/symtab.c libutil/binary/symtab.h \

@@ -20,6 +20,9 @@ record_librecord_a_SOURCES = \
 	record/capture/settings.h \
 	record/capture/stack_top.c record/capture/stack_top.h \
 	record/capture/vdso.c record/capture/vdso.h \
+	record/capture/runtimes/jitdump.c \
+	record/capture/runtimes/jvm.c \
+	record/capture/runtimes/jvm_attach.c record/capture/runtimes/jvm_attach.h \
 	record/capture/runtimes/perf_map.c \
 	record/capture/runtimes/python/build.c record/capture/runtimes/python/build.h \
 	record/capture/runtimes/python/code.c record/capture/runtimes/python/code.h \
@@ -33,6 +36,9 @@ record_librecord_a_SOURCES = \
 	record/capture/runtimes/python/threads.c record/capture/runtimes/python/threads.h \
 	record/capture/runtimes/runtime.h \
 	record/capture/runtimes/runtimes.c record/capture/runtimes/runtimes.h \
+	record/capture/runtimes/switches.c record/capture/runtimes/switches.h \
+	record/capture/runtimes/v8_logs.c \
+	record/history/jit_notes.c record/history/jit_notes.h \
 	record/history/keep_last.c record/history/keep_last.h \
 	record/history/live_processes.c record/history/live_processes.h \
 	record/history/thread_states.c record/history/thread_states.h \

@@ -24,6 +24,7 @@ enum long_option {
 	OPTION_DURATION,
 	OPTION_DELAY,
 	OPTION_OFF_CPU,
+	OPTION_JIT,
 	OPTION_KEEP_LAST,
 	OPTION_NO_INTERPRETERS,
 	OPTION_SELF_CONTAINED,
@@ -61,6 +62,7 @@ static const struct poptOption table[] = {
 	OPTION_FLAG("off-cpu", OPTION_OFF_CPU, "also record where threads wait"),
 	OPTION_FLAG("no-interpreters", OPTION_NO_INTERPRETERS,
 		    "leave Python's own frames out of stacks"),
+	OPTION_FLAG("jit", OPTION_JIT, "have Java, Node.js and .NET name their code"),
 	OPTION_VALUE("keep-last", OPTION_KEEP_LAST, "TIME",
 		     "hold only this much; SIGUSR2 writes it out"),
 	OPTION_FLAG("cmdlines", OPTION_CMDLINES, "record command lines, which may hold secrets"),
@@ -219,6 +221,7 @@ static void take_flag(void *context, int id)
 	sampling->off_cpu |= id == OPTION_OFF_CPU;
 	options->capture.self_contained |= id == OPTION_SELF_CONTAINED;
 	options->capture.reads_interpreters &= id != OPTION_NO_INTERPRETERS;
+	options->capture.jit |= id == OPTION_JIT;
 	options->capture.no_cache |= id == OPTION_NO_CACHE;
 	if (id == 'a')
 		target->kind = TARGET_SYSTEM;
@@ -266,6 +269,9 @@ static struct error *check_conflicts(const struct options *options)
 		  "--no-inherit needs a command, -p or -t as the target" },
 		{ target->tree && (!target->pids.ranges.count || target->no_inherit),
 		  "--tree needs -p, and does not go with --no-inherit" },
+		{ options->capture.jit && !attaches && !target->command,
+		  "--jit acts only on a command, or on the processes of -p and -t; the names that "
+		  "others write by themselves are recorded without it" },
 		{ sampling->frequency && sampling->period,
 		  "-F and -c both set the rate: give one, or a rate for each event, as in "
 		  "cpu-clock/freq=99/" },

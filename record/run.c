@@ -2,6 +2,7 @@
 
 #include "libutil/os/log.h"
 #include "libutil/text.h"
+#include "record/capture/runtimes/switches.h"
 #include "record/history/keep_last.h"
 #include "record/output/direct.h"
 #include "record/output/watchdog.h"
@@ -66,6 +67,8 @@ static struct error *create_sampler(struct run *run)
 static struct error *fork_command(struct run *run)
 {
 	struct command *command = &run->target.command;
+	if (run->options->capture.jit)
+		switches_set();
 	TRY(command_fork(command, run->target.settings->command, &run->limits,
 			 output_takes_stdout(&run->output)));
 	if (run->target.settings->kind != TARGET_COMMAND)
@@ -105,6 +108,14 @@ static void create_capture(struct run *run)
 		!output_is_file(&run->output) && !run->options->keep_last;
 	run->capture = capture_create(&run->capture_settings, run->system, run->sampler->events,
 				      run->writer, for_files);
+}
+
+static void ask_runtimes(const struct run *run)
+{
+	if (run->target.command.pid)
+		capture_ask_runtime(run->capture, (uint32_t)run->target.command.pid);
+	VECTOR_FOR_EACH (task, &run->target.running.targets)
+		capture_ask_runtime(run->capture, task->pid);
 }
 
 static struct destination *create_destination(const struct run *run)
@@ -170,6 +181,8 @@ static struct error *set_up(struct run *run)
 		setpriority(PRIO_PROCESS, 0, RAISED_NICE);
 	describe_run(run);
 	create_capture(run);
+	if (options->capture.jit)
+		ask_runtimes(run);
 	TRY(run->sampler->open(run->sampler, run->capture));
 	return start(run);
 }

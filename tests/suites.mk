@@ -29,6 +29,8 @@ script_tests += \
 	tests/live/test_convert.py \
 	tests/live/test_firefox.py \
 	tests/live/test_jit.py \
+	tests/live/test_jit_option.py \
+	tests/live/test_jitdump.py \
 	tests/live/test_names_debug_files.py \
 	tests/live/test_names_functions.py \
 	tests/live/test_names_identity.py \
@@ -48,7 +50,7 @@ EXTRA_PROGRAMS += tests/python_probe
 check_DATA += tests/python_probe$(EXEEXT)
 endif
 EXTRA_DIST += tests/bench tests/browser.py tests/fixtures tests/live/peers.py tests/naming.py \
-	tests/reporting.py tests/stream_builder.py tests/unit/seeded.h
+	tests/jitted.py tests/reporting.py tests/stream_builder.py tests/unit/seeded.h
 
 # Too slow, or in need of too much, for make check.
 RUN_SCRIPT = KPROF_BUILD='$(abs_top_builddir)' $(PYTHON) -B

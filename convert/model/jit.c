@@ -5,6 +5,8 @@
 #include "libutil/binary/perf_map.h"
 
 #define TAG_DEFERRED UINT32_C(0x80000000)
+/* Much more than the time between two of the recorder's polls. */
+#define LATE (500 * NS_PER_MS)
 
 void jits_deinit(struct jits *jits)
 {
@@ -14,14 +16,19 @@ void jits_deinit(struct jits *jits)
 	}
 	VECTOR_FREE(&jits->maps);
 	VECTOR_FOR_EACH (symbol, &jits->symbols)
-		free(symbol->name);
+		jit_details_destroy(symbol->details);
 	VECTOR_FREE(&jits->symbols);
+	for (uint32_t i = 0; i < jits->names.count; i++)
+		free(table_pointer_at(&jits->names, i));
+	table_deinit(&jits->names);
 }
 
 struct jit_map *jits_add_map(struct jits *jits, const struct jit_map *parent)
 {
 	struct jit_map *map = must_calloc(1, sizeof(*map));
 	map->index = (uint32_t)jits->maps.count;
+	if (!map->index)
+		table_init(&jits->names, sizeof(char *));
 	if (parent) {
 		range_map_copy(&map->code, &parent->code);
 		map->has_lines = parent->has_lines;
@@ -30,20 +37,46 @@ struct jit_map *jits_add_map(struct jits *jits, const struct jit_map *parent)
 	return map;
 }
 
-/* Lines read together cannot be told apart in time, so among them the last simply wins. */
-static bool replaces_known_code(const struct jits *jits, const struct jit_map *map,
-				const struct jit_symbol *symbol)
+static const char *intern_name(struct jits *jits, const char *name)
 {
-	const uint64_t end = range_end(symbol->start, symbol->size);
-	for (const struct range *range = range_map_next(&map->code, symbol->start);
+	char **known = table_ensure(&jits->names, key_text(name, 0));
+	if (!*known)
+		*known = must_strdup(name);
+	return *known;
+}
+
+/* The code may have been there since `since`. */
+static void add_symbol(struct jits *jits, struct jit_map *map, struct jit_symbol symbol,
+		       uint64_t since)
+{
+	const uint64_t end = range_end(symbol.start, symbol.size);
+	for (const struct range *range = range_map_next(&map->code, symbol.start);
 	     range && range->start < end; range = range_map_next(&map->code, range->end)) {
-		const struct jit_symbol *earlier = &jits->symbols.items[range->value];
-		if (earlier->written_by == symbol->written_by ?
-			    earlier->replaces :
-			    strcmp(earlier->name, symbol->name) != 0)
-			return true;
+		struct jit_symbol *earlier = &jits->symbols.items[range->value];
+		const bool differs = earlier->name != symbol.name;
+		/* Lines read together cannot be told apart in time, so the last simply wins. */
+		const bool is_together =
+			!symbol.is_logged && earlier->written_by == symbol.written_by;
+		symbol.replaces |= is_together ? earlier->replaces : differs;
+		symbol.follows_other |= symbol.replaces || earlier->follows_other;
+		earlier->is_outdated |= differs && earlier->seen_until > since;
 	}
-	return false;
+	range_map_insert(&map->code,
+			 (struct range){ symbol.start, end, NULL, jits->symbols.count });
+	VECTOR_PUSH(&jits->symbols, symbol);
+	map->has_lines = true;
+}
+
+/* A jitdump says more than a map. A repeat matters only as the new start of a symbol's samples. */
+static bool adds_nothing(const struct jits *jits, struct jit_map *map,
+			 const struct jit_symbol *line)
+{
+	const struct range *range = range_map_find(&map->code, line->start);
+	const struct jit_symbol *known = range ? &jits->symbols.items[range->value] : NULL;
+	if (!known || known->start != line->start || known->size != line->size ||
+	    range->end - range->start != line->size || known->is_outdated)
+		return false;
+	return known->is_logged || (known->name == line->name && !known->seen_until);
 }
 
 struct addition {
@@ -55,40 +88,66 @@ struct addition {
 static void add_line(void *context, const struct perf_map_line *line)
 {
 	const struct addition *to = context;
-	struct jit_symbol symbol = { .start = line->start,
-				     .size = line->size,
-				     .name = must_strdup(line->name),
-				     .written_by = to->written_by };
-	symbol.replaces = replaces_known_code(to->jits, to->map, &symbol);
-	range_map_insert(&to->map->code,
-			 (struct range){ symbol.start, range_end(symbol.start, symbol.size), NULL,
-					 to->jits->symbols.count });
-	VECTOR_PUSH(&to->jits->symbols, symbol);
-	to->map->has_lines = true;
+	const struct jit_symbol symbol = { .start = line->start,
+					   .size = line->size,
+					   .name = intern_name(to->jits, line->name),
+					   .written_by = to->written_by };
+	/* A JVM lists all that it has, and not since when; others add a line as they add code. */
+	if (!adds_nothing(to->jits, to->map, &symbol))
+		add_symbol(to->jits, to->map, symbol,
+			   to->map->runtime == RUNTIME_JAVA ? 0 : UINT64_MAX);
 }
 
 void jits_add_lines(struct jits *jits, struct jit_map *map, struct span lines, uint64_t written_by)
 {
+	const bool had_lines = map->has_lines;
 	perf_map_parse(lines, add_line, &(struct addition){ jits, map, written_by });
+	if (!had_lines && map->has_lines)
+		map->is_late = map->runtime == RUNTIME_JAVA ||
+			       (map->first_asked && written_by > map->first_asked + LATE);
 }
 
-uint32_t jits_tag(const struct jits *jits, struct jit_map *map, uint64_t address, uint64_t time)
+bool jits_add_code(struct jits *jits, struct jit_map *map, const struct note_record *note)
+{
+	struct jit_code code;
+	if (!jit_code_parse(note->bytes, &code))
+		return false;
+	const struct jit_symbol symbol = {
+		.start = note->ip,
+		.size = note->sp,
+		.name = intern_name(jits, code.name),
+		.details = jit_details_create(&code, note->sp, (uint16_t)note->abi),
+		.written_by = note->other_time,
+		.is_logged = true,
+	};
+	add_symbol(jits, map, symbol, MIN(note->time, note->other_time) + 1);
+	return true;
+}
+
+uint32_t jits_tag(struct jits *jits, struct jit_map *map, uint64_t address, uint64_t time)
 {
 	const struct range *range = range_map_find(&map->code, address);
-	if (!range)
+	if (!range) {
+		map->first_asked = map->first_asked ? map->first_asked : time + 1;
 		return TAG_DEFERRED | map->index;
-	const struct jit_symbol *symbol = &jits->symbols.items[range->value];
-	return symbol->replaces && time < symbol->written_by ? 0 : (uint32_t)range->value + 1;
+	}
+	struct jit_symbol *symbol = &jits->symbols.items[range->value];
+	if (symbol->replaces && time < symbol->written_by)
+		return 0;
+	symbol->seen_until = MAX(symbol->seen_until, time + 1);
+	return (uint32_t)range->value + 1;
 }
 
 const struct jit_symbol *jits_symbol(const struct jits *jits, uint32_t tag, uint64_t address)
 {
-	if (!(tag & TAG_DEFERRED))
-		return tag ? &jits->symbols.items[tag - 1] : NULL;
+	if (!(tag & TAG_DEFERRED)) {
+		const struct jit_symbol *symbol = tag ? &jits->symbols.items[tag - 1] : NULL;
+		return symbol && !symbol->is_outdated ? symbol : NULL;
+	}
 	const struct range *range =
 		range_map_find(&jits->maps.items[tag & ~TAG_DEFERRED]->code, address);
 	const struct jit_symbol *symbol = range ? &jits->symbols.items[range->value] : NULL;
-	return symbol && !symbol->replaces ? symbol : NULL;
+	return symbol && !symbol->follows_other ? symbol : NULL;
 }
 
 enum runtime runtime_of_path(const char *path)
@@ -97,6 +156,8 @@ enum runtime runtime_of_path(const char *path)
 	if (strcmp(name, "node") == 0 || strcmp(name, "nodejs") == 0 ||
 	    starts_with(name, "libnode.so"))
 		return RUNTIME_NODE;
+	if (strcmp(name, "libcoreclr.so") == 0)
+		return RUNTIME_DOTNET;
 	if (strcmp(name, "libjvm.so") == 0)
 		return RUNTIME_JAVA;
 	if (starts_with(name, "lib"))

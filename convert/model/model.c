@@ -165,15 +165,18 @@ static bool apply_kernel_symbol(struct model *model, const struct record *record
 	return true;
 }
 
-static bool apply_jit_lines(struct model *model, const struct record *record)
+static bool apply_jit_note(struct model *model, const struct record *record)
 {
 	struct note_record note;
 	if (!note_record_parse(record_span(record), &note))
 		return false;
 	struct process *process = tasks_find_process(&model->tasks, note.pid);
-	if (process)
-		jits_add_lines(&model->jits, model_jit_map(model, process), note.bytes,
-			       note.other_time);
+	if (!process)
+		return true;
+	struct jit_map *map = model_jit_map(model, process);
+	if (record->type == NOTE_JIT_CODE)
+		return jits_add_code(&model->jits, map, &note);
+	jits_add_lines(&model->jits, map, note.bytes, note.other_time);
 	return true;
 }
 
@@ -186,7 +189,8 @@ bool model_apply(struct model *model, const struct record *record)
 	case PERF_RECORD_KSYMBOL:
 		return apply_kernel_symbol(model, record);
 	case NOTE_JIT_LINES:
-		return apply_jit_lines(model, record);
+	case NOTE_JIT_CODE:
+		return apply_jit_note(model, record);
 	default:
 		return tasks_apply(&model->tasks, record_span(record), record->time);
 	}

@@ -201,6 +201,16 @@ uint32_t names_choose(struct names *names, uint32_t location, uint32_t caller)
 	return *known - 1;
 }
 
+static struct jit_row generated_line(const struct names *names, struct location location)
+{
+	const struct jit_symbol *symbol =
+		names->with_lines && location.binary->kind == BINARY_ANONYMOUS ?
+			jits_symbol(&names->model->jits, location.jit_tag, location.offset) :
+			NULL;
+	return symbol ? jit_details_line(symbol->details, location.offset - symbol->start) :
+			(struct jit_row){ 0 };
+}
+
 static struct frame_slice look_up_frames(struct names *names, uint32_t location)
 {
 	const uint32_t symbol = names_function_of(names, location);
@@ -211,7 +221,8 @@ static struct frame_slice look_up_frames(struct names *names, uint32_t location)
 	struct build *build =
 		place.binary->kind == BINARY_KERNEL ? kernel->vmlinux : resolve(names, place, &at);
 	if (!build) {
-		struct frame_name frame = { .function = symbol };
+		const struct jit_row row = generated_line(names, place);
+		struct frame_name frame = { symbol, row.line, row.file };
 		if (place.binary->kind == BINARY_INTERPRETED && names->with_lines) {
 			frame.file = interpreted_at(&names->model->interpreted, place.offset).file;
 			frame.line = interpreted_line(place.offset);

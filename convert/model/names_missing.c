@@ -51,8 +51,9 @@ static const char *explain_fileless(const struct model *model, const struct bina
 			       "no kernel symbol covers these addresses (BPF programs "
 			       "and trampolines have none)";
 	case BINARY_ANONYMOUS:
-		return "it is generated code that no perf map names; have the runtime "
-		       "write /tmp/perf-PID.map";
+		return "it is generated code that no perf map names; record with --jit, or have "
+		       "the "
+		       "runtime write /tmp/perf-PID.map or a jitdump";
 	case BINARY_UNKNOWN:
 		return model->tasks.gap_count ? "mapping records were lost" :
 						"no recorded mapping holds these addresses";

@@ -371,7 +371,7 @@ static void describe_note(struct line *line, const struct record *record)
 		"MAPPINGS_LOST", "MAPPINGS_RESUME",
 		"JIT_MAP",	 "WAIT_STACK",
 		"SWITCHES_LOST", [NOTE_PYTHON_STACK - NOTE_FIRST] = "PYTHON_STACK",
-		"PYTHON_WAIT"
+		"PYTHON_WAIT",	 [NOTE_JIT_CODE - NOTE_FIRST] = "JIT_CODE"
 	};
 	const size_t index = (size_t)record->type - NOTE_FIRST;
 	struct buffer *out = &line->fields;
@@ -383,6 +383,8 @@ static void describe_note(struct line *line, const struct record *record)
 	set_task(line, note.pid, note.pid ? note.tid : NO_TASK);
 	if (note.other_time)
 		put_time(out, note.other_time < note.time ? " since=" : " until=", note.other_time);
+	if (record->type == NOTE_JIT_CODE)
+		buffer_printf(out, " start=0x%" PRIx64 " length=0x%" PRIx64, note.ip, note.sp);
 	if (record->type == NOTE_WAIT_STACK)
 		buffer_printf(out, " ip=0x%" PRIx64 " sp=0x%" PRIx64, note.ip, note.sp);
 	buffer_printf(out, " bytes=%zu", note.bytes.size);

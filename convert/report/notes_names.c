@@ -178,16 +178,33 @@ static bool has_injected_code(const struct model *model)
 	return false;
 }
 
+static void note_late_maps(struct report *report, const struct model *model)
+{
+	uint64_t samples = 0;
+	VECTOR_FOR_EACH (map, &model->jits.maps)
+		samples += (*map)->is_late ? (*map)->samples : 0;
+	if (percent(samples, report->samples) >= 1)
+		NOTE(report,
+		     "A runtime listed its generated code only now and then, or at exit. Code "
+		     "that came and went between two lists may have the name of other code "
+		     "at its address.");
+}
+
 void note_runtimes(struct report *report, const struct model *model)
 {
 	if (has_injected_code(model))
 		return;
+	note_late_maps(report, model);
 	static const char *const advice[RUNTIME_COUNT] = {
-		[RUNTIME_NODE] = "To name JavaScript functions, run node with --perf-basic-prof "
-				 "--interpreted-frames-native-stack.",
-		[RUNTIME_JAVA] = "To name Java methods and their callers, run java with "
-				 "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
-				 "-XX:+DumpPerfMapAtExit.",
+		[RUNTIME_NODE] =
+			"To name JavaScript functions, start node under kprof-record --jit, or "
+			"with --perf-basic-prof --interpreted-frames-native-stack.",
+		[RUNTIME_JAVA] = "To name Java methods and their callers, start java under "
+				 "kprof-record --jit. "
+				 "With --jit -p, the callers need java -XX:+PreserveFramePointer.",
+		[RUNTIME_DOTNET] =
+			"To name .NET methods, start the program under kprof-record --jit, or "
+			"with DOTNET_PerfMapEnabled=3 DOTNET_ReadyToRun=0.",
 		[RUNTIME_PYTHON] =
 			"To name Python functions, record with kprof-record -g, and without "
 			"--no-interpreters.",

@@ -21,12 +21,25 @@ void rules_deinit(struct rules *rules)
 	VECTOR_FREE(&rules->by_location);
 }
 
-/* NULL, with `*kind` set, unless the location is an address in a file that is at hand. */
+static struct build *resolve_generated(const struct rules *rules, struct location location,
+				       uint64_t *address)
+{
+	const struct jit_symbol *symbol =
+		jits_symbol(&rules->model->jits, location.jit_tag, location.offset);
+	if (!symbol)
+		return NULL;
+	*address = location.offset - symbol->start;
+	return jit_details_build(symbol->details);
+}
+
+/* NULL, with `*kind` set, unless the location is an address in a build that is at hand. */
 static struct build *resolve(struct rules *rules, struct location location, uint64_t *address,
 			     enum rule_kind *kind)
 {
 	struct binary *binary = location.binary;
 	*kind = RULE_NO_UNWIND_INFO;
+	if (binary->kind == BINARY_ANONYMOUS)
+		return resolve_generated(rules, location, address);
 	if (binary->kind != BINARY_FILE)
 		return NULL;
 	const uint64_t now = monotonic_ns();

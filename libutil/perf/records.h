@@ -94,6 +94,8 @@ enum note_type {
 	NOTE_PYTHON_STACK = 0x4b10,
 	/* Those of a blocked thread, read between `other_time` and `time`. */
 	NOTE_PYTHON_WAIT,
+	/* `sp` bytes of generated code for ELF machine `abi` lie at `ip` since `other_time`. */
+	NOTE_JIT_CODE = 0x4b20,
 	/* The command line of process `pid`, read between `other_time` and `time`. */
 	NOTE_CMDLINE = 0x4b40,
 };

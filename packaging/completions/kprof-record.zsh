@@ -31,6 +31,7 @@ _arguments -s -S \
 	'--duration=[stop after this time]:time' \
 	'--delay=[start after this time]:time' \
 	'--no-interpreters[leave Python frames out of stacks]' \
+	'--jit[have Java, Node.js and .NET name their code]' \
 	'--off-cpu[also record where threads wait]' \
 	'--keep-last=[hold only the latest samples]:time' \
 	'--tree[with -p, also record the running descendants]' \

@@ -41,7 +41,9 @@ struct capture *capture_create(const struct capture_settings *settings, const st
 	capture->system = system;
 	round_builder_init(&capture->rounds, writer, events);
 	binaries_init(&capture->binaries, settings, system->proc, &capture->rounds, descriptors);
-	runtimes_init(&capture->runtimes, (struct runtime_host){ system->proc, &capture->rounds });
+	runtimes_init(&capture->runtimes, (struct runtime_host){ .proc = system->proc,
+								 .rounds = &capture->rounds,
+								 .jit = settings->jit });
 	if (settings->reads_interpreters) {
 		capture->python = python_create(&capture->runtimes.host);
 		runtimes_add(&capture->runtimes, python_runtime(capture->python));
@@ -87,6 +89,11 @@ void capture_kernel(struct capture *capture)
 		writer_store_kernel_names(
 			capture->rounds.writer,
 			(struct kernel_names_store){ cache->folder, cache->limit, key });
+}
+
+void capture_ask_runtime(struct capture *capture, uint32_t pid)
+{
+	table_intern(&capture->runtimes.host.asked, key_number(pid));
 }
 
 void capture_sideband(struct capture *capture, struct span record, const struct sample_id *where)

@@ -75,6 +75,8 @@ uint64_t capture_promised(const struct capture *capture);
 
 /* The rest is for the run. */
 
+/* Lets --jit act on this process, and on those that it starts from now on. */
+void capture_ask_runtime(struct capture *capture, uint32_t pid);
 /* When capture_poll() is next due. */
 uint64_t capture_deadline(const struct capture *capture);
 void capture_poll(struct capture *capture, uint64_t now);

@@ -75,7 +75,7 @@ static void on_end(void *context, struct process *process, uint64_t time)
 }
 
 void processes_init(struct processes *processes, struct binaries *binaries,
-		    const struct runtimes *runtimes)
+		    struct runtimes *runtimes)
 {
 	static const struct task_hooks hooks = { sizeof(struct image), on_fork, on_exec, on_end };
 	*processes = (struct processes){ .proc = binaries->proc,

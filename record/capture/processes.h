@@ -15,7 +15,7 @@ struct processes {
 	const char *proc;
 	struct round_builder *rounds;
 	struct binaries *binaries;
-	const struct runtimes *runtimes;
+	struct runtimes *runtimes;
 	struct tasks tasks;
 	struct table unread; /* Pids whose mappings we have not seen made, for /proc to tell. */
 	struct late_reads late;
@@ -28,7 +28,7 @@ struct processes {
 };
 
 void processes_init(struct processes *processes, struct binaries *binaries,
-		    const struct runtimes *runtimes);
+		    struct runtimes *runtimes);
 void processes_deinit(struct processes *processes);
 
 void processes_put(struct processes *processes, struct span record, const struct sample_id *where);

@@ -12,6 +12,7 @@ struct capture_settings {
 	bool reads_interpreters;
 	bool cmdlines;
 	bool no_cache;
+	bool jit;
 	const char *cache_folder; /* NULL for the default. */
 	uint64_t cache_limit;
 };

@@ -1,11 +1,8 @@
 #include "record/history/live_processes.h"
 
-#include <inttypes.h>
-
-#include "libutil/binary/perf_map.h"
+#include "record/history/jit_notes.h"
 
 #define FIRST_SWEEP 1024
-#define FIRST_COMPACTION MIB
 
 struct mapped_file {
 	struct mmap_record mmap;
@@ -13,52 +10,17 @@ struct mapped_file {
 	char path[];
 };
 
-/* A process's JIT lines: those that it added, after those that it shares since a fork. */
-struct jit_lines {
-	struct jit_lines *earlier;
-	size_t references;
-	size_t earlier_size;
-	size_t compact_at;
-	struct buffer text;
-};
-
-static struct jit_lines **lines_of(struct process *process)
+static struct jit_notes **notes_of(struct process *process)
 {
-	return (struct jit_lines **)(void *)process->user_data;
-}
-
-static void lines_release(struct jit_lines *lines)
-{
-	while (lines && !--lines->references) {
-		struct jit_lines *earlier = lines->earlier;
-		buffer_deinit(&lines->text);
-		free(lines);
-		lines = earlier;
-	}
-}
-
-static size_t lines_size(const struct jit_lines *lines)
-{
-	return lines ? lines->earlier_size + lines->text.size : 0;
-}
-
-static struct buffer lines_join(const struct jit_lines *lines)
-{
-	struct buffer all = { 0 };
-	buffer_put_zeros(&all, lines_size(lines));
-	for (; lines; lines = lines->earlier) {
-		if (lines->text.size)
-			memcpy(all.data + lines->earlier_size, lines->text.data, lines->text.size);
-	}
-	return all;
+	return (struct jit_notes **)(void *)process->user_data;
 }
 
 static void on_fork(void *context, struct process *child, struct process *parent, uint64_t time)
 {
 	(void)context;
 	(void)time;
-	if (parent && (*lines_of(child) = *lines_of(parent)))
-		(*lines_of(child))->references++;
+	if (parent)
+		*notes_of(child) = jit_notes_share(*notes_of(parent));
 }
 
 static void on_end(void *context, struct process *process, uint64_t time)
@@ -66,12 +28,12 @@ static void on_end(void *context, struct process *process, uint64_t time)
 	(void)context;
 	(void)time;
 	range_map_clear(&process->maps);
-	lines_release(TAKE(*lines_of(process)));
+	jit_notes_release(TAKE(*notes_of(process)));
 }
 
 void live_processes_init(struct live_processes *live)
 {
-	static const struct task_hooks hooks = { .data_size = sizeof(struct jit_lines *),
+	static const struct task_hooks hooks = { .data_size = sizeof(struct jit_notes *),
 						 .forked = on_fork,
 						 .ended = on_end };
 	*live = (struct live_processes){ .sweep_at = FIRST_SWEEP };
@@ -124,66 +86,11 @@ static void fold_mapping(struct live_processes *live, const struct mmap_record *
 	tasks_map(&live->tasks, mmap, file, mmap->start - mmap->offset);
 }
 
-/* A line that is being compacted. */
-struct jit_line {
-	char *text;
-	bool is_in_use;
-};
-
-struct compaction {
-	VECTOR(struct jit_line) lines;
-	struct range_map code;
-};
-
-static void enter_line(void *context, const struct perf_map_line *line)
+static void fold_jit(struct live_processes *live, uint32_t pid, struct span record)
 {
-	struct compaction *all = context;
-	range_map_insert(&all->code,
-			 (struct range){ line->start, range_end(line->start, line->size), NULL,
-					 all->lines.count });
-	VECTOR_PUSH(&all->lines,
-		    (struct jit_line){ .text = must_format("%" PRIx64 " %" PRIx64 " %s\n",
-							   line->start, line->size, line->name) });
-}
-
-/* Drops the lines whose code later lines have replaced, and keeps the others in order. */
-static void compact_jit(struct jit_lines *lines)
-{
-	struct compaction all = { 0 };
-	CLEANUP(buffer_deinit) struct buffer text = lines_join(lines);
-	perf_map_parse(buffer_span(&text), enter_line, &all);
-	lines_release(TAKE(lines->earlier));
-	lines->earlier_size = 0;
-	RANGE_MAP_FOR_EACH (range, &all.code)
-		all.lines.items[range->value].is_in_use = true;
-	buffer_deinit(&lines->text);
-	VECTOR_FOR_EACH (line, &all.lines) {
-		if (line->is_in_use)
-			buffer_put_text(&lines->text, line->text);
-		free(line->text);
-	}
-	VECTOR_FREE(&all.lines);
-	range_map_clear(&all.code);
-	lines->compact_at = 2 * lines->text.size;
-}
-
-static void fold_jit(struct live_processes *live, const struct note_record *note)
-{
-	struct process *process = tasks_find_process(&live->tasks, note->pid);
-	if (!process || process->has_ended)
-		return;
-	struct jit_lines *lines = *lines_of(process);
-	if (!lines || lines->references > 1) {
-		struct jit_lines *shared = lines;
-		lines = *lines_of(process) = must_calloc(1, sizeof(*lines));
-		*lines = (struct jit_lines){ .earlier = shared,
-					     .references = 1,
-					     .earlier_size = lines_size(shared),
-					     .compact_at = shared ? shared->compact_at : 0 };
-	}
-	buffer_put_span(&lines->text, note->bytes);
-	if (lines_size(lines) > lines->compact_at + FIRST_COMPACTION)
-		compact_jit(lines);
+	struct process *process = tasks_find_process(&live->tasks, pid);
+	if (process && !process->has_ended)
+		jit_notes_add(notes_of(process), record);
 }
 
 static void fold_record(struct live_processes *live, struct span record)
@@ -197,8 +104,9 @@ static void fold_record(struct live_processes *live, struct span record)
 			buffer_put_span(&live->kernel_records, record);
 		else
 			fold_mapping(live, &mmap);
-	} else if (type == NOTE_JIT_LINES && note_record_parse(record, &note)) {
-		fold_jit(live, &note);
+	} else if ((type == NOTE_JIT_LINES || type == NOTE_JIT_CODE) &&
+		   note_record_parse(record, &note)) {
+		fold_jit(live, note.pid, record);
 	} else {
 		tasks_apply(&live->tasks, record, 0);
 	}
@@ -247,13 +155,14 @@ static void write_process(struct rebuild *out, const struct live_processes *live
 		mmap.offset = range->start - range->value;
 		mmap_record_put(room_in(out), &mmap, out->layout, &where);
 	}
-	CLEANUP(buffer_deinit) struct buffer lines = lines_join(*lines_of(process));
-	struct cursor text = cursor_over(buffer_span(&lines), false);
-	struct note_record note = {
-		.time = out->time, .other_time = out->time, .pid = pid, .tid = pid
-	};
-	while (perf_map_take_lines(&text, NOTE_MAX_BYTES, &note.bytes))
-		note_record_put(room_in(out), NOTE_JIT_LINES, &note);
+	CLEANUP(buffer_deinit) struct buffer notes = jit_notes_join(*notes_of(process));
+	struct cursor run = cursor_over(buffer_span(&notes), false);
+	struct note_record note;
+	for (struct span record; record_next(&run, &record) && note_record_parse(record, &note);) {
+		note.time = note.other_time = out->time;
+		note.pid = note.tid = pid;
+		note_record_put(room_in(out), record_header(record.data).type, &note);
+	}
 }
 
 void live_processes_write(const struct live_processes *live, struct stream *stream,

@@ -5,6 +5,7 @@ import pathlib
 import random
 import shutil
 import struct
+import struct
 import subprocess
 import sys
 
@@ -255,6 +256,29 @@ def dwarf_seeds(root):
         yield (root / "dwarf").read_bytes()
 
 
+def jitdump(padding=0):
+    def record(kind, body):
+        return struct.pack("=IIQ", kind, 16 + len(body), 1) + body
+
+    rows = ((0x1000, 7, b"a.js"), (0x1009, 8, b"\xff"), (0x100D, 9, b"b.js"))
+    lines = b"".join(struct.pack("=QII", at, line, 0) + name + b"\0" for at, line, name in rows)
+    eh_frame = bytes.fromhex("1400000000000000017a5200017810011b0c070890010000"
+                             "140000001c000000c8ffffff1200000000440e304d0e080000000000")
+    data = struct.pack("=6I2Q", 0x4A695444, 1, 40, 62, padding, 7, 0, 0)
+    data += record(2, struct.pack("=QQ", 0x1000, len(rows)) + lines)
+    data += record(4, struct.pack("=3Q", len(eh_frame), 0, 0) + eh_frame)
+    data += record(0, struct.pack("=II4Q", 7, 7, 0x1000, 0x1000, 24, 0) + b"JS:f a.js:1:1\0" + bytes(24))
+    return data + record(1, struct.pack("=II5Q", 7, 7, 0x2000, 0x1000, 0x2000, 24, 0))
+
+
+def hsperfdata():
+    def counter(name, value):
+        return struct.pack("=3I4xI", 52, 20, 8, 44) + name.ljust(24, b"\0") + value.ljust(8, b"\0")
+
+    head = b"\xca\xfe\xc0\xc0".ljust(24, b"\0") + struct.pack("=II", 32, 2)
+    return head + counter(b"sun.rt.other", b"0") + counter(b"sun.rt.jvmCapabilities", b"11")
+
+
 def furnish(folder):
     """Returns the seeds' paths by target."""
     root = folder / "root"
@@ -274,6 +298,8 @@ def furnish(folder):
         "jit": [JIT_LINES * 2],
         "python-binary": [python_seeds.binary(root)],
         "python-memory": map(python_seeds.memory, range(9, 13)),
+        "jitdump": [jitdump(), jitdump(0xDEADBEEF)],
+        "hsperfdata": [hsperfdata()],
         "unwind": unwind_seeds(),
         "dwarf": dwarf_seeds(root),
         "binary": [(root / (cpu + end)).read_bytes() for cpu in CPUS for end in ("", "-no-cfi")],

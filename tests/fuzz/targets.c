@@ -72,6 +72,8 @@ fuzz_target *fuzz_start(const char *name)
 		{ "dwarf", fuzz_dwarf },
 		{ "python-binary", fuzz_python_binary },
 		{ "python-memory", fuzz_python_memory },
+		{ "jitdump", fuzz_jitdump },
+		{ "hsperfdata", fuzz_hsperfdata },
 	};
 	log_init("fuzz", EXIT_FAILURE);
 	log_set_level(LOG_QUIET);

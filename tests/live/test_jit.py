@@ -2,7 +2,6 @@
 
 import functools
 import os
-import pathlib
 import re
 import signal
 import subprocess
@@ -11,22 +10,11 @@ import unittest
 
 import harness
 import recorded
-from harness import TESTS, need_tool, workload
-from naming import NO_CACHE, UNKNOWN, NamesCase
+from harness import need_tool, workload
+from jitted import WORKLOADS, JitCase, java_classes
+from naming import NO_CACHE, UNKNOWN
 
-WORKLOADS = TESTS / "workloads"
 CALLS = ("main", "outer", "middle", "inner")
-
-
-class JitCase(NamesCase):
-    def setUp(self):
-        super().setUp()
-        self.addCleanup(self.remove_maps)
-
-    def remove_maps(self):
-        if (self.dir / "session.dat").exists():
-            for pid in {note.pid for note in self.load().of(recorded.JIT_LINES)}:
-                pathlib.Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
 
 
 class Maps(JitCase):
@@ -132,16 +120,6 @@ def python(version):
     raise unittest.SkipTest(f"python{version} is not installed")
 
 
-@functools.cache
-def java_classes():
-    need_tool("java", "javac")
-    folder = harness.shared_folder() / "classes"
-    quick = "-J-XX:TieredStopAtLevel=1"
-    sources = (WORKLOADS / "Nested.java", WORKLOADS / "Calls.java")
-    subprocess.run(["javac", quick, "-d", folder, *sources], check=True)
-    return folder
-
-
 class Runtimes(JitCase):
     def assert_nested(self, entries, *calls):
         """In the last call, a stack has just these calls in order, or else is marked."""
@@ -195,7 +173,7 @@ class Runtimes(JitCase):
         flags = ("--perf-basic-prof", "--interpreted-frames-native-stack", "--no-turbo-inlining")
         self.sample(NO_CACHE, "-g", "--", "node", *flags, WORKLOADS / "nested.js")
         self.assert_nested(["_start"], "outer /", "middle /", "inner /")
-        self.assertNotIn("run node with", self.summary())
+        self.assertNotIn("To name JavaScript", self.summary())
 
     def test_node_in_prologues_and_epilogues(self):
         need_tool("node")
@@ -209,7 +187,7 @@ class Runtimes(JitCase):
     def test_node_without_its_flags(self):
         need_tool("node")
         self.sample(NO_CACHE, "--", "node", WORKLOADS / "nested.js")
-        self.assertIn("run node with --perf-basic-prof", self.summary())
+        self.assertIn("start node under kprof-record --jit", self.summary())
         self.assert_nameless(self.names("[anon]"))
 
     def run_java(self, *flags):
@@ -222,7 +200,7 @@ class Runtimes(JitCase):
                       "-XX:TieredStopAtLevel=1")
         calls = (f"Nested.{name}(" for name in ("main", "outer", "middle", "inner"))
         self.assert_nested(["clone", "__clone", "clone3", "__clone3", UNKNOWN], *calls)
-        self.assertNotIn("run java with", self.summary())
+        self.assertNotIn("To name Java methods", self.summary())
 
     def test_java_in_prologues_and_epilogues(self):
         java = ("java", "-cp", java_classes(), "-XX:+UnlockDiagnosticVMOptions", "-XX:-Inline",
@@ -235,4 +213,4 @@ class Runtimes(JitCase):
     def test_java_without_one_of_its_flags(self):
         for flag in ("-XX:+PreserveFramePointer", "-XX:+DumpPerfMapAtExit"):
             self.run_java(flag)
-            self.assertIn("run java with -XX:+PreserveFramePointer", self.summary())
+            self.assertIn("start java under kprof-record --jit", self.summary())

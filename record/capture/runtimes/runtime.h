@@ -11,6 +11,8 @@
 struct runtime_host {
 	const char *proc;
 	struct round_builder *rounds;
+	bool jit;	    /* The user gave --jit. */
+	struct table asked; /* The pids that it is for: the target's, and their children. */
 };
 
 struct mapped_code {
@@ -25,6 +27,7 @@ struct mapped_code {
 /* A runtime embeds it. */
 struct runtime {
 	void (*mapped)(struct runtime *self, const struct mapped_code *code);
+	/* May be NULL. */
 	void (*forked)(struct runtime *self, uint32_t parent_pid, uint32_t pid, uint64_t time);
 	/* By an exit or an exec, or as the recording ends. Every process does. */
 	void (*ended)(struct runtime *self, uint32_t pid);
@@ -36,6 +39,9 @@ struct runtime {
 };
 
 /* Each returns NULL if this run has no use for it. */
+struct runtime *jitdump_create(const struct runtime_host *host);
+struct runtime *jvm_create(const struct runtime_host *host);
 struct runtime *perf_map_create(const struct runtime_host *host);
+struct runtime *v8_logs_create(const struct runtime_host *host);
 
 #endif

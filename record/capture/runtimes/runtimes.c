@@ -1,12 +1,16 @@
 #include "record/capture/runtimes/runtimes.h"
 
 static struct runtime *(*const known[])(const struct runtime_host *host) = {
+	jvm_create, /* Before perf_map, which reads what a JVM writes at the end. */
 	perf_map_create,
+	jitdump_create,
+	v8_logs_create,
 };
 
 void runtimes_init(struct runtimes *runtimes, struct runtime_host host)
 {
 	*runtimes = (struct runtimes){ .host = host };
+	table_init(&runtimes->host.asked, 0);
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
 		struct runtime *runtime = known[i](&runtimes->host);
 		if (runtime)
@@ -24,6 +28,7 @@ void runtimes_deinit(struct runtimes *runtimes)
 	VECTOR_FOR_EACH (runtime, &runtimes->list)
 		(*runtime)->destroy(*runtime);
 	VECTOR_FREE(&runtimes->list);
+	table_deinit(&runtimes->host.asked);
 }
 
 void runtimes_mapped(const struct runtimes *runtimes, const struct mapped_code *code)
@@ -32,11 +37,17 @@ void runtimes_mapped(const struct runtimes *runtimes, const struct mapped_code *
 		(*runtime)->mapped(*runtime, code);
 }
 
-void runtimes_forked(const struct runtimes *runtimes, uint32_t parent_pid, uint32_t pid,
-		     uint64_t time)
+void runtimes_forked(struct runtimes *runtimes, uint32_t parent_pid, uint32_t pid, uint64_t time)
 {
-	VECTOR_FOR_EACH (runtime, &runtimes->list)
-		(*runtime)->forked(*runtime, parent_pid, pid, time);
+	struct table *asked = &runtimes->host.asked;
+	if (table_find(asked, key_number(parent_pid)))
+		table_intern(asked, key_number(pid));
+	else
+		table_remove(asked, key_number(pid));
+	VECTOR_FOR_EACH (runtime, &runtimes->list) {
+		if ((*runtime)->forked)
+			(*runtime)->forked(*runtime, parent_pid, pid, time);
+	}
 }
 
 void runtimes_ended(const struct runtimes *runtimes, uint32_t pid)
