@@ -9,6 +9,7 @@ BuildRequires:  binutils-devel
 BuildRequires:  gcc
 BuildRequires:  libpfm-devel
 BuildRequires:  make
+BuildRequires:  pkgconfig(capstone)
 BuildRequires:  pkgconfig(cmocka)
 BuildRequires:  pkgconfig(libdebuginfod)
 BuildRequires:  pkgconfig(libdw)
@@ -19,7 +20,8 @@ BuildRequires:  pkgconfig(libzstd)
 BuildRequires:  pkgconfig(popt)
 BuildRequires:  pkgconfig(zlib)
 BuildRequires:  python3
-# These two are loaded on demand.
+# These are loaded on demand.
+Recommends:     capstone
 Recommends:     elfutils-debuginfod-client
 Recommends:     libpfm
 Suggests:       perf
@@ -35,7 +37,7 @@ call stacks even for code built without frame pointers.
 
 %build
 %configure --docdir=%{_docdir}/%{name} \
-    --with-debuginfod --with-libiberty --with-libpfm --with-lzma
+    --with-capstone --with-debuginfod --with-libiberty --with-libpfm --with-lzma
 %make_build
 
 %install
