@@ -32,6 +32,9 @@ convert_libconvert_a_SOURCES = \
 	convert/elf/elf_plt.c \
 	convert/elf/elf_symbols.c convert/elf/elf_symbols.h \
 	convert/elf/function_bounds.c convert/elf/function_bounds.h \
+	convert/go/frames.c convert/go/frames.h \
+	convert/go/module.c convert/go/module.h \
+	convert/go/pclntab.c convert/go/pclntab.h \
 	convert/interrupt.c convert/interrupt.h \
 	convert/keep.c convert/keep.h \
 	convert/model/binary.c convert/model/binary.h \
@@ -108,6 +111,8 @@ convert_libconvert_a_SOURCES = \
 	convert/unwind/expression.c convert/unwind/expression.h \
 	convert/unwind/frame_state.h \
 	convert/unwind/generated.c convert/unwind/generated.h \
+	convert/unwind/go_chain.c convert/unwind/go_chain.h \
+	convert/unwind/go_step.c convert/unwind/go_step.h \
 	convert/unwind/heuristic.c convert/unwind/heuristic.h \
 	convert/unwind/i386.c \
 	convert/unwind/red_zone.c convert/unwind/red_zone.h \

@@ -28,6 +28,7 @@ script_tests += \
 	tests/cli/test_unwind_x86.py \
 	tests/live/test_convert.py \
 	tests/live/test_firefox.py \
+	tests/live/test_go.py \
 	tests/live/test_jit.py \
 	tests/live/test_jit_option.py \
 	tests/live/test_jitdump.py \
@@ -50,14 +51,17 @@ EXTRA_PROGRAMS += tests/python_probe
 check_DATA += tests/python_probe$(EXEEXT)
 endif
 EXTRA_DIST += tests/bench tests/browser.py tests/fixtures tests/live/peers.py tests/naming.py \
-	tests/jitted.py tests/reporting.py tests/stream_builder.py tests/unit/seeded.h
+	tests/golang.py tests/jitted.py tests/live/runtimes.py \
+	tests/reporting.py tests/stream_builder.py tests/unit/seeded.h
 
 # Too slow, or in need of too much, for make check.
 RUN_SCRIPT = KPROF_BUILD='$(abs_top_builddir)' $(PYTHON) -B
-.PHONY: bench check-peers soak
+.PHONY: bench check-peers check-runtimes soak
 bench: all
 	$(RUN_SCRIPT) $(top_srcdir)/tests/bench/bench.py $(ONLY)
 soak: all
 	$(RUN_SCRIPT) $(top_srcdir)/tests/bench/soak.py $(MINUTES)
+check-runtimes: all
+	$(RUN_SCRIPT) $(top_srcdir)/tests/tap.py $(top_srcdir)/tests/live/runtimes.py
 check-peers: all
 	$(RUN_SCRIPT) $(top_srcdir)/tests/tap.py $(top_srcdir)/tests/live/peers.py

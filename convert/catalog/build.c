@@ -24,6 +24,7 @@ void build_destroy(struct build *build)
 	debug_info_destroy(build->debug_info);
 	elf_symbols_deinit(&build->symbols);
 	symtab_deinit(&build->bounds);
+	free(build->go_table);
 	elf_image_destroy(build->debug_image);
 	elf_image_destroy(build->image);
 	free(build->path);
@@ -38,11 +39,22 @@ const struct elf_image *build_debug_image(struct build *build)
 	return build->debug_image;
 }
 
+const struct go_table *build_go_table(struct build *build)
+{
+	if (!build->go_table_sought)
+		build->go_table = go_table_open(build->image);
+	build->go_table_sought = true;
+	return build->go_table;
+}
+
 struct elf_symbols *build_symbols(struct build *build)
 {
-	if (!build->has_symbols)
-		elf_symbols_load(&build->symbols, build->image, build_debug_image(build));
+	if (build->has_symbols)
+		return &build->symbols;
 	build->has_symbols = true;
+	elf_symbols_load(&build->symbols, build->image, build_debug_image(build));
+	if (build_go_table(build))
+		go_table_add_symbols(build->go_table, &build->symbols);
 	return &build->symbols;
 }
 
@@ -52,6 +64,11 @@ const struct symbol *build_bounds_at(struct build *build, uint64_t address)
 		function_bounds_load(&build->bounds, build->image);
 	build->has_bounds = true;
 	return symtab_find(&build->bounds, address);
+}
+
+bool build_go_function(struct build *build, uint64_t address, struct go_function *out)
+{
+	return build_go_table(build) && go_function_at(build->go_table, address, out);
 }
 
 struct debug_info *build_debug_info(struct build *build)

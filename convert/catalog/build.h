@@ -9,6 +9,7 @@
 #include "convert/catalog/definitions.h"
 #include "convert/dwarf/folded_code.h"
 #include "convert/elf/elf_symbols.h"
+#include "convert/go/pclntab.h"
 
 /* What a higher layer learns of a build embeds this, and so ends with the build. */
 struct build_extension {
@@ -25,6 +26,8 @@ struct build {
 
 	bool debug_image_sought;
 	struct elf_image *debug_image;
+	bool go_table_sought;
+	struct go_table *go_table;
 	bool has_symbols;
 	struct elf_symbols symbols;
 	bool has_bounds;
@@ -41,9 +44,13 @@ void build_destroy(struct build *build);
 
 /* The separate debug file, or NULL. */
 const struct elf_image *build_debug_image(struct build *build);
+/* NULL unless it is a Go program. */
+const struct go_table *build_go_table(struct build *build);
 NEVER_NULL struct elf_symbols *build_symbols(struct build *build);
 /* The bounds of the function at an address, by its unwind information; or NULL. */
 const struct symbol *build_bounds_at(struct build *build, uint64_t address);
+/* False unless the address is in Go code. */
+bool build_go_function(struct build *build, uint64_t address, struct go_function *out);
 /* NULL if it has no DWARF. */
 struct debug_info *build_debug_info(struct build *build);
 /* True if DWARF that has been opened gives the address a line. */

@@ -15,7 +15,7 @@ struct build_names {
 	struct build *build;
 	struct definitions definitions;
 	struct table symbols; /* struct symbol_names, by the symbol's pointer. */
-	struct table inlined; /* Definitions, by the origin's DIE; NULL for one with no name. */
+	struct table inlined; /* Definitions, by the origin's DIE or Go's name; NULL for none. */
 	struct inlined_names inlined_names;
 	struct source_frames scratch;
 };
@@ -88,6 +88,17 @@ static struct build_names *names_of(struct build *build)
 	return names;
 }
 
+/* A Go name has its package's path, and so stands for one function, inlined or not. */
+static const struct definition *name_go_function(struct build_names *names, const char *name)
+{
+	const struct definition **known =
+		table_ensure(&names->inlined, key_number((uintptr_t)name));
+	if (!*known)
+		*known = definitions_intern(&names->definitions,
+					    (struct sighting){ .symbol = name, .name = name });
+	return *known;
+}
+
 /* Valid until the next call. */
 static const struct symbol_names *name_symbol(struct build *build, const struct symbol *symbol)
 {
@@ -95,6 +106,11 @@ static const struct symbol_names *name_symbol(struct build *build, const struct 
 	struct symbol_names *known = table_ensure(&names->symbols, key_number((uintptr_t)symbol));
 	if (known->definition)
 		return known;
+	struct go_function function;
+	if (build_go_function(build, symbol->start, &function)) {
+		known->definition = name_go_function(names, function.name);
+		return known;
+	}
 	struct owners owners = owners_of(build, symbol);
 	CLEANUP(freep) char *several = owners.list.count > 1 ? owners_name(&owners) : NULL;
 	/* A function has a stub in each of the PLT's sections. */
@@ -199,12 +215,33 @@ static bool make_query(struct build *build, struct code_address at, struct frame
 	return query->chosen.unit;
 }
 
+static void add_go_frames(struct build *build, const struct go_function *function, uint64_t address,
+			  bool with_lines, struct code_frames *out)
+{
+	for (struct go_source source = { .call = address };;) {
+		source = go_source_at(build->go_table, function, source.call);
+		struct code_frame frame = { 0 };
+		if (source.inlined)
+			frame.definition = name_go_function(names_of(build), source.inlined);
+		if (with_lines)
+			frame.at = (struct source_line){ source.file, source.line };
+		VECTOR_PUSH(&out->list, frame);
+		if (!source.inlined)
+			return;
+	}
+}
+
 void build_frames_at(struct build *build, struct code_address at, bool with_lines,
 		     struct code_frames *out)
 {
 	struct build_names *names = names_of(build);
 	struct frame_query query = { .with_lines = with_lines };
 	out->list.count = 0;
+	struct go_function function;
+	if (build_go_function(build, at.address, &function)) {
+		add_go_frames(build, &function, at.address, with_lines, out);
+		return;
+	}
 	if (!build_debug_info(build) || !make_query(build, at, &query)) {
 		VECTOR_PUSH(&out->list, (struct code_frame){ 0 });
 		return;

@@ -18,6 +18,10 @@ static const struct {
 				   "nothing can be done" },
 	[TRUNCATION_OTHER_STACK] = { "the thread was on another stack, such as a signal stack",
 				     "--call-graph fp can cross stacks" },
+	[TRUNCATION_GO_STACK] = { "Go's runtime had switched stacks, and no frame pointer led back",
+				  "for C code, build with CGO_CFLAGS='-O2 "
+				  "-fno-omit-frame-pointer'; "
+				  "for the growth of a stack, nothing can be done" },
 	[TRUNCATION_NO_UNWIND_INFO] = { "there is no unwind information or frame pointer in",
 					"build it with -fasynchronous-unwind-tables, or install "
 					"its debug file" },
@@ -57,13 +61,17 @@ static const char *truncation_remedy(enum truncation truncation, const struct bi
 {
 	if (truncation == TRUNCATION_NO_UNWIND_INFO && blamed && blamed->kind == BINARY_ANONYMOUS)
 		return "have the runtime keep frame pointers in the code that it generates";
-	bool can_grow = false, samples_switches = false;
+	bool has_chains = true, can_grow = false, samples_switches = false;
 	VECTOR_FOR_EACH (event, &events->list) {
 		const uint32_t size = (*event)->attr.sample_stack_user;
 		can_grow |= size && size < STACK_COPY_MAX;
+		has_chains &= !(*event)->attr.exclude_callchain_user;
 		samples_switches |=
 			(*event)->is_off_cpu && (*event)->attr.config != PERF_COUNT_SW_DUMMY;
 	}
+	if (truncation == TRUNCATION_GO_STACK && !has_chains)
+		return "to have those recorded too, make the Go program itself the command, or the "
+		       "target of -p";
 	if (truncation == TRUNCATION_REGISTER && samples_switches)
 		return "those waits were already under way when the recorder first saw them";
 	if (truncation == TRUNCATION_COPY_FULL && !can_grow)

@@ -35,11 +35,6 @@ const struct arch *arch_of_image(const struct elf_image *image)
 	return NULL;
 }
 
-bool image_is_go(const struct elf_image *image)
-{
-	return elf_image_section(image, ".note.go.buildid", NULL);
-}
-
 bool code_matches(const struct elf_image *image, uint64_t address, const char *pattern, size_t size)
 {
 	const struct span code = elf_image_bytes_at(image, address);

@@ -95,8 +95,6 @@ const struct arch *arch_find(const char *machine, uint64_t abi);
 /* The same for the CPU that an image is for. */
 const struct arch *arch_of_image(const struct elf_image *image);
 
-bool image_is_go(const struct elf_image *image);
-
 /* True if the code at `address` starts with `pattern`, a string literal. */
 #define CODE_IS(image, address, pattern) code_matches(image, address, pattern, sizeof(pattern) - 1)
 bool code_matches(const struct elf_image *image, uint64_t address, const char *pattern,

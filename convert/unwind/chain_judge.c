@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "convert/unwind/generated.h"
+#include "convert/unwind/go_chain.h"
 #include "convert/unwind/heuristic.h"
 
 /* push %rbp; mov %rsp,%rbp */
@@ -45,7 +46,7 @@ static enum link find_link(struct rules *rules, uint32_t location)
 		return starts_from_fp(arch, rule->frame) ? LINK_TO_CALLER : LINK_PAST_CALLER;
 	if (!rule || rule->kind != RULE_OFFSETS || rule->cfa_register == arch->fp)
 		return LINK_TO_CALLER;
-	/* Go, and compilers for CPUs with a link register, describe a frame from the sp. */
+	/* Old Go, and compilers for CPUs with a link register, describe a frame from the sp. */
 	const bool is_framed = image_is_go(image) ? rule->cfa_offset > arch->word_size :
 						    arch->link != NO_REGISTER && rule->saved[0];
 	return is_framed ? LINK_TO_CALLER : LINK_PAST_CALLER;
@@ -95,18 +96,27 @@ static enum truncation judge_kernel_only(const struct resolved *sample)
 	return TRUNCATION_NO_USER_STATE;
 }
 
-enum truncation chain_judge_stack(struct chain_judge *judge, const struct resolved *sample,
-				  struct stack *stack)
+static bool is_in_go_program(struct rules *rules, const struct stack_frame *frame)
 {
-	if (stack->frames.count == stack->kernel_count)
-		return judge_kernel_only(sample);
+	struct build *build = finder_build(&rules->model->finder,
+					   model_location(rules->model, frame->location).binary);
+	return build && build_go_table(build);
+}
+
+enum truncation chain_judge_from(struct chain_judge *judge, const struct code_view *view,
+				 struct stack *stack, size_t from)
+{
+	const bool has_go =
+		is_in_go_program(judge->rules, &stack->frames.items[from]) ||
+		is_in_go_program(judge->rules, &stack->frames.items[stack->frames.count - 1]);
+	const enum truncation cut = has_go ? go_chain_mend(view, stack, from) : TRUNCATION_NONE;
 	const struct stack_frame *blamed = &stack->frames.items[stack->frames.count - 1];
-	if (link_of(judge, blamed->location) == LINK_ENTRY) {
+	if (!cut && link_of(judge, blamed->location) == LINK_ENTRY) {
 		/* It is complete unless a function without a frame hid its caller from the kernel.
 		 */
 		const struct stack_frame *const entry = blamed;
-		blamed = &stack->frames.items[stack->kernel_count];
-		const enum runtime runtime = process_state(sample->thread->process)->runtime;
+		blamed = &stack->frames.items[from];
+		const enum runtime runtime = process_state(view->process)->runtime;
 		const bool is_bare =
 			blamed < entry && is_bare_leaf(judge->rules, runtime, blamed->location);
 		while (!is_bare && blamed < entry &&
@@ -117,6 +127,18 @@ enum truncation chain_judge_stack(struct chain_judge *judge, const struct resolv
 	}
 	const struct binary *binary = model_location(judge->rules->model, blamed->location).binary;
 	stack->truncated_in = binary;
+	if (cut)
+		return cut;
 	return binary->kind == BINARY_FILE && !binary->build ? TRUNCATION_NO_BINARY :
 							       TRUNCATION_FRAME_POINTER;
+}
+
+enum truncation chain_judge_stack(struct chain_judge *judge, const struct resolved *sample,
+				  struct stack *stack)
+{
+	if (stack->frames.count == stack->kernel_count)
+		return judge_kernel_only(sample);
+	const struct code_view view = { judge->rules, sample->thread->process,
+					sample->sample.where.time };
+	return chain_judge_from(judge, &view, stack, stack->kernel_count);
 }

@@ -5,7 +5,7 @@
 #ifndef CONVERT_UNWIND_CHAIN_JUDGE_H
 #define CONVERT_UNWIND_CHAIN_JUDGE_H
 
-#include "convert/unwind/rules.h"
+#include "convert/unwind/code_place.h"
 
 struct chain_judge {
 	struct rules *rules;
@@ -18,5 +18,8 @@ void chain_judge_deinit(struct chain_judge *judge);
 /* `stack` holds the sample's callchain. Sets its `truncated_in` if a binary is to blame. */
 enum truncation chain_judge_stack(struct chain_judge *judge, const struct resolved *sample,
 				  struct stack *stack);
+/* The same, where only the frames above `from` came by frame pointers. */
+enum truncation chain_judge_from(struct chain_judge *judge, const struct code_view *view,
+				 struct stack *stack, size_t from);
 
 #endif

@@ -172,8 +172,25 @@ static enum rule_kind classify(struct build *build, uint64_t address, Dwarf_Fram
 	return is_signal ? RULE_SIGNAL : RULE_GENERAL;
 }
 
+/* Go's DWARF takes its assembly for ordinary functions, and is stripped besides. */
+static bool make_go_rule(struct build *build, uint64_t address, struct rule *rule)
+{
+	const struct arch *arch = arch_of_image(build->image);
+	struct go_frame frame;
+	if (!arch || !build_go_table(build) || !go_frame_at(build->go_table, address, &frame) ||
+	    arch->shape_at(build->image, address + 1, true) == SHAPE_SIGNAL_RETURN)
+		return false;
+	rule->kind = frame.role == GO_OUTERMOST ? RULE_ENTRY : RULE_GO;
+	rule->go.size = frame.size;
+	rule->go.role = frame.role;
+	return true;
+}
+
 enum rule_kind rule_cache_kind(struct build *build, uint64_t address)
 {
+	struct rule rule;
+	if (make_go_rule(build, address, &rule))
+		return rule.kind == RULE_ENTRY ? RULE_ENTRY : RULE_GENERAL;
 	CLEANUP(freep) Dwarf_Frame *frame = NULL;
 	return classify(build, address, &frame);
 }
@@ -181,6 +198,8 @@ enum rule_kind rule_cache_kind(struct build *build, uint64_t address)
 static void make_rule(struct build *build, const struct arch *arch, uint64_t address,
 		      struct rule *rule)
 {
+	if (make_go_rule(build, address, rule))
+		return;
 	CLEANUP(freep) Dwarf_Frame *frame = NULL;
 	rule->kind = (uint8_t)classify(build, address, &frame);
 	if (rule->kind == RULE_GENERAL && compile(arch, frame, rule))

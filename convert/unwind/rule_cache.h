@@ -8,6 +8,7 @@
 #include <elfutils/libdw.h>
 
 #include "convert/catalog/build.h"
+#include "convert/go/frames.h"
 #include "convert/unwind/arch.h"
 
 enum rule_kind {
@@ -15,6 +16,7 @@ enum rule_kind {
 	RULE_GENERAL,
 	RULE_SIGNAL, /* A general rule that leads to interrupted code. */
 	RULE_ENTRY,  /* The thread starts here. */
+	RULE_GO,
 	RULE_NO_UNWIND_INFO,
 	RULE_NO_BINARY,
 };
@@ -27,6 +29,7 @@ struct rule {
 	union {
 		int16_t saved[MAX_PRESERVED]; /* For each of the arch's preserved registers. */
 		Dwarf_Frame *frame;
+		struct go_frame go;
 	};
 };
 

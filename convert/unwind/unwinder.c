@@ -1,5 +1,7 @@
 #include "convert/unwind/unwinder.h"
 
+#include "convert/unwind/go_chain.h"
+#include "convert/unwind/go_step.h"
 #include "convert/unwind/heuristic.h"
 #include "convert/unwind/red_zone.h"
 
@@ -146,6 +148,8 @@ static enum truncation step_rarely(const struct walk *walk, struct frame_state *
 		kind == RULE_NO_BINARY ? TRUNCATION_NO_BINARY : TRUNCATION_NONE;
 	if (kind == RULE_GENERAL || kind == RULE_SIGNAL)
 		truncation = step_general(&view, rules_get(rules, number), state);
+	else if (kind == RULE_GO)
+		truncation = go_step(&view, rules_get(rules, number)->go, walk->stack, state);
 	else if (kind == RULE_NO_UNWIND_INFO)
 		truncation = heuristic_step(&step, state);
 	if (step.is_planted)
@@ -154,7 +158,10 @@ static enum truncation step_rarely(const struct walk *walk, struct frame_state *
 	return truncation;
 }
 
-static enum truncation walk_once(const struct walk *walk, struct frame_state state)
+/* `other_fp` gets the frame pointer that leads on to a goroutine's stack, if the walk ends at one.
+ */
+static enum truncation walk_once(const struct walk *walk, struct frame_state state,
+				 uint64_t *other_fp)
 {
 	bool has_lost_fp = false;
 	for (size_t depth = 0; depth < MAX_FRAMES; depth++) {
@@ -175,6 +182,8 @@ static enum truncation walk_once(const struct walk *walk, struct frame_state sta
 				step_rarely(walk, &state, site->rule, &reached_entry);
 		if (truncation == TRUNCATION_REGISTER && has_lost_fp && state.tracks_all)
 			return TRUNCATION_RED_ZONE;
+		if (truncation == TRUNCATION_GO_STACK && frame_knows(&state, state.arch->fp))
+			*other_fp = state.registers[state.arch->fp];
 		if (truncation || reached_entry)
 			return truncation;
 		if (state.fp_depth)
@@ -183,15 +192,16 @@ static enum truncation walk_once(const struct walk *walk, struct frame_state sta
 	return TRUNCATION_BAD_RULE;
 }
 
-static enum truncation walk_frames(const struct walk *walk, struct frame_state *state)
+static enum truncation walk_frames(const struct walk *walk, struct frame_state *state,
+				   uint64_t *other_fp)
 {
 	struct stack *stack = walk->stack;
 	const size_t before = stack->frames.count;
-	enum truncation truncation = walk_once(walk, *state);
+	enum truncation truncation = walk_once(walk, *state, other_fp);
 	if (truncation == TRUNCATION_REGISTER) {
 		stack->frames.count = before;
 		state->tracks_all = true;
-		truncation = walk_once(walk, *state);
+		truncation = walk_once(walk, *state, other_fp);
 	}
 	const uint32_t last = stack->frames.items[stack->frames.count - 1].location;
 	stack->truncated_in = model_location(walk->unwinder->rules.model, last).binary;
@@ -242,12 +252,17 @@ static enum truncation walk_copy(const struct walk *walk, const struct resolved 
 	state.copy_start = state.registers[state.arch->sp];
 	state.copy_end = why_copy_ends(sample, state.copy_start);
 	const size_t kernel_count = walk->stack->frames.count;
-	const enum truncation truncation = walk_frames(walk, &state);
-	/* Go moves to its system stack in functions whose unwind information and code do not show
-	 * it. */
+	uint64_t other_fp = 0;
+	const enum truncation truncation = walk_frames(walk, &state, &other_fp);
+	const struct code_view view = view_of(walk);
+	const size_t last = walk->stack->frames.count - 1;
+	if (other_fp &&
+	    go_chain_append(&view, &state, other_fp, sample->tail->callchain, walk->stack))
+		return chain_judge_from(&walk->unwinder->judge, &view, walk->stack, last);
+	/* Without its table, nothing shows where Go moves to its system stack. */
 	const struct build *build = walk->stack->truncated_in->build;
 	if ((truncation == TRUNCATION_NO_MAPPING || truncation == TRUNCATION_NO_UNWIND_INFO) &&
-	    build && image_is_go(build->image))
+	    build && !build->go_table && image_is_go(build->image))
 		return TRUNCATION_OTHER_STACK;
 	/* Inside exec, the registers are still those of the program that is gone. */
 	const bool has_no_frame = walk->stack->frames.count == kernel_count + 1 && kernel_count;
@@ -341,6 +356,14 @@ static void lead_with_ip(const struct walk *walk, const struct resolved *sample)
 	stack->frames.items[0].address = sample->sample.ip;
 }
 
+static void settle_go_stack(const struct walk *walk)
+{
+	const struct code_view view = view_of(walk);
+	if (walk->stack->truncation == TRUNCATION_GO_STACK &&
+	    go_ends_in_scheduler(&view, walk->stack))
+		walk->stack->truncation = TRUNCATION_NONE;
+}
+
 void unwinder_sample(struct unwinder *unwinder, const struct resolved *sample, struct stack *stack)
 {
 	const struct walk walk = { unwinder, sample->thread->process, sample->sample.where.time,
@@ -365,9 +388,11 @@ void unwinder_sample(struct unwinder *unwinder, const struct resolved *sample, s
 		stack->truncation = recall_truncation(sample);
 	} else {
 		stack->truncation = chain_judge_stack(&unwinder->judge, sample, stack);
-		if (at_limit && (stack->truncation || stack->kernel_count == given))
+		if (at_limit && stack->truncation != TRUNCATION_GO_STACK &&
+		    (stack->truncation || stack->kernel_count == given))
 			stack->truncation = TRUNCATION_DEPTH_LIMIT;
 	}
+	settle_go_stack(&walk);
 }
 
 void unwinder_wait(struct unwinder *unwinder, struct process *process,
@@ -388,5 +413,7 @@ void unwinder_wait(struct unwinder *unwinder, struct process *process,
 	}
 	frame_set(&state, state.arch->sp, note->sp);
 	frame_set(&state, state.arch->pc, note->ip);
-	stack->truncation = walk_frames(&walk, &state);
+	uint64_t other_fp;
+	stack->truncation = walk_frames(&walk, &state, &other_fp);
+	settle_go_stack(&walk);
 }

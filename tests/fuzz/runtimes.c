@@ -1,4 +1,5 @@
 /* The targets for what runtimes write. */
+#include "convert/catalog/build_names.h"
 #include "convert/model/jit.h"
 #include "convert/unwind/rule_cache.h"
 #include "libutil/binary/jitdump.h"
@@ -6,6 +7,37 @@
 #include "tests/fuzz/targets.h"
 
 #define OFFSETS_TRIED 24
+#define FUNCTIONS_TRIED 64
+
+/* Accepted if an inlined call was found. */
+bool fuzz_go(struct span input)
+{
+	CLEANUP(buffer_deinit) struct buffer copy = { 0 };
+	buffer_put_span(&copy, input);
+	struct elf_image *image = elf_image_adopt(&copy);
+	if (!image)
+		return false;
+	struct build *build = build_create(NULL, image, NULL);
+	const struct symtab *symtab = &build_symbols(build)->symtab;
+	struct code_frames frames = { 0 };
+	bool has_inlined = false;
+	for (size_t i = 0; i < MIN(symtab->symbols.count, FUNCTIONS_TRIED); i++) {
+		const uint64_t start = symtab->symbols.items[i].start;
+		struct go_function function, parent;
+		for (uint64_t at = start;
+		     at - start < OFFSETS_TRIED && build_go_function(build, at, &function); at++) {
+			REQUIRE(function.start <= at && at < function.end);
+			build_frames_at(build, (struct code_address){ at, 0 }, true, &frames);
+			has_inlined |= frames.list.count > 1;
+			rule_cache_kind(build, at);
+			go_makes_frame(build->go_table, &function);
+			go_closure_parent(build->go_table, &function, &parent);
+		}
+	}
+	VECTOR_FREE(&frames.list);
+	build_destroy(build);
+	return has_inlined;
+}
 
 static bool use_code(struct span bytes, uint32_t machine, uint64_t size)
 {

@@ -256,6 +256,15 @@ def dwarf_seeds(root):
         yield (root / "dwarf").read_bytes()
 
 
+def go_seeds(root):
+    """With its pointers in place, and with relocations for them."""
+    for kind in ("-static", "-shared"):
+        source = harness.TESTS / "workloads" / "go_table.S"
+        flags = ("-nostdlib", "-s", "-Wl,-e,0,-z,noseparate-code,-z,norelro")
+        subprocess.run(["gcc", kind, *flags, source, "-o", root / "go"], check=True)
+        yield (root / "go").read_bytes()
+
+
 def jitdump(padding=0):
     def record(kind, body):
         return struct.pack("=IIQ", kind, 16 + len(body), 1) + body
@@ -298,6 +307,7 @@ def furnish(folder):
         "jit": [JIT_LINES * 2],
         "python-binary": [python_seeds.binary(root)],
         "python-memory": map(python_seeds.memory, range(9, 13)),
+        "go": go_seeds(root),
         "jitdump": [jitdump(), jitdump(0xDEADBEEF)],
         "hsperfdata": [hsperfdata()],
         "unwind": unwind_seeds(),

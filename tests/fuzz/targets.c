@@ -72,6 +72,7 @@ fuzz_target *fuzz_start(const char *name)
 		{ "dwarf", fuzz_dwarf },
 		{ "python-binary", fuzz_python_binary },
 		{ "python-memory", fuzz_python_memory },
+		{ "go", fuzz_go },
 		{ "jitdump", fuzz_jitdump },
 		{ "hsperfdata", fuzz_hsperfdata },
 	};

@@ -153,21 +153,6 @@ class Complete(StackCase):
         need_x86_64()
         self.assert_stacks(self.stacks(workload("stacks.c"), "in_context"), f"{LIBC};middle;leaf")
 
-    def test_go(self):
-        need_tool("go")
-        need_perf_events()
-        env = {"GOCACHE": str(self.home / "go"), "CGO_ENABLED": "0"}
-        chain = r"runtime\.goexit[.\w]*;runtime\.main;main\.main;main\.middle;main\.leaf"
-        # Without DWARF there is no .debug_frame, and only frame pointers are left.
-        for flags in ("", "-w"):
-            source = TESTS / "workloads" / "chain.go"
-            self.run_command("go", "build", f"-ldflags={flags}", "-o", "chain", source, env=env)
-            stacks = self.stacks("./chain", env={"GODEBUG": "asyncpreemptoff=1"})
-            self.assert_stacks(stacks, chain, leaf="main.leaf")
-            self.assert_stacks(stacks, chain + r";main\.step", leaf="main.step")
-            self.stacks("./chain", "collect")
-            self.assertIn("another stack", self.note())
-
     def test_inlined_functions(self):
         for cc, flags in itertools.product(COMPILERS, [("-g",), ("-gdwarf-4", "-gz")]):
             stacks = self.stacks(workload("inlined.c", *flags, cc=cc), convert=())

@@ -1,0 +1,222 @@
+#include "convert/unwind/go_chain.h"
+
+#define X86_CALL 0xe8
+#define X86_CALL_SIZE 5
+
+bool go_function_of(const struct code_view *view, const struct stack *stack, size_t index,
+		    struct code_place *place, struct go_function *out)
+{
+	if (index < stack->kernel_count || index >= stack->frames.count)
+		return false;
+	const struct code_place found =
+		code_place_of(view->rules, model_location(view->rules->model,
+							  stack->frames.items[index].location));
+	if (place)
+		*place = found;
+	return found.build && build_go_function(found.build, found.address, out);
+}
+
+bool go_chain_append(const struct code_view *view, const struct frame_state *first, uint64_t fp,
+		     struct span callchain, struct stack *stack)
+{
+	const size_t count = callchain.size / sizeof(uint64_t), before = stack->frames.count;
+	size_t index = 0;
+	while (index < count && span_u64(callchain, index) != PERF_CONTEXT_USER)
+		index++;
+	/* The marker and the sample's own address, and then a return address for each frame. */
+	index += 2;
+	for (uint64_t at = first->registers[first->arch->fp]; at != fp; index++) {
+		if (index >= count || frame_read(first, at, &at) != TRUNCATION_NONE)
+			return false;
+	}
+	for (; index < count; index++) {
+		const uint64_t address = span_u64(callchain, index);
+		const struct location location = code_place_at(view, address, true).location;
+		if (location.binary->kind == BINARY_UNKNOWN)
+			break;
+		stack_push(stack, model_location_id(view->rules->model, location), address - 1, 0);
+	}
+	return stack->frames.count > before;
+}
+
+/* Counts the direct calls of `callee` in `caller`, and gives an address in the last. */
+static size_t find_calls(const struct elf_image *image, const struct go_function *caller,
+			 uint64_t callee, uint64_t *call)
+{
+	if (image->header.e_machine != EM_X86_64)
+		return 0;
+	struct cursor code = go_cursor_at(image, caller->start);
+	code.size = (size_t)MIN(code.size, caller->end - caller->start);
+	size_t count = 0;
+	while (cursor_left(&code)) {
+		if (cursor_u8(&code) != X86_CALL)
+			continue;
+		struct cursor operand = code;
+		const uint64_t next = caller->start + code.pos - 1 + X86_CALL_SIZE;
+		if (next + (uint64_t)(int32_t)cursor_u32(&operand) == callee) {
+			*call = next - 1;
+			count++;
+		}
+	}
+	return count;
+}
+
+/* In a prologue or an epilogue, the stack pointer and the frame pointer do not move together. */
+static bool is_at_frame_edge(const struct code_place *place)
+{
+	static const char *const edges[] = {
+		"\x48\x89\xe5",						    /* mov %rsp,%rbp */
+		"\x48\x89\x2c\x24", "\x48\x89\x6c\x24", "\x48\x89\xac\x24", /* mov %rbp,N(%rsp) */
+		"\x48\x8d\x2c\x24", "\x48\x8d\x6c\x24", "\x48\x8d\xac\x24", /* lea N(%rsp),%rbp */
+	};
+	const struct elf_image *image = place->image;
+	const uint64_t at = place->address;
+	if (image->header.e_machine != EM_X86_64)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(edges); i++) {
+		if (code_matches(image, at, edges[i], strlen(edges[i])))
+			return true;
+	}
+	/* add $N,%rsp; ret */
+	return ((CODE_IS(image, at, "\x48\x83\xc4") || CODE_IS(image, at, "\x48\x83\xec\x80")) &&
+		CODE_IS(image, at + 4, "\xc3")) ||
+	       (CODE_IS(image, at, "\x48\x81\xc4") && CODE_IS(image, at + 7, "\xc3"));
+}
+
+/* The function whose frame the next return address belongs to. */
+static bool find_frame_owner(const struct code_view *view, const struct stack *stack, size_t index,
+			     const struct code_place *place, struct go_function *out)
+{
+	const struct go_table *table = place->build->go_table;
+	const struct arch *arch = arch_of_image(place->image);
+	struct code_place next;
+	struct go_function function;
+	uint64_t target;
+	if (!arch || !go_function_of(view, stack, index + 1, &next, &function) ||
+	    next.build != place->build)
+		return false;
+	if (arch->call_before(next.image, next.address + 1, &target) == CALL_DIRECT)
+		return go_function_at(table, target, out) && go_makes_frame(table, out);
+	/* No call starts a goroutine. Before Go 1.21, this is how the collector's workers are
+	 * found. */
+	struct go_function closure;
+	return strcmp(function.name, "runtime.goexit") == 0 &&
+	       strcmp(out->name, "runtime.systemstack") == 0 &&
+	       go_function_of(view, stack, index - 1, NULL, &closure) &&
+	       go_closure_parent(table, &closure, out);
+}
+
+static void set_address(const struct code_view *view, struct stack_frame *frame, uint64_t address)
+{
+	frame->address = address;
+	frame->location = model_location_id(
+		view->rules->model, model_locate(view->rules->model, view->process,
+						 PERF_RECORD_MISC_USER, address, view->time));
+}
+
+static bool add_hidden_caller(const struct code_view *view, struct stack *stack, size_t index,
+			      bool needs_call)
+{
+	struct code_place place;
+	struct go_function callee;
+	if (!go_function_of(view, stack, index, &place, &callee))
+		return false;
+	struct go_function owner = callee;
+	if (!find_frame_owner(view, stack, index, &place, &owner))
+		return false;
+	uint64_t call = 0;
+	const size_t calls = find_calls(place.image, &owner, callee.start, &call);
+	if (needs_call && !calls)
+		return false;
+	/* Of several calls, none is claimed: its line is then that of the function's heading. */
+	const uint64_t bias = stack->frames.items[index].address - place.address;
+	stack_push(stack, 0, 0, 0);
+	struct stack_frame *added = &stack->frames.items[index + 1];
+	memmove(added + 1, added, (stack->frames.count - index - 2) * sizeof(*added));
+	added->sp = 0;
+	set_address(view, added, bias + (calls == 1 ? call : owner.start));
+	return true;
+}
+
+static bool frame_of(const struct code_view *view, const struct stack_frame *frame,
+		     struct code_place *place, struct go_frame *out)
+{
+	struct rules *rules = view->rules;
+	*place = code_place_of(rules, model_location(rules->model, frame->location));
+	const struct arch *arch =
+		place->build && build_go_table(place->build) ? arch_of_image(place->image) : NULL;
+	if (!arch)
+		return false;
+	const struct rule *rule = rules_get(rules, rules_seek(rules, arch, frame->location));
+	*out = rule->kind == RULE_GO ? rule->go : (struct go_frame){ .role = GO_OUTERMOST };
+	return rule->kind == RULE_GO || rule->kind == RULE_ENTRY;
+}
+
+static bool hides_caller(const struct code_place *place, struct go_frame frame, bool is_interrupted)
+{
+	if (frame.size)
+		return is_interrupted && is_at_frame_edge(place);
+	/* The callers of duffzero and duffcopy make a frame for them. */
+	struct go_function function;
+	return !build_go_function(place->build, place->address, &function) ||
+	       !starts_with(function.name, "runtime.duff");
+}
+
+bool go_chain_mend_one(const struct code_view *view, struct stack *stack, size_t index)
+{
+	struct code_place place;
+	struct go_frame frame;
+	return frame_of(view, &stack->frames.items[index], &place, &frame) &&
+	       (!hides_caller(&place, frame, index == stack->kernel_count) ||
+		add_hidden_caller(view, stack, index, true));
+}
+
+static enum truncation cut_after(struct stack *stack, size_t index, enum truncation truncation)
+{
+	stack->frames.count = index + 1;
+	return truncation;
+}
+
+enum truncation go_chain_mend(const struct code_view *view, struct stack *stack, size_t from)
+{
+	bool is_interrupted = from == stack->kernel_count;
+	for (size_t i = from; i < stack->frames.count; i++) {
+		struct code_place place;
+		struct go_frame frame;
+		if (is_interrupted && i > from)
+			set_address(view, &stack->frames.items[i],
+				    stack->frames.items[i].address + 1);
+		if (!frame_of(view, &stack->frames.items[i], &place, &frame)) {
+			is_interrupted = false;
+			continue;
+		}
+		if (frame.role == GO_OUTERMOST || frame.role == GO_GROWS)
+			return cut_after(stack, i,
+					 frame.role == GO_GROWS ? TRUNCATION_GO_STACK :
+								  TRUNCATION_NONE);
+		const bool switches = frame.role == GO_SWITCHES;
+		if (hides_caller(&place, frame, is_interrupted)) {
+			if (!add_hidden_caller(view, stack, i, switches))
+				return cut_after(stack, i,
+						 switches ? TRUNCATION_GO_STACK :
+							    TRUNCATION_FRAME_POINTER);
+			i++;
+		}
+		is_interrupted = frame.role == GO_INTERRUPTS;
+	}
+	return TRUNCATION_NONE;
+}
+
+bool go_ends_in_scheduler(const struct code_view *view, const struct stack *stack)
+{
+	struct go_function function;
+	size_t index = stack->frames.count - 1;
+	if (!go_function_of(view, stack, index, NULL, &function) ||
+	    strcmp(function.name, "runtime.morestack") != 0)
+		return false;
+	while (go_function_of(view, stack, --index, NULL, &function)) {
+		if (strcmp(function.name, "runtime.schedule") == 0)
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,25 @@
+"""Go programs, plain and stripped. runtimes.py has the builds that take longer."""
+
+from golang import TRUNCATED, GoCase, build
+
+STRIPPED = "-ldflags=-s -w"
+
+
+class Go(GoCase):
+    def test_names_lines_and_inlined_calls(self):
+        self.check_phases(build())
+        self.check_phases(build(STRIPPED))
+
+    def test_waits_in_the_scheduler(self):
+        self.check_waits(build(STRIPPED))
+
+    def test_agreement_with_gos_own_profiler(self):
+        self.check_agreement(build())
+        self.check_agreement(build(STRIPPED))
+
+    def test_behind_a_script_the_stack_ends_at_the_switch(self):
+        stacks = self.stacks("dwarf", "env", build(STRIPPED), "collect")
+        for stack in stacks:
+            if "runtime.gcBgMarkWorker.func2" in stack:
+                self.assertRegex(stack, rf"^\{TRUNCATED};runtime.systemstack;")
+        self.assertIn("make the Go program itself the command", self.summary())
