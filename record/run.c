@@ -20,6 +20,7 @@ struct run {
 	const struct options *options;
 	const struct system *system;
 	struct rlimits limits;
+	struct sampling sampling;
 	struct target target;
 	struct sampler *sampler;
 	struct capture_settings capture_settings;
@@ -56,7 +57,10 @@ static void run_deinit(struct run *run)
 
 static struct error *create_sampler(struct run *run)
 {
-	const struct sampler_request request = { .sampling = &run->options->sampling,
+	run->sampling = run->options->sampling;
+	run->sampling.adds_frame_pointers =
+		run->sampling.call_graph == CALL_GRAPH_DWARF && target_runs_go(&run->target);
+	const struct sampler_request request = { .sampling = &run->sampling,
 						 .system = run->system,
 						 .target = &run->target,
 						 .descriptor_limit =

@@ -99,8 +99,10 @@ static void compact(struct jit_notes *notes)
 		else
 			enter(&all, note.ip, note.sp, (struct piece){ .record = record });
 	}
-	RANGE_MAP_FOR_EACH (range, &all.code)
-		all.pieces.items[range->value].is_in_use = true;
+	RANGE_MAP_FOR_EACH (range, &all.code) {
+		if (range->value < all.pieces.count)
+			all.pieces.items[range->value].is_in_use = true;
+	}
 	jit_notes_release(TAKE(notes->earlier));
 	notes->earlier_size = 0;
 	buffer_deinit(&notes->records);

@@ -17,7 +17,8 @@ struct sampling {
 	uint64_t frequency;
 	uint64_t period;
 	enum call_graph call_graph; /* Never the default once the options are read. */
-	uint32_t copy_size;	    /* Of a stack copy. */
+	bool adds_frame_pointers; /* To stack copies: only they cross from one stack to another. */
+	uint32_t copy_size;	  /* Of a stack copy. */
 	bool data_addresses;
 	bool branch_any;
 	bool branch_trace;

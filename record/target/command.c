@@ -40,8 +40,8 @@ static bool is_file(const char *path)
 	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-/* As in a shell, a file that may not be run counts only if there is no other. NULL if none. */
-static char *find_program(const char *name)
+/* As in a shell, a file that may not be run counts only if there is no other. */
+char *command_find(const char *name)
 {
 	if (strchr(name, '/'))
 		return access(name, F_OK) < 0 && errno == ENOENT ? NULL : must_strdup(name);
@@ -99,7 +99,7 @@ static __attribute__((noreturn)) void run_child(int channel, const char *file, c
 struct error *command_fork(struct command *command, char *const *words,
 			   const struct rlimits *limits, bool gives_up_stdout)
 {
-	CLEANUP(freep) char *file = find_program(words[0]);
+	CLEANUP(freep) char *file = command_find(words[0]);
 	if (!file)
 		return not_found(words[0]);
 	int ends[2];

@@ -23,6 +23,8 @@ struct command {
 	struct rusage usage;
 };
 
+/* The file that a shell would run, for the caller to free; NULL if there is none. */
+char *command_find(const char *name);
 /* Finds the program as a shell would, and forks a child that waits before its exec. */
 MUST_CHECK struct error *command_fork(struct command *command, char *const *words,
 				      const struct rlimits *limits, bool gives_up_stdout);

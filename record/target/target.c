@@ -1,8 +1,14 @@
 #include "record/target/target.h"
 
 #include "libutil/os/log.h"
+#include <fcntl.h>
+
+#include "libutil/os/io.h"
 #include "libutil/text.h"
 #include "record/os/proc.h"
+
+#define GO_NOTE_WITHIN (8 * KIB)
+#define GO_BUILD_ID_NOTE 4
 
 struct error *target_find(struct target *target, const struct target_settings *settings,
 			  const struct system *system)
@@ -24,6 +30,32 @@ void target_deinit(struct target *target)
 	command_deinit(&target->command);
 	cgroup_deinit(&target->cgroup);
 	running_deinit(&target->running);
+}
+
+/* Every linker puts Go's note near the start of the file. Takes `path`, which may be NULL. */
+static bool is_go_program(char *path)
+{
+	static const struct {
+		uint32_t type;
+		char name[4];
+	} note = { GO_BUILD_ID_NOTE, "Go" };
+	struct stat status;
+	CLEANUP(closep) const int fd = path ? io_open_regular(AT_FDCWD, path, 0, &status) : -1;
+	free(path);
+	uint8_t head[GO_NOTE_WITHIN];
+	size_t got = 0;
+	return fd >= 0 && succeeded(io_read_at(fd, "a program", 0, head, sizeof(head), &got)) &&
+	       memmem(head, got, &note, sizeof(note));
+}
+
+bool target_runs_go(const struct target *target)
+{
+	VECTOR_FOR_EACH (task, &target->running.targets) {
+		if (is_go_program(must_format("%s/%u/exe", target->system->proc, task->pid)))
+			return true;
+	}
+	char *const *command = target->settings->command;
+	return command && is_go_program(command_find(command[0]));
 }
 
 static void put_chosen_cpus(struct buffer *text, const struct number_list *cpus)

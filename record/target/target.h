@@ -36,6 +36,9 @@ MUST_CHECK struct error *target_find(struct target *target, const struct target_
 				     const struct system *system);
 void target_deinit(struct target *target);
 
+/* True if the command, or one of the running processes, is a Go program. */
+bool target_runs_go(const struct target *target);
+
 /* For titles; the caller frees it. */
 NEVER_NULL char *target_describe(const struct target *target);
 

@@ -30,7 +30,9 @@ static size_t copy_size(const struct sampling *sampling)
 {
 	if (sampling->call_graph == CALL_GRAPH_NONE)
 		return 0;
-	return sampling->copy_size ? MIN(sampling->copy_size, MAX_COPY_SIZE) : MAX_COPY_SIZE;
+	const size_t most = MAX_COPY_SIZE -
+			    (sampling->adds_frame_pointers ? (1 + PERF_MAX_STACK_DEPTH) * WORD : 0);
+	return sampling->copy_size ? MIN(sampling->copy_size, most) : most;
 }
 
 static struct perf_event_attr common_attr(const struct sampling *sampling, uint64_t config)
@@ -64,7 +66,7 @@ static struct perf_event_attr clock_attr(const struct sampling *sampling, uint64
 	if (sampling->call_graph == CALL_GRAPH_FP)
 		return attr;
 	attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-	attr.exclude_callchain_user = 1;
+	attr.exclude_callchain_user = !sampling->adds_frame_pointers;
 	attr.sample_regs_user = USER_REGISTERS;
 	attr.sample_stack_user = (uint32_t)copy_size(sampling);
 	return attr;
@@ -188,7 +190,7 @@ static void put_callchain(struct records *records, uint32_t tid, const struct re
 {
 	uint64_t chain[1 + PERF_MAX_STACK_DEPTH];
 	size_t count = 0;
-	if (registers && records->sampling->call_graph == CALL_GRAPH_FP) {
+	if (registers && !records->clock->attr.exclude_callchain_user) {
 		chain[count++] = (uint64_t)PERF_CONTEXT_USER;
 		chain[count++] = registers->ip;
 		for (uint64_t frame[2] = { registers->frame_pointer };

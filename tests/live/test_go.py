@@ -17,6 +17,13 @@ class Go(GoCase):
         self.check_agreement(build())
         self.check_agreement(build(STRIPPED))
 
+    def test_the_timer_crosses_the_switch_too(self):
+        self.record("--sampler=timer", "-F1000", "-g", "--", build(STRIPPED), "collect")
+        marking = [stack for stack in self.folded() if "runtime.gcDrain" in stack]
+        self.assertTrue(marking)
+        for stack in marking:
+            self.assertTrue("runtime.gcBgMarkWorker" in stack or "runtime.sigtramp" in stack, stack)
+
     def test_behind_a_script_the_stack_ends_at_the_switch(self):
         stacks = self.stacks("dwarf", "env", build(STRIPPED), "collect")
         for stack in stacks:

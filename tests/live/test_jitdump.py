@@ -10,6 +10,8 @@ import recorded
 from harness import TESTS, need_tool, workload
 from naming import NO_CACHE, NamesCase
 
+JIT_CODE = 0x4B20
+
 
 class Jitdump(NamesCase):
     def setUp(self):
@@ -57,7 +59,8 @@ class Jitdump(NamesCase):
         self.assertRegex(self.summary("--lines"), r"(9\d|100)\.\d+% \d+ f:11")
 
     def test_keep_last_holds_code_that_was_loaded_before_its_window(self):
-        steps = ("load=0,decoy_old", "load=0,hot_kept", "fork", "pause", "run=0")
+        replaced = [f"load=1,decoy_{'x' * 300}"] * 3000
+        steps = ("load=0,decoy_old", "load=0,hot_kept", *replaced, "fork", "pause", "run=0")
         recorder = self.start_sampling("--keep-last=400ms", "--", workload("jitdumper.c"), *steps)
         self.expect(recorder, "paused")
 
@@ -71,6 +74,7 @@ class Jitdump(NamesCase):
         harness.wait_until(has_aged_out, "the fork is no longer held")
         self.finish(recorder)
         self.assertEqual(set(self.names("[anon]")), {"hot_kept"})
+        self.assertLess(len(self.load().of(JIT_CODE)), len(replaced))
 
     def test_node(self):
         need_tool("node")
