@@ -27,6 +27,7 @@ void names_deinit(struct names *names)
 	table_deinit(&names->frames_of);
 	table_deinit(&names->builds);
 	VECTOR_FREE(&names->function_of);
+	VECTOR_FREE(&names->unnamed_of);
 	VECTOR_FREE(&names->frames);
 	VECTOR_FREE(&names->scratch.list);
 }
@@ -159,11 +160,9 @@ uint32_t names_function_of(struct names *names, uint32_t location)
 	return *known - 1;
 }
 
-uint32_t names_shown_function(struct names *names, uint32_t location, uint32_t function)
+static uint32_t find_unnamed(struct names *names, uint32_t location, uint32_t function)
 {
 	struct binary *binary = names_function(names, function)->binary;
-	if (names_function(names, function)->mangled)
-		return function;
 	struct code_address at;
 	struct build *build = resolve(names, model_location(names->model, location), &at);
 	const struct symbol *bounds = build ? build_bounds_at(build, at.address) : NULL;
@@ -181,6 +180,17 @@ uint32_t names_shown_function(struct names *names, uint32_t location, uint32_t f
 					    .is_unnamed = true };
 	}
 	return id;
+}
+
+uint32_t names_shown_function(struct names *names, uint32_t location, uint32_t function)
+{
+	if (names_function(names, function)->mangled)
+		return function;
+	while (names->unnamed_of.count <= location)
+		VECTOR_PUSH(&names->unnamed_of, 0);
+	if (!names->unnamed_of.items[location])
+		names->unnamed_of.items[location] = find_unnamed(names, location, function) + 1;
+	return names->unnamed_of.items[location] - 1;
 }
 
 uint32_t names_choose(struct names *names, uint32_t location, uint32_t caller)

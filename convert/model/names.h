@@ -36,6 +36,7 @@ struct names {
 	struct table functions;	      /* struct function, by binary and definition. */
 	struct table by_symbol;	      /* Definitions of what has no file, by binary and raw name. */
 	VECTOR(uint32_t) function_of; /* By location; 0 is "not looked up", else the id plus one. */
+	VECTOR(uint32_t) unnamed_of;  /* The same, for names_shown_function(). */
 	struct table frames_of;	      /* Where in `frames` a location's lie. */
 	VECTOR(struct frame_name) frames;
 	struct table builds; /* Pointers, by the binary's index: what its names come from. */

@@ -367,12 +367,15 @@ static void describe_kernel_record(struct line *line, const struct record *recor
 
 static void describe_note(struct line *line, const struct record *record)
 {
-	static const char *const names[] = {
-		"MAPPINGS_LOST", "MAPPINGS_RESUME",
-		"JIT_MAP",	 "WAIT_STACK",
-		"SWITCHES_LOST", [NOTE_PYTHON_STACK - NOTE_FIRST] = "PYTHON_STACK",
-		"PYTHON_WAIT",	 [NOTE_JIT_CODE - NOTE_FIRST] = "JIT_CODE"
-	};
+	static const char *const names[] = { "MAPPINGS_LOST",
+					     "MAPPINGS_RESUME",
+					     "JIT_MAP",
+					     "WAIT_STACK",
+					     "SWITCHES_LOST",
+					     [NOTE_PYTHON_STACK - NOTE_FIRST] = "PYTHON_STACK",
+					     "PYTHON_WAIT",
+					     [NOTE_JIT_CODE - NOTE_FIRST] = "JIT_CODE",
+					     [NOTE_CMDLINE - NOTE_FIRST] = "CMDLINE" };
 	const size_t index = (size_t)record->type - NOTE_FIRST;
 	struct buffer *out = &line->fields;
 	struct note_record note;

@@ -6,6 +6,7 @@
 
 /* Without instructions, lines are sought at every so many bytes. */
 #define PROBE_STEP 4
+#define MOST_BARE_LINES 20
 /* A damaged symbol may claim more than this, and so may data. */
 #define LARGEST_HOST (4 * MIB)
 
@@ -218,6 +219,54 @@ static void list_code(struct annotator *annotator)
 	sort_unique(rows, compare_instructions);
 }
 
+/* SIZE_MAX for a line that is blank, missing, or the preprocessor's. */
+static size_t indent_of(const struct source_file *file, uint32_t number)
+{
+	const char *text = source_file_line(file, number);
+	const size_t indent = text ? strspn(text, " \t") : 0;
+	return text && text[indent] && text[indent] != '#' ? indent : SIZE_MAX;
+}
+
+static bool line_starts(const struct source_file *file, uint32_t number, char mark)
+{
+	return indent_of(file, number) != SIZE_MAX &&
+	       source_file_line(file, number)[indent_of(file, number)] == mark;
+}
+
+/* A function's first and last lines often have no code. Its indentation shows where they are. */
+static uint32_t first_line_of(const struct source_file *file, uint32_t with_code)
+{
+	const size_t indent = indent_of(file, with_code);
+	uint32_t first = with_code;
+	for (uint32_t number = with_code - 1;
+	     number && with_code - number <= MOST_BARE_LINES && first == with_code &&
+	     indent != SIZE_MAX && !line_starts(file, with_code, '{');
+	     number--)
+		first = indent_of(file, number) < indent ? number : first;
+	return first - (first > 1 && line_starts(file, first, '{'));
+}
+
+static uint32_t last_line_of(const struct source_file *file, uint32_t first, uint32_t with_code)
+{
+	const size_t indent = indent_of(file, first);
+	for (uint32_t number = with_code; number - with_code <= MOST_BARE_LINES; number++) {
+		if (indent_of(file, number) <= indent)
+			return line_starts(file, number, '}') ? number : with_code;
+	}
+	return with_code;
+}
+
+/* Those of them that the file has. */
+static void add_lines(struct annotation *annotation, const struct source_file *file,
+		      const char *path, uint32_t first, uint32_t last)
+{
+	for (uint32_t number = first; number <= last && source_file_line(file, number); number++)
+		VECTOR_PUSH(&annotation->lines.list,
+			    (struct annotation_row){
+				    path, number,
+				    .text = must_strdup(source_file_line(file, number)) });
+}
+
 /* Adds the lines of one file: all from the first to the last of `used`, if they can be read. */
 static void list_file(struct annotator *annotator, const struct annotation_row *used, size_t count)
 {
@@ -233,23 +282,18 @@ static void list_file(struct annotator *annotator, const struct annotation_row *
 			annotator,
 			must_format("The source file %s is shorter than the one that was compiled.",
 				    used->file));
-	/* The line before the first that has code mostly has the function's name. */
-	uint32_t number = used->line - 1;
+	uint32_t number = first_line_of(&file, used->line);
+	const uint32_t last = last_line_of(&file, number, used[count - 1].line);
 	for (const struct annotation_row *row = used; row < used + count;
 	     number = row++->line + 1) {
-		for (; number < row->line && number <= file.lines.count; number++) {
-			if (number)
-				VECTOR_PUSH(&annotation->lines.list,
-					    (struct annotation_row){
-						    row->file, number,
-						    .text = must_strdup(
-							    source_file_line(&file, number)) });
-		}
+		add_lines(annotation, &file, row->file, number, row->line - 1);
 		const char *text = source_file_line(&file, row->line);
 		VECTOR_PUSH(&annotation->lines.list,
 			    (struct annotation_row){ row->file, row->line,
 						     .text = text ? must_strdup(text) : NULL });
 	}
+	if (last > used[count - 1].line)
+		add_lines(annotation, &file, used->file, number, last);
 }
 
 static void list_source(struct annotator *annotator)
@@ -264,10 +308,15 @@ static void list_source(struct annotator *annotator)
 			end++;
 		list_file(annotator, used.list.items + first, end - first);
 	}
+	const struct function *function =
+		names_function(annotator->names, annotation->selection.first);
 	if (!used.list.count)
-		NOTE(annotation->input.report,
-		     "%s has no source lines; build with -g, or install the debug symbols.",
-		     names_function(annotator->names, annotation->selection.first)->name);
+		NOTE(annotation->input.report, "%s has no source lines%s.", function->name,
+		     function->binary->kind == BINARY_FILE ?
+			     "; build with -g, or install the debug symbols" :
+		     function->binary->kind == BINARY_KERNEL ?
+			     "; give --vmlinux with debug information" :
+			     "");
 	VECTOR_FREE(&used.list);
 	/* For the samples that have no line. */
 	VECTOR_PUSH(&annotation->lines.list, (struct annotation_row){ 0 });

@@ -6,9 +6,19 @@ enum row_kind { ROW_BINARY, ROW_FUNCTION, ROW_UNNAMED, ROW_LINE, ROW_PYTHON, ROW
 
 #define WHOLE_EVENT 0
 
+#define NO_PART UINT32_MAX
+
+/* The rows that a location counts in. */
+struct ranked {
+	uint32_t function;
+	uint32_t part; /* If that is a merged [unknown], the function of its split; else NO_PART. */
+	bool is_known;
+};
+
 struct builder {
 	struct report *report;
 	struct names *names;
+	struct ranked *ranked;	      /* By location. */
 	struct table row_indexes;     /* By what the row is of, and the list that it is in. */
 	struct table groups;	      /* An index into its event's groups, plus one. */
 	VECTOR(uint32_t) counted_for; /* By function: the last bucket that added to its total. */
@@ -85,29 +95,32 @@ static uint32_t as_ranked(struct builder *builder, uint32_t location, uint32_t f
 		       names_shown_function(builder->names, location, function);
 }
 
-static uint32_t function_at(struct builder *builder, uint32_t location)
+static struct ranked look_up_ranked(struct builder *builder, uint32_t location)
 {
-	return as_ranked(builder, location, names_function_of(builder->names, location));
+	const uint32_t function = names_function_of(builder->names, location);
+	struct ranked ranked = { as_ranked(builder, location, function), NO_PART, true };
+	if (builder->report->options.merges_unnamed &&
+	    !names_function(builder->names, function)->mangled)
+		ranked.part = names_shown_function(builder->names, location, function);
+	while (builder->counted_for.count < 2 * (size_t)builder->names->functions.count)
+		VECTOR_PUSH(&builder->counted_for, 0);
+	return ranked;
 }
 
-/* The part of an [unknown] row that a location is in. False if its function is no such row. */
-static bool find_part(struct builder *builder, uint32_t location, uint32_t function, uint32_t *part)
+static inline struct ranked ranked_at(struct builder *builder, uint32_t location)
 {
-	if (!builder->report->options.merges_unnamed ||
-	    names_function(builder->names, function)->mangled)
-		return false;
-	*part = names_shown_function(builder->names, location, function);
-	return true;
+	if (!builder->ranked[location].is_known)
+		builder->ranked[location] = look_up_ranked(builder, location);
+	return builder->ranked[location];
 }
 
 /* True the first time that a bucket asks for a function. */
-static bool is_first_for(struct builder *builder, uint32_t serial, uint32_t function, bool as_part)
+static inline bool is_first_for(struct builder *builder, uint32_t serial, uint32_t function,
+				bool as_part)
 {
-	const size_t index = 2 * (size_t)function + as_part;
-	while (builder->counted_for.count <= index)
-		VECTOR_PUSH(&builder->counted_for, 0);
-	const bool is_first = builder->counted_for.items[index] != serial;
-	builder->counted_for.items[index] = serial;
+	uint32_t *last = &builder->counted_for.items[2 * (size_t)function + as_part];
+	const bool is_first = *last != serial;
+	*last = serial;
 	return is_first;
 }
 
@@ -142,9 +155,9 @@ static void rank_wait(struct builder *builder, struct ranking *ranking, struct p
 {
 	struct names *names = builder->names;
 	struct profile_stack stack = report_blocking_call(builder->report->profile, bucket->stack);
-	const uint32_t call = function_at(builder, stack.leaf);
+	const uint32_t call = ranked_at(builder, stack.leaf).function;
 	const bool has_caller = profile_step_out(builder->report->profile, &stack);
-	const uint32_t caller = function_at(builder, stack.leaf);
+	const uint32_t caller = ranked_at(builder, stack.leaf).function;
 	const struct row fresh = {
 		.binary = names_function(names, caller)->binary,
 		.function = has_caller ? names_function(names, caller)->name : UNKNOWN_NAME,
@@ -169,11 +182,13 @@ static void rank_leaf(struct builder *builder, struct ranking *ranking, struct p
 		   bucket->weight);
 	if (!builder->report->options.symbols)
 		return;
-	uint32_t id = function_at(builder, bucket->stack.leaf);
-	weight_add(&function_row(builder, &ranking->functions, place, ROW_FUNCTION, id)->self,
+	const struct ranked leaf = ranked_at(builder, bucket->stack.leaf);
+	weight_add(&function_row(builder, &ranking->functions, place, ROW_FUNCTION, leaf.function)
+			    ->self,
 		   bucket->weight);
-	if (find_part(builder, bucket->stack.leaf, id, &id))
-		weight_add(&function_row(builder, &ranking->unnamed, place, ROW_UNNAMED, id)->self,
+	if (leaf.part != NO_PART)
+		weight_add(&function_row(builder, &ranking->unnamed, place, ROW_UNNAMED, leaf.part)
+				    ->self,
 			   bucket->weight);
 	if (ranks_calls(builder, place.event))
 		rank_wait(builder, ranking, place, bucket);
@@ -195,10 +210,9 @@ static void rank_stack(struct builder *builder, struct event_report *event,
 	bool found_python = false;
 	struct profile_stack stack = bucket->stack;
 	do {
-		const uint32_t id = function_at(builder, stack.leaf);
-		uint32_t part;
-		if (find_part(builder, stack.leaf, id, &part) &&
-		    is_first_for(builder, serial, part, true))
+		const struct ranked ranked = ranked_at(builder, stack.leaf);
+		const uint32_t id = ranked.function, part = ranked.part;
+		if (part != NO_PART && is_first_for(builder, serial, part, true))
 			weight_add(&function_row(builder, &event->all.unnamed, place, ROW_UNNAMED,
 						 part)
 					    ->total,
@@ -483,6 +497,7 @@ void report_build(struct report *report, struct profile *profile, struct names *
 					       .lost = profile_lost(profile, *event),
 					       .tally = *profile_tally(profile, (*event)->index) });
 	struct builder builder = { .report = report, .names = names };
+	builder.ranked = must_calloc(profile->model->locations.count, sizeof(*builder.ranked));
 	table_init(&builder.row_indexes, sizeof(size_t));
 	table_init(&builder.groups, sizeof(uint32_t));
 	for (uint32_t i = 0; i < profile->buckets.count; i++) {
@@ -506,6 +521,7 @@ void report_build(struct report *report, struct profile *profile, struct names *
 	table_deinit(&builder.row_indexes);
 	table_deinit(&builder.groups);
 	VECTOR_FREE(&builder.counted_for);
+	free(builder.ranked);
 }
 
 void report_deinit(struct report *report)

@@ -16,7 +16,7 @@ static const char *const option_sets[] = {
 	"--json -l --by tid -o - --pprof /dev/null",
 	"--dump -o /dev/null --elf root/app --flamegraph /dev/null",
 	"-l --by time --time 0,1 --cpu 0,1 -o /dev/null --vmlinux root/app",
-	"--json --by comm --no-perf-data --folded - --no-inline",
+	"--json --by cmdline --no-perf-data --folded - --no-inline --invert --ignore ^x",
 };
 
 static bool convert(const char *format, struct span recording, size_t choice)

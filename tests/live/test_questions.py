@@ -63,6 +63,8 @@ class Code(Questions):
         lines = by("line", annotation["lines"])
         self.assertEqual(sorted(lines, key=lines.get)[-2:], [line_of("warm"), line_of("hot")])
         source = SOURCE.read_text().splitlines()
+        whole = [row["text"] for row in annotation["lines"]]
+        self.assertEqual((whole[0], whole[-1]), ("static KEEP void shared(int ms)", "}"))
         for row in annotation["lines"]:
             self.assertEqual(row["text"], source[row["line"] - 1])
         inlined = self.event("--annotate", "folded_in")["annotation"]["lines"]

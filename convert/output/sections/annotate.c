@@ -132,7 +132,7 @@ static void put_rows(const struct results *results, struct sheet *sheet,
 			continue;
 		}
 		const struct annotation_row *row = &items[i++];
-		if (of_lines && row->file && strcmp(row->file, last->file) != 0)
+		if (of_lines && row->file && last->file && strcmp(row->file, last->file) != 0)
 			add_gap(sheet, hidden, row->file);
 		else if (!of_lines && i > 1 && is_shown[i - 2] &&
 			 row[-1].address + row[-1].size != row->address && row->text)

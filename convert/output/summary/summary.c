@@ -202,9 +202,32 @@ static void write_lines(const struct summary *summary, const struct event_report
 	text_table_finish(&table, &summary->terminal);
 }
 
-static void add_group_name(struct text_table *table, const struct profile *profile,
+/* A terminal would lose the middle of a long one, where a compiler has its input; so options and
+ * folders go first. */
+static void add_cmdline(struct text_table *table, size_t columns, const struct group *group)
+{
+	if (!group->cmdline) {
+		text_table_cell(table, "[%s]", group->context.comm.text);
+		return;
+	}
+	if (!columns || strlen(group->cmdline) <= columns / 2) {
+		text_table_cell(table, "%s", group->cmdline);
+		return;
+	}
+	CLEANUP(freep) char *copy = must_strdup(group->cmdline);
+	CLEANUP(buffer_deinit) struct buffer brief = { 0 };
+	for (char *rest = copy; rest;) {
+		const char *word = strsep(&rest, " ");
+		if (word == copy || *word != '-')
+			buffer_printf(&brief, "%s%s", word == copy ? "" : " ", basename(word));
+	}
+	text_table_cell(table, "%s", buffer_text(&brief));
+}
+
+static void add_group_name(const struct summary *summary, struct text_table *table,
 			   const struct group *group)
 {
+	const struct profile *profile = summary->report->profile;
 	const struct context *context = &group->context;
 	const uint64_t from = profile->needs.origin + group->slot * profile->interval;
 	switch (profile->needs.by) {
@@ -219,8 +242,7 @@ static void add_group_name(struct text_table *table, const struct profile *profi
 			context->comm.text);
 		break;
 	case SPLIT_CMDLINE:
-		text_table_cell(table, group->cmdline ? "%s" : "[%s]",
-				group->cmdline ? group->cmdline : context->comm.text);
+		add_cmdline(table, summary->terminal.columns, group);
 		break;
 	case SPLIT_CPU:
 		if (group->slot == NO_CPU)
@@ -276,7 +298,7 @@ static void write_groups(const struct summary *summary, const struct event_repor
 			continue;
 		}
 		add_weight(&table, ranking->weight, event->all.weight);
-		add_group_name(&table, profile, &event->groups.items[i]);
+		add_group_name(summary, &table, &event->groups.items[i]);
 		add_hottest(&table, ranking);
 	}
 	add_rest(&table, rest, event->all.weight, count - shown);
