@@ -25,7 +25,7 @@ WATCH_OPENING = """new MutationObserver((_, observer) => {
 
 
 def write_recording(path):
-    """Walks of a seeded call graph, 8 to 40 deep, in which most functions have a favourite callee."""
+    """Walks of a seeded call graph, 8 to 40 deep, that mostly take a function's first callee."""
     chance = random.Random(1)
     app = sb.Binary("/app", ["_start", *(f"space::function_{i}" for i in range(FUNCTIONS))])
     addresses = [app[name] for name in app.names[1:]]

@@ -20,15 +20,17 @@ class Firefox(Case):
         self.env.update(PROFILER_CLI_SESSION_DIR=str(self.home), PROFILER_CLI_NO_SYMBOLICATE="1")
         self.addCleanup(self.run_command, PROFILER, "stop", "--all")
         # It gives its daemon half a second to start, which a busy machine may miss.
-        loading = self.run_command(PROFILER, "load", "profile.json.gz", "--session", "s", status=None)
+        loading = self.tell("load", "profile.json.gz", status=None)
         if loading.returncode:
             self.assertIn("still starting", loading.stderr)
-            status = (PROFILER, "status", "--session", "s")
-            wait_until(lambda: not self.run_command(*status, status=None).returncode, "it has loaded")
+            wait_until(lambda: not self.tell("status", status=None).returncode, "it has loaded")
         return self.ask("thread", "list")["threads"]
 
+    def tell(self, *words, status=0):
+        return self.run_command(PROFILER, *words, "--session", "test", status=status)
+
     def ask(self, *words):
-        return json.loads(self.run_command(PROFILER, *words, "--json", "--session", "s").stdout)
+        return json.loads(self.tell(*words, "--json").stdout)
 
     def functions(self, thread):
         return self.ask("thread", "functions", "--thread", thread["threadHandle"])["functions"]
@@ -59,7 +61,7 @@ class Firefox(Case):
         hottest = event["functions"][0]
         self.assertEqual(next(iter(functions)), hottest["name"])
         self.assertEqual(functions[hottest["name"]]["totalSamples"], hottest["total_samples"])
-        tree = self.run_command(PROFILER, "thread", "samples-top-down", "--session", "s").stdout
+        tree = self.tell("thread", "samples-top-down").stdout
         self.assertIn("words!add_word (inl)", tree)
 
         profile = json.loads(gzip.decompress((self.dir / "profile.json.gz").read_bytes()))
@@ -67,9 +69,10 @@ class Firefox(Case):
         frames = [shared["stackTable"]["frame"][stack] for stack in samples["stack"]]
         own = functions["add_word"]["functionIndex"]
         table = shared["frameTable"]
+        lines = [row for row in event["lines"] if row["function"] == "add_word"]
         self.assertCountEqual(
             [table["line"][frame] for frame in frames if table["func"][frame] == own],
-            [r["line"] for r in event["lines"] if r["function"] == "add_word" for _ in range(r["samples"])],
+            [row["line"] for row in lines for _ in range(row["samples"])],
         )
 
     def test_waits_are_markers_with_stacks(self):
@@ -81,7 +84,7 @@ class Firefox(Case):
         handle = next(t["threadHandle"] for t in threads if t["tid"] == longest["tid"])
         marker = self.ask("thread", "markers", "--thread", handle)["byType"][0]["topMarkers"][0]
         self.assertAlmostEqual(marker["duration"], (longest["to_ns"] - longest["from_ns"]) / 1e6, 2)
-        stack = self.run_command(PROFILER, "marker", "stack", marker["handle"], "--session", "s")
+        stack = self.tell("marker", "stack", marker["handle"])
         self.assertIn("waits!on_", stack.stdout)
 
     def test_it_is_gzipped_by_its_name_and_names_stay_text(self):

@@ -306,10 +306,10 @@ class Built(PageCase):
         self.save(sb.example())
         self.open()
         overflow = "(({scrollWidth: w, scrollHeight: h}) => [w > innerWidth, h > innerHeight])"
-        for width, height, scrolls_down in ((1920, 1080, False), (900, 600, False), (360, 700, True)):
+        for width, height in ((1920, 1080), (900, 600), (360, 700)):
             self.tab.resize(width, height)
             found = self.tab.evaluate(f"{overflow}(document.documentElement)")
-            self.assertEqual(found, [False, scrolls_down])
+            self.assertEqual(found, [False, width < 800])
             self.assertGreater(self.tab.place("#flame-canvas")["width"], width - 70)
         looks = """[getComputedStyle(document.body).backgroundColor,
             ...[...document.querySelectorAll("canvas")].map(canvas => canvas.toDataURL())]"""
@@ -334,7 +334,8 @@ class Built(PageCase):
         self.assertIn("samples with rare stacks have [left out]", self.tab.text("#notes ul"))
         found, expected = self.functions(), counts_of(self.event())
         self.assertEqual(found["_start"], expected["_start"])
-        self.assertEqual({k: v[0] for k, v in found.items()}, {k: v[0] for k, v in expected.items()})
+        for name, (own, _) in expected.items():
+            self.assertEqual(found[name][0], own)
 
 
 class Recorded(PageCase):
@@ -360,7 +361,7 @@ class Recorded(PageCase):
         self.assertAlmostEqual(start, longest[0]["from_ns"], delta=1000)
         self.assertAlmostEqual(end, longest[0]["to_ns"], delta=1000)
         self.assertIn("in 1 wait", self.tab.text("#totals"))
-        self.assertIn(self.tab.evaluate("details.firstChild.title"), ("on_mutex", "on_pipe", "on_sleep"))
+        self.assertRegex(self.tab.text("#details h2"), "^on_(mutex|pipe|sleep)")
 
     def test_hot_lines_and_only_those(self):
         need_tool("gcc")

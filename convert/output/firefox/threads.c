@@ -52,12 +52,18 @@ static void put_wait(struct firefox *firefox, const struct timeline_entry *wait)
 	buffer_put_text(firefox->out, "}}");
 }
 
+/* A wait that was read back from a perf.data is a sample at its end. */
+static uint64_t start_of(const struct timeline_entry *wait)
+{
+	return wait->from < wait->to ? wait->from : wait->to - MIN(wait->to, wait->period);
+}
+
 static void put_markers(struct firefox *firefox, const struct timeline_track *waits)
 {
 	struct buffer *out = firefox->out;
 	buffer_put_text(out, ",\"markers\":{");
 	COLUMN(firefox, "name", waits->count, put_index(out, firefox_wait_string(firefox), NULL));
-	COLUMN(firefox, "startTime", waits->count, put_ms(out, waits->entries[i].from));
+	COLUMN(firefox, "startTime", waits->count, put_ms(out, start_of(&waits->entries[i])));
 	COLUMN(firefox, "endTime", waits->count, put_ms(out, waits->entries[i].to));
 	COLUMN(firefox, "phase", waits->count, put_index(out, PHASE_INTERVAL, NULL));
 	COLUMN(firefox, "category", waits->count, put_index(out, CATEGORY_WAIT, NULL));
@@ -122,8 +128,7 @@ void firefox_put_threads(struct firefox *firefox)
 	choose_weights(firefox);
 	const struct event *main = firefox->results->main_event;
 	VECTOR(struct shown_track) shown = { 0 };
-	CLEANUP(table_deinit) struct table own; /* An index plus one, by thread. */
-	table_init(&own, sizeof(size_t));
+	size_t own = 0; /* The index of the last track that is not an extra one. */
 	VECTOR_FOR_EACH (track, &firefox->timeline->tracks) {
 		const struct event *event = event_of(firefox, track->event);
 		if (event != main && !event_is_waits(event)) {
@@ -131,13 +136,13 @@ void firefox_put_threads(struct firefox *firefox)
 								  .is_extra = true });
 			continue;
 		}
-		size_t *index = table_ensure(&own, key_number(track->thread));
-		if (!*index) {
+		if (own >= shown.count || shown.items[own].is_extra ||
+		    shown.items[own].thread != track->thread) {
+			own = shown.count;
 			VECTOR_PUSH(&shown, (struct shown_track){ .thread = track->thread });
-			*index = shown.count;
 		}
-		struct shown_track *both = &shown.items[*index - 1];
-		*(event_is_waits(event) ? &both->waits : &both->samples) = *track;
+		*(event_is_waits(event) ? &shown.items[own].waits : &shown.items[own].samples) =
+			*track;
 	}
 	COLUMN(firefox, "threads", shown.count, put_thread(firefox, &shown.items[i]));
 	VECTOR_FREE(&shown);

@@ -104,7 +104,8 @@ export class Measure {
     if (!this.splitsBlocked) return this.amountText(samples, period);
     const blocked = `${durationText(otherPeriod)} blocked in ${countedText(otherSamples, "wait")}`;
     if (samples === otherSamples) return blocked;
-    const running = `${durationText(period - otherPeriod)} running in ${countedText(samples - otherSamples, "sample")}`;
+    const count = countedText(samples - otherSamples, "sample");
+    const running = `${durationText(period - otherPeriod)} running in ${count}`;
     return otherSamples ? `${running}, ${blocked}` : running;
   }
 

@@ -140,7 +140,11 @@ function paintLanes(profile, lanes, { view, counts }, width) {
     ...shown,
     to: shown.from + ((shown.to - shown.from) * count * BIN_WIDTH) / width,
   };
-  /** @type {(lane: Lane, event: ProfileEvent | undefined, only: Uint8Array | null) => Float64Array} */
+  /**
+   * @param {Lane} lane
+   * @param {ProfileEvent | undefined} event
+   * @param {Uint8Array | null} only
+   */
   const binsOf = (lane, event, only) => {
     const bins = new Float64Array(count);
     for (const track of lane.tracks) {
