@@ -16,8 +16,8 @@ AC_PROG_RANLIB
 AC_PROG_AWK
 PKG_PROG_PKG_CONFIG
 AS_IF([test -z "$PKG_CONFIG"], [KPROF_MISSING([pkg-config], [pkg-config], [pkgconf-pkg-config])])
-AC_CHECK_HEADER([linux/perf_event.h], [],
-	[KPROF_MISSING([linux/perf_event.h], [linux-libc-dev], [kernel-headers])])
+AC_CHECK_HEADER([linux/capability.h], [],
+	[KPROF_MISSING([linux/capability.h], [linux-libc-dev], [kernel-headers])])
 KPROF_STOP_IF_MISSING
 
 AC_ARG_ENABLE([convert],

@@ -13,6 +13,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "libutil/libc_gaps.h"
+
 /* clang does not count the cleanup as a use. */
 #define CLEANUP(fn) __attribute__((cleanup(fn), unused))
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))

@@ -5,6 +5,7 @@ libutil_libutil_a_SOURCES = \
 	libutil/command_line.c libutil/command_line.h \
 	libutil/cursor.h \
 	libutil/error.c libutil/error.h \
+	libutil/libc_gaps.h \
 	libutil/parse.c libutil/parse.h \
 	libutil/range_map.c libutil/range_map.h \
 	libutil/spelling.c libutil/spelling.h \
@@ -27,7 +28,7 @@ libutil_libutil_a_SOURCES = \
 	libutil/os/log.c libutil/os/log.h \
 	libutil/os/outfile.c libutil/os/outfile.h \
 	libutil/os/owner.c libutil/os/owner.h \
-	libutil/perf/abi.h \
+	libutil/perf/abi.h libutil/perf/kernel_abi.h \
 	libutil/perf/attr_name.c libutil/perf/attr_name.h \
 	libutil/perf/event_table.c libutil/perf/event_table.h \
 	libutil/perf/record_header.c libutil/perf/record_header.h \

@@ -7,6 +7,7 @@ record_librecord_a_SOURCES = \
 	record/run.c record/run.h \
 	record/samplers.c record/samplers.h \
 	record/capture/binaries.c record/capture/binaries.h \
+	record/capture/bpf_programs.c record/capture/bpf_programs.h \
 	record/capture/cache_thread.c record/capture/cache_thread.h \
 	record/capture/capture.c record/capture/capture.h \
 	record/capture/cmdline_reader.c record/capture/cmdline_reader.h \
@@ -42,6 +43,7 @@ record_librecord_a_SOURCES = \
 	record/history/keep_last.c record/history/keep_last.h \
 	record/history/live_processes.c record/history/live_processes.h \
 	record/history/thread_states.c record/history/thread_states.h \
+	record/os/cpu_watch.c record/os/cpu_watch.h \
 	record/os/memory.c record/os/memory.h \
 	record/os/proc.c record/os/proc.h \
 	record/os/registers.h \

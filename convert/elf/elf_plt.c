@@ -7,6 +7,11 @@
 #include "libutil/table.h"
 
 #define STUB_SIZE 16
+#define LONG_STUB_SIZE 24
+#define AARCH64_BTI_C 0xd503245f
+#define AARCH64_BR_X17 0xd61f0220
+/* musl's <elf.h> lacks R_AARCH64_IRELATIVE. */
+#define AARCH64_IRELATIVE 1032
 
 struct plt {
 	const struct elf_image *image;
@@ -30,7 +35,7 @@ static bool is_indirect(const struct elf_image *image, const GElf_Rela *relocati
 {
 	const uint64_t type = GELF_R_TYPE(relocation->r_info);
 	const int machine = image->header.e_machine;
-	return type == (machine == EM_AARCH64 ? R_AARCH64_IRELATIVE :
+	return type == (machine == EM_AARCH64 ? AARCH64_IRELATIVE :
 			machine == EM_386     ? R_386_IRELATIVE :
 						R_X86_64_IRELATIVE);
 }
@@ -89,10 +94,8 @@ static uint64_t x86_slot(const struct plt *plt, uint64_t address, struct span co
 }
 
 /* adrp x16, page; ldr x17, [x16, offset] */
-static uint64_t aarch64_slot(const struct plt *plt, uint64_t address, struct span code)
+static uint64_t aarch64_slot(uint64_t address, uint32_t adrp, uint32_t load)
 {
-	struct cursor c = cursor_over(code, elf_image_is_swapped(plt->image));
-	const uint32_t adrp = cursor_u32(&c), load = cursor_u32(&c);
 	if ((adrp & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
 		return 0;
 	const uint64_t pages =
@@ -100,24 +103,54 @@ static uint64_t aarch64_slot(const struct plt *plt, uint64_t address, struct spa
 	return (address & ~UINT64_C(0xfff)) + (pages << 12) + (uint64_t)(load >> 10 & 0xfff) * 8;
 }
 
+static void add_stub(const struct plt *plt, uint64_t slot, struct symbol stub, struct symtab *found)
+{
+	stub.name = table_pointer(&plt->targets, key_number(slot));
+	if (stub.name)
+		symtab_add(found, stub);
+}
+
+/* A landing pad ahead of the adrp, or an authentication behind it, makes a stub 24 bytes long. */
+static void find_aarch64_stubs(const struct plt *plt, uint64_t address, struct span code,
+			       struct symtab *found)
+{
+	for (size_t at = 0; at + STUB_SIZE <= code.size; at += sizeof(uint32_t)) {
+		struct cursor c = cursor_over(code, elf_image_is_swapped(plt->image));
+		cursor_skip(&c, at);
+		const uint32_t first = cursor_u32(&c);
+		const uint32_t adrp = first == AARCH64_BTI_C ? cursor_u32(&c) : first;
+		const uint64_t adrp_address = address + c.pos - sizeof(uint32_t);
+		const uint64_t slot = aarch64_slot(adrp_address, adrp, cursor_u32(&c));
+		if (!slot)
+			continue;
+		cursor_skip(&c, sizeof(uint32_t));
+		const bool is_long = cursor_u32(&c) != AARCH64_BR_X17 || first == AARCH64_BTI_C;
+		const uint32_t size = is_long ? LONG_STUB_SIZE : STUB_SIZE;
+		add_stub(plt, slot, (struct symbol){ .start = address + at, .size = size }, found);
+		at += size - sizeof(uint32_t);
+	}
+}
+
+static void find_x86_stubs(const struct plt *plt, uint64_t address, struct span code,
+			   struct symtab *found)
+{
+	/* Stubs that are bound at once are a bare jump and two bytes of padding. */
+	const bool is_short = code.size >= 8 && code.data[0] == 0xff && code.data[6] == 0x66 &&
+			      code.data[7] == 0x90;
+	const uint32_t size = is_short ? STUB_SIZE / 2 : STUB_SIZE;
+	for (size_t at = 0; at + size <= code.size; at += size)
+		add_stub(plt, x86_slot(plt, address + at, (struct span){ code.data + at, size }),
+			 (struct symbol){ .start = address + at, .size = size }, found);
+}
+
 static void find_stubs_in(const struct plt *plt, const GElf_Shdr *section, struct symtab *found)
 {
-	const bool is_arm = plt->image->header.e_machine == EM_AARCH64;
-	struct cursor code = cursor_over(elf_image_bytes_at(plt->image, section->sh_addr), false);
+	struct span code = elf_image_bytes_at(plt->image, section->sh_addr);
 	code.size = (size_t)MIN(code.size, section->sh_size);
-	/* Stubs that are bound at once are a bare jump and two bytes of padding. */
-	const bool is_short = !is_arm && code.size >= 8 && code.data[0] == 0xff &&
-			      code.data[6] == 0x66 && code.data[7] == 0x90;
-	const uint32_t size = is_short ? STUB_SIZE / 2 : STUB_SIZE;
-	while (cursor_left(&code) >= size) {
-		const uint64_t address = section->sh_addr + code.pos;
-		const uint64_t slot =
-			(is_arm ? aarch64_slot : x86_slot)(plt, address, cursor_bytes(&code, size));
-		const char *target = table_pointer(&plt->targets, key_number(slot));
-		if (target)
-			symtab_add(found, (struct symbol){
-						  .start = address, .name = target, .size = size });
-	}
+	if (plt->image->header.e_machine == EM_AARCH64)
+		find_aarch64_stubs(plt, section->sh_addr, code, found);
+	else
+		find_x86_stubs(plt, section->sh_addr, code, found);
 }
 
 /* Each stub has its target's name. `got` is the section that ebx points to. */

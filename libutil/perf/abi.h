@@ -1,17 +1,18 @@
 /*
- * abi: the kernel's perf interface, with what is newer than the oldest headers we build
- * with, and the numbers that perf's own files add to it.
+ * abi: the kernel's perf interface, with what is newer than Linux 6.1, and the numbers that perf's
+ * own files add to it.
  */
 #ifndef LIBUTIL_PERF_ABI_H
 #define LIBUTIL_PERF_ABI_H
 
-#include <linux/perf_event.h>
-#include <stdint.h>
+#include "libutil/perf/kernel_abi.h"
 
 /* The unit of records, on any CPU. */
 #define WORD sizeof(uint64_t)
 /* The most that perf 6.1 reads, and so the most that we write. */
 #define ATTR_SIZE_WRITTEN 128
+_Static_assert(sizeof(struct perf_event_attr) == ATTR_SIZE_WRITTEN,
+	       "attrs are written as they are");
 #define RECORD_MAX_SIZE 65535
 #define STACK_COPY_MAX 65528
 
@@ -79,6 +80,9 @@ enum perf_feature {
 	FEATURE_HYBRID_TOPOLOGY,
 	FEATURE_PMU_CAPS,
 	FEATURE_COUNT, /* As perf 6.1 counts them. */
+	/* Scheduler domains, the ELF machine, the cache line's size and memory ranges: not needed.
+	 */
+	FEATURE_LAST_KNOWN = 35,
 };
 
 #define PERF_FILE_MAGIC UINT64_C(0x32454c4946524550)

@@ -56,4 +56,14 @@ void record_finish(struct buffer *out, size_t start);
 void record_set_size(struct buffer *out, size_t start);
 void record_pad(struct buffer *out, size_t start);
 
+/* Many kernels leave this flag set in a mapping record if another profiler asked for build ids. */
+static inline void record_drop_build_id_flag(uint8_t *record)
+{
+	struct perf_event_header header = record_header(record);
+	if (header.type != PERF_RECORD_MMAP2)
+		return;
+	header.misc &= (uint16_t)~PERF_RECORD_MISC_MMAP_BUILD_ID;
+	memcpy(record, &header, sizeof(header));
+}
+
 #endif

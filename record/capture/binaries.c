@@ -15,8 +15,8 @@
 /* A wanted file that nothing maps is remembered a little, as its program may well run again. */
 #define IDLE_SWEEPS 30
 #define MAX_IDLE_FILES 256
-/* Nobody runs a program and replaces it this soon, but a script maps libc many times. */
-#define CHECK_INTERVAL (4 * NS_PER_MS)
+/* Each container may have its own copy of one binary. */
+#define MAX_KNOWN_INODES 65536
 
 enum origin { FROM_FILE, FROM_VDSO, FROM_MEMORY };
 
@@ -24,7 +24,6 @@ struct held_file {
 	struct identity_fact identity;
 	struct fingerprint fingerprint; /* Only if it has a build id. */
 	uint64_t version;		/* Of the copy of it that was last mapped. */
-	uint64_t checked_at; /* When the mapping was made whose version we last checked. */
 	char *path;
 	struct file_mark mark;
 	int fd; /* -1 once we have no use for it, or if we may not copy it. */
@@ -38,9 +37,13 @@ struct held_file {
 	struct cache_job job;
 };
 
-struct recent {
+/* A script maps libc many times, and it is opened for the first only. */
+struct known_inode {
 	struct held_file *file;
 	struct file_mark mark;
+	ino_t inode; /* As stat() has it. */
+	uint64_t version;
+	uint64_t checked_at; /* Until then, nothing wrote to it. */
 };
 
 void binaries_init(struct binaries *binaries, const struct capture_settings *settings,
@@ -52,7 +55,7 @@ void binaries_init(struct binaries *binaries, const struct capture_settings *set
 				       .is_read_meanwhile = settings->is_read_meanwhile,
 				       .descriptors_left = descriptors };
 	table_init(&binaries->by_key, sizeof(struct held_file *));
-	table_init(&binaries->recent, sizeof(struct recent));
+	table_init(&binaries->by_inode, sizeof(struct known_inode));
 	char *folder = NULL;
 	if (!settings->no_cache)
 		folder = settings->cache_folder ? must_strdup(settings->cache_folder) :
@@ -80,7 +83,7 @@ void binaries_deinit(struct binaries *binaries)
 	for (uint32_t i = 0; i < binaries->by_key.count; i++)
 		destroy_file(binaries, table_pointer_at(&binaries->by_key, i));
 	table_deinit(&binaries->by_key);
-	table_deinit(&binaries->recent);
+	table_deinit(&binaries->by_inode);
 	vdsos_deinit(&binaries->vdsos);
 }
 
@@ -97,24 +100,35 @@ static uint64_t version_of(const struct stat *status)
 	return key_bytes(words, sizeof(words), 0).low;
 }
 
-static bool has_version(const char *path, uint64_t version)
+static bool is_that_version(const struct known_inode *known, const struct stat *status)
 {
-	struct stat status;
-	return stat(path, &status) == 0 && version_of(&status) == version;
+	return status->st_ino == known->inode && version_of(status) == known->version;
 }
 
-/* False if the mapping, though it has the file's build id, may be of another build. */
-static bool is_as_before(const struct binaries *binaries, struct held_file *file,
+static bool lies_at(const struct known_inode *known, const char *path)
+{
+	struct stat status;
+	return stat(path, &status) == 0 && is_that_version(known, &status);
+}
+
+/* False if the inode may have been written to since we opened it. */
+static bool is_as_before(const struct binaries *binaries, struct known_inode *known,
 			 const struct mmap_record *mmap, uint64_t mapped_at)
 {
-	if (mapped_at && mapped_at < file->checked_at + CHECK_INTERVAL)
+	if (mapped_at && mapped_at < known->checked_at)
 		return true;
-	CLEANUP(freep) char *in_its_root =
-		must_format("%s/%u/root%s", binaries->proc, mmap->tid, mmap->path);
-	/* The path through /proc is second, as it takes several times as long. */
-	if (!has_version(mmap->path, file->version) && !has_version(in_its_root, file->version))
-		return false;
-	file->checked_at = mapped_at;
+	const uint64_t now = monotonic_ns();
+	struct stat status;
+	const int fd = known->file->fd;
+	if ((fd < 0 || fstat(fd, &status) < 0 || !is_that_version(known, &status)) &&
+	    !lies_at(known, mmap->path)) {
+		/* The path through /proc is last, as it takes several times as long. */
+		CLEANUP(freep) char *in_its_root =
+			must_format("%s/%u/root%s", binaries->proc, mmap->tid, mmap->path);
+		if (!lies_at(known, in_its_root))
+			return false;
+	}
+	known->checked_at = now;
 	return true;
 }
 
@@ -257,36 +271,26 @@ struct held_file *binaries_identify(struct binaries *binaries, struct mmap_recor
 	if (mmap->path[0] != '/' || mmap_path_is_anonymous(mmap->path))
 		return NULL;
 	const struct key key = mmap_record_file_key(mmap);
-	struct held_file *file =
-		mmap->mark.build_id.size ? table_pointer(&binaries->by_key, key) : NULL;
-	if (is_in_hand(file) && is_as_before(binaries, file, mmap, mapped_at))
-		return file;
-	if (mapped_at > binaries->recent_at)
-		table_clear(&binaries->recent);
-	if (!binaries->recent.count)
-		binaries->recent_at = monotonic_ns();
-	const struct recent *recent = table_find(&binaries->recent, key);
-	if (recent) {
-		mmap->mark = recent->mark;
-		return recent->file;
+	struct known_inode *known = table_find(&binaries->by_inode, key);
+	/* A file that we may not copy for one process, we may for another. */
+	if (known && is_as_before(binaries, known, mmap, mapped_at) &&
+	    (known->file->fd >= 0 || is_in_hand(known->file))) {
+		mmap->mark = known->mark;
+		return known->file;
 	}
+	const uint64_t now = monotonic_ns();
 	struct located found;
 	if (!locate_mapped_file(binaries->proc, mmap, mapped_at, &found))
-		return file ? file : identify_in_memory(binaries, mmap);
+		return identify_in_memory(binaries, mmap);
 	const bool names_inode = mmap->mark.inode != 0;
-	if (has_rival(binaries, *mmap, &found)) {
-		/* It may have taken the path only after the mapping was made. */
-		if (!names_inode && locate_has_changed_since(&found.status, mapped_at)) {
-			close(found.fd);
-			return file;
-		}
+	if (has_rival(binaries, *mmap, &found))
 		found.build_id = (struct build_id){ 0 };
-	}
 	improve_mark(&mmap->mark, &found);
-	file = adopt(binaries, mmap, mmap_record_file_key(mmap), &found);
+	struct held_file *file = adopt(binaries, mmap, mmap_record_file_key(mmap), &found);
 	if (names_inode && !found.member_start)
-		*(struct recent *)table_ensure(&binaries->recent, key) =
-			(struct recent){ file, mmap->mark };
+		*(struct known_inode *)table_ensure(&binaries->by_inode, key) =
+			(struct known_inode){ file, mmap->mark, found.status.st_ino,
+					      version_of(&found.status), now };
 	return file;
 }
 
@@ -401,8 +405,8 @@ static void rescue(struct binaries *binaries, struct held_file *file)
 
 void binaries_sweep(struct binaries *binaries)
 {
-	table_clear(&binaries->recent);
 	size_t idle_count = 0;
+	VECTOR(struct held_file *) gone = { 0 };
 	for (uint32_t i = binaries->by_key.count; i--;) {
 		struct held_file *file = table_pointer_at(&binaries->by_key, i);
 		rescue(binaries, file);
@@ -416,8 +420,17 @@ void binaries_sweep(struct binaries *binaries)
 		VECTOR_PUSH(&binaries->rounds->round->forgotten,
 			    fingerprint_key(file->identity.file));
 		table_remove(&binaries->by_key, file->identity.file);
-		destroy_file(binaries, file);
+		VECTOR_PUSH(&gone, file);
 	}
+	for (uint32_t i = binaries->by_inode.count; i--;) {
+		const struct known_inode *known = table_value(&binaries->by_inode, i);
+		if (!table_find(&binaries->by_key, known->file->identity.file) ||
+		    binaries->by_inode.count > MAX_KNOWN_INODES)
+			table_remove(&binaries->by_inode, *table_key(&binaries->by_inode, i));
+	}
+	VECTOR_FOR_EACH (file, &gone)
+		destroy_file(binaries, *file);
+	VECTOR_FREE(&gone);
 }
 
 void binaries_finish(struct binaries *binaries)

@@ -21,8 +21,7 @@ struct binaries {
 	size_t descriptors_left;
 	bool has_run_out;
 	struct table by_key;
-	struct table recent; /* What a mark without a build id has just turned out to be. */
-	uint64_t recent_at;  /* None of those was checked before this. */
+	struct table by_inode; /* What each path and inode last turned out to be. */
 	struct vdsos vdsos;
 	struct cache_thread cache;
 	uint64_t unwanted_count; /* Goes up with each new file that no sample has needed yet. */

@@ -1,7 +1,9 @@
 #include "record/capture/capture.h"
 
 #include <assert.h>
+#include <linux/capability.h>
 
+#include "record/capture/bpf_programs.h"
 #include "record/capture/cmdline_reader.h"
 #include "record/capture/kernel.h"
 #include "record/capture/kernel_hits.h"
@@ -94,6 +96,23 @@ void capture_kernel(struct capture *capture)
 void capture_ask_runtime(struct capture *capture, uint32_t pid)
 {
 	table_intern(&capture->runtimes.host.asked, key_number(pid));
+}
+
+void capture_bpf_programs(struct capture *capture)
+{
+	if (!system_has_capability(capture->system, CAP_SYS_ADMIN))
+		return;
+	CLEANUP(buffer_deinit) struct buffer records = { 0 };
+	const struct sample_id where = { .time = monotonic_ns(), .pid = NO_TASK };
+	bpf_programs_put(round_builder_layout(&capture->rounds), &where, &records);
+	struct cursor run = cursor_over(buffer_span(&records), false);
+	for (struct span record; record_next(&run, &record);)
+		capture_kernel_symbol(capture, record);
+}
+
+void capture_kernel_symbol(struct capture *capture, struct span record)
+{
+	buffer_put_span(round_builder_sideband(&capture->rounds), record);
 }
 
 void capture_sideband(struct capture *capture, struct span record, const struct sample_id *where)

@@ -28,6 +28,10 @@ void capture_destroy(struct capture *capture);
 
 /* Describes the kernel and its modules, for a sampler that samples them. */
 void capture_kernel(struct capture *capture);
+/* Those that are loaded already. Call it once the kernel tells of the ones that come and go. */
+void capture_bpf_programs(struct capture *capture);
+/* A PERF_RECORD_KSYMBOL. */
+void capture_kernel_symbol(struct capture *capture, struct span record);
 
 /* Takes a PERF_RECORD_MMAP2, COMM, FORK or EXIT. */
 void capture_sideband(struct capture *capture, struct span record, const struct sample_id *where);

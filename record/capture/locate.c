@@ -5,7 +5,9 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/capability.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "libutil/binary/archive.h"
@@ -17,6 +19,7 @@ struct search {
 	const struct mmap_record *mmap;
 	uint64_t mapped_at;
 	struct located *out;
+	bool is_in_task; /* Only the task's own view is tried, as no file had the inode. */
 	bool is_settled; /* The file was found, but is of no use. */
 };
 
@@ -44,12 +47,24 @@ bool locate_has_changed_since(const struct stat *status, uint64_t time)
 			       system_wall_time(time);
 }
 
+/* Devices are not compared: btrfs and overlayfs give stat() another one. */
+static bool has_the_inode(const struct search *search)
+{
+	const struct located *file = search->out;
+	if (file->status.st_ino == search->mmap->mark.inode)
+		return true;
+	/* A record has the inode in overlayfs's layer, which stat() hides once a file is copied up.
+	 */
+	struct statfs system;
+	return search->is_in_task && fstatfs(file->fd, &system) == 0 &&
+	       system.f_type == OVERLAYFS_SUPER_MAGIC && search->mapped_at;
+}
+
 static bool is_the_mapped_file(struct search *search)
 {
 	const struct file_mark *mark = &search->mmap->mark;
 	struct located *file = search->out;
-	/* Devices are not compared: btrfs and overlayfs give stat() another one. */
-	if (mark->inode && file->status.st_ino != mark->inode)
+	if (mark->inode && !has_the_inode(search))
 		return false;
 	if (!holds_elf(search->mmap, file)) {
 		search->is_settled = mark->inode != 0;
@@ -107,9 +122,14 @@ bool locate_mapped_file(const char *proc, const struct mmap_record *mmap, uint64
 	CLEANUP(freep) char *in_its_root = must_format("%s/root%s", task, mmap->path);
 	CLEANUP(freep) char *program = must_format("%s/exe", task);
 	const bool has_no_mark = !mmap->mark.inode && !mmap->mark.build_id.size;
-	return (has_no_mark ? try_link(&search, mapping) : try_path(&search, mapping)) ||
-	       try_path(&search, in_its_root) || try_link(&search, program) ||
-	       try_path(&search, mmap->path) || try_descriptors(&search, task);
+	if (has_no_mark ? try_link(&search, mapping) : try_path(&search, mapping))
+		return true;
+	if (try_path(&search, in_its_root) || try_link(&search, program) ||
+	    try_path(&search, mmap->path) || try_descriptors(&search, task))
+		return true;
+	search.is_in_task = true;
+	return try_link(&search, mapping) || try_link(&search, program) ||
+	       try_path(&search, in_its_root);
 }
 
 bool locate_may_read(const char *proc, uint32_t tid, const struct stat *status)

@@ -93,6 +93,26 @@ static void fold_jit(struct live_processes *live, uint32_t pid, struct span reco
 		jit_notes_add(notes_of(process), record);
 }
 
+/* The record starts with an address, a size, a type and flags. */
+static void fold_kernel_symbol(struct live_processes *live, struct span record)
+{
+	struct cursor body = record_body(record);
+	const uint64_t address = cursor_u64(&body);
+	cursor_skip(&body, sizeof(uint32_t) + sizeof(uint16_t));
+	if (!(cursor_u16(&body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)) {
+		buffer_put_span(&live->kernel_records, record);
+		return;
+	}
+	CLEANUP(buffer_deinit) struct buffer before = live->kernel_records;
+	live->kernel_records = (struct buffer){ 0 };
+	struct cursor run = cursor_over(buffer_span(&before), false);
+	for (struct span kept; record_next(&run, &kept);) {
+		if (record_header(kept.data).type != PERF_RECORD_KSYMBOL ||
+		    span_u64(kept, 1) != address)
+			buffer_put_span(&live->kernel_records, kept);
+	}
+}
+
 static void fold_record(struct live_processes *live, struct span record)
 {
 	struct mmap_record mmap;
@@ -104,6 +124,8 @@ static void fold_record(struct live_processes *live, struct span record)
 			buffer_put_span(&live->kernel_records, record);
 		else
 			fold_mapping(live, &mmap);
+	} else if (type == PERF_RECORD_KSYMBOL) {
+		fold_kernel_symbol(live, record);
 	} else if ((type == NOTE_JIT_LINES || type == NOTE_JIT_CODE) &&
 		   note_record_parse(record, &note)) {
 		fold_jit(live, note.pid, record);

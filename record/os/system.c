@@ -17,12 +17,21 @@ void system_init(struct system *system)
 void system_deinit(struct system *system)
 {
 	VECTOR_FREE(&system->cpus);
+	VECTOR_FREE(&system->all_cpus);
 }
 
 static bool read_cpus(const struct system *system, const char *which, struct number_list *list)
 {
 	CLEANUP(freep) char *text = io_read_value("%s/devices/system/cpu/%s", system->sys, which);
 	return text && succeeded(number_list_parse(list, text, UINT16_MAX));
+}
+
+/* With SMT off, half of the CPUs are offline for good, and rings for them would be a waste. */
+static bool has_smt_off(const struct system *system)
+{
+	CLEANUP(freep) char *state =
+		io_read_value("%s/devices/system/cpu/smt/control", system->sys);
+	return state && ends_with(state, "off");
 }
 
 struct error *system_list_cpus(struct system *system)
@@ -36,7 +45,23 @@ struct error *system_list_cpus(struct system *system)
 		for (uint32_t cpu = range->first; cpu <= range->last; cpu++)
 			VECTOR_PUSH(&system->cpus, (int)cpu);
 	}
+	CLEANUP(number_list_deinit) struct number_list present = { 0 };
+	const bool has_more = read_cpus(system, "present", &present) && !has_smt_off(system);
+	const struct number_list *all = has_more ? &present : &online;
+	VECTOR_FOR_EACH (range, &all->ranges) {
+		for (uint32_t cpu = range->first; cpu <= range->last; cpu++)
+			VECTOR_PUSH(&system->all_cpus, (int)cpu);
+	}
 	return NULL;
+}
+
+bool system_was_online(const struct system *system, int cpu)
+{
+	VECTOR_FOR_EACH (online, &system->cpus) {
+		if (*online == cpu)
+			return true;
+	}
+	return false;
 }
 
 struct error *system_check_view(const struct system *system)

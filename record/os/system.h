@@ -12,13 +12,16 @@
 struct system {
 	const char *proc;
 	const char *sys;
-	VECTOR(int) cpus; /* All that are online, whichever we may run on ourselves. */
+	VECTOR(int) cpus;     /* All that are online, whichever we may run on ourselves. */
+	VECTOR(int) all_cpus; /* Those, and the ones that may come online. */
 };
 
 /* The real machine, with no CPUs listed yet. */
 void system_init(struct system *system);
 void system_deinit(struct system *system);
 MUST_CHECK struct error *system_list_cpus(struct system *system);
+/* As of system_list_cpus(). */
+bool system_was_online(const struct system *system, int cpu);
 /* Fails if /proc or our clock does not tell of tasks and times as the kernel's records will. */
 MUST_CHECK struct error *system_check_view(const struct system *system);
 

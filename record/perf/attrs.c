@@ -56,12 +56,24 @@ static void set_common(const struct attr_basis *basis, struct perf_event_attr *a
 	set_inheritance(basis, attr, is_sideband);
 }
 
+/*
+ * Without build_id: many kernels since 5.12 then leave its flag set in the records of other
+ * profilers, which take an inode for a build id.
+ */
 struct perf_event_attr attrs_sideband(const struct attr_basis *basis)
 {
 	struct perf_event_attr attr = attrs_dummy();
 	set_common(basis, &attr, true);
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
-	attr.build_id = (basis->features & HAS_BUILD_ID) != 0;
+	return attr;
+}
+
+struct perf_event_attr attrs_kernel_symbols(const struct attr_basis *basis)
+{
+	struct perf_event_attr attr = attrs_dummy();
+	set_common(basis, &attr, true);
+	attr.inherit = attr.inherit_thread = 0;
+	attr.ksymbol = 1;
 	return attr;
 }
 

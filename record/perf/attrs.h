@@ -13,9 +13,8 @@
 enum feature {
 	HAS_LOST_COUNT = 1,
 	HAS_INHERIT_THREAD = 2,
-	HAS_BUILD_ID = 4,
-	HAS_MAX_STACK = 8,
-	HAS_ALL = 15,
+	HAS_MAX_STACK = 4,
+	HAS_ALL = 7,
 };
 
 /* What all attrs follow from. */
@@ -30,6 +29,8 @@ struct attr_basis {
 struct perf_event_attr attrs_dummy(void);
 
 struct perf_event_attr attrs_sideband(const struct attr_basis *basis);
+/* Tells of the code that the kernel generates, such as BPF programs. */
+struct perf_event_attr attrs_kernel_symbols(const struct attr_basis *basis);
 struct perf_event_attr attrs_switches(const struct attr_basis *basis);
 struct perf_event_attr attrs_wait_stacks(const struct attr_basis *basis);
 struct perf_event_attr attrs_sampling(const struct attr_basis *basis, const struct event_spec *spec,

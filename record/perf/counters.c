@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "libutil/os/io.h"
 #include "libutil/os/log.h"
 #include "record/perf/open_errors.h"
 
@@ -16,7 +17,7 @@ struct group {
 	int fd;
 };
 
-void counters_init(struct counters *counters, struct event_setup *setup, const struct rings *rings)
+void counters_init(struct counters *counters, struct event_setup *setup, struct rings *rings)
 {
 	*counters = (struct counters){ .setup = setup, .rings = rings, .expected_targets = 1 };
 	table_init(&counters->refused, 0);
@@ -27,8 +28,9 @@ void counters_init(struct counters *counters, struct event_setup *setup, const s
 void counters_deinit(struct counters *counters)
 {
 	VECTOR_FOR_EACH (counter, &counters->list)
-		close(counter->fd);
+		closep(&counter->fd);
 	VECTOR_FREE(&counters->list);
+	VECTOR_FREE(&counters->by_cpu);
 	table_deinit(&counters->refused);
 	table_deinit(&counters->twin_ids);
 	table_deinit(&counters->doubled_ids);
@@ -36,11 +38,11 @@ void counters_deinit(struct counters *counters)
 
 size_t counters_descriptors(const struct event_setup *setup, size_t targets)
 {
-	size_t count = RING_KINDS * setup->system->cpus.count + SPARE_DESCRIPTORS;
+	size_t count = RING_KINDS * setup->system->all_cpus.count + SPARE_DESCRIPTORS;
 	VECTOR_FOR_EACH (source, &setup->sources) {
-		VECTOR_FOR_EACH (cpu, &setup->system->cpus) {
+		VECTOR_FOR_EACH (cpu, &setup->system->all_cpus) {
 			if (event_setup_covers(setup, source, *cpu))
-				count += source->twin == TWIN_BY_CPU ? 1 : targets;
+				count += source->is_by_cpu ? 1 : targets;
 		}
 	}
 	return count;
@@ -66,6 +68,22 @@ static struct error *give_ring(const struct perf_kernel *kernel, const struct co
 	return NULL;
 }
 
+/* Gives a counter that was opened late the id of an earlier one, of its own CPU if there is one. */
+static void borrow_id(struct counters *counters, struct counter *counter)
+{
+	struct id_alias alias = { .own = counter->id };
+	for (const struct counter *other = counters->list.items; other < counter; other++) {
+		if (other->source->event == counter->source->event &&
+		    other->source->twin == counter->source->twin &&
+		    (!alias.listed ||
+		     (other->source == counter->source && other->cpu == counter->cpu)))
+			alias.listed = other->id;
+	}
+	counter->id = alias.listed;
+	if (counter->source->attr.sample_type & PERF_SAMPLE_IDENTIFIER)
+		rings_add_alias(counters->rings, counter->ring_fd, alias);
+}
+
 static struct error *connect_counter(struct counters *counters, struct counter *counter)
 {
 	const struct perf_kernel *kernel = counters->setup->kernel;
@@ -74,6 +92,10 @@ static struct error *connect_counter(struct counters *counters, struct counter *
 		TRY(give_ring(kernel, counter));
 	if (kernel->ioctl(counter->fd, PERF_EVENT_IOC_ID, (uintptr_t)&counter->id) < 0)
 		return error_from_errno(errno, "cannot read a counter's id");
+	if (counters->is_reopening) {
+		borrow_id(counters, counter);
+		return NULL;
+	}
 	if (counter->source->twin)
 		table_intern(&counters->twin_ids, key_number(counter->id));
 	return event_table_add_id(events, events->list.items[counter->source->event], counter->id);
@@ -87,6 +109,11 @@ static struct error *explain(const struct counters *counters, const struct attem
 		return open_error_of_descriptors(counters_descriptors(
 			counters->setup, MAX(counters->expected_targets, counters->target_count)));
 	return open_error_explain(counters->setup->kernel, attempt);
+}
+
+static bool is_by_cpu(struct counter_target target)
+{
+	return target.is_cgroup || target.id == TARGET_ALL.id;
 }
 
 /* A refusal that may be this CPU's alone is left in `*refusal`; any other is returned. */
@@ -108,6 +135,8 @@ static struct error *open_one(struct counters *counters, const struct source *so
 		.fd = perf_kernel_open(counters->setup->kernel, &attr, attempt.target, attempt.cpu,
 				       group->fd),
 		.ring_fd = ring_fd,
+		.cpu = attempt.cpu,
+		.is_by_cpu = is_by_cpu(attempt.target),
 		.source = source,
 		.target_number = counters->target_count,
 		.is_leader = group->fd < 0,
@@ -168,7 +197,8 @@ static struct error *judge_misses(struct counters *counters, struct misses *miss
 	}
 	VECTOR_FOR_EACH (miss, &misses->list) {
 		const struct key key = key_pair((uintptr_t)miss->source, (uint64_t)miss->cpu);
-		if (miss->source->spec && table_insert(&counters->refused, key))
+		if (miss->source->spec && system_was_online(counters->setup->system, miss->cpu) &&
+		    table_insert(&counters->refused, key))
 			log_note("CPU %d is left out: %s", miss->cpu, miss->reason->message);
 	}
 	return NULL;
@@ -176,29 +206,36 @@ static struct error *judge_misses(struct counters *counters, struct misses *miss
 
 static enum counter_set set_of(const struct source *source)
 {
-	if (source->ring == RING_SIDEBAND)
-		return COUNT_SIDEBAND;
-	return source->twin == TWIN_BY_CPU ? COUNT_BY_CPU : COUNT_SAMPLES;
+	if (source->is_by_cpu)
+		return COUNT_BY_CPU;
+	return source->ring == RING_SIDEBAND ? COUNT_SIDEBAND : COUNT_SAMPLES;
 }
 
+static struct error *open_on_cpu(struct counters *counters, struct opening opening, int cpu,
+				 struct misses *misses)
+{
+	struct group group = { SIZE_MAX, -1 };
+	VECTOR_FOR_EACH (source, &counters->setup->sources) {
+		if (!(opening.set & set_of(source)) ||
+		    !event_setup_covers(counters->setup, source, cpu))
+			continue;
+		struct miss miss = { source, cpu, NULL };
+		TRY(open_one(counters, source,
+			     (struct attempt){ .target = opening.target, .cpu = cpu },
+			     opening.set & COUNT_FROM_EXEC, &group, &miss.reason));
+		if (miss.reason)
+			VECTOR_PUSH(&misses->list, miss);
+	}
+	return NULL;
+}
+
+/* A task's counter opens on an offline CPU too, and counts once that is online. */
 static struct error *open_set(struct counters *counters, struct counter_target target, unsigned set)
 {
-	const struct event_setup *setup = counters->setup;
 	const size_t from = counters->list.count;
 	CLEANUP(misses_deinit) struct misses misses = { 0 };
-	VECTOR_FOR_EACH (cpu, &setup->system->cpus) {
-		struct group group = { SIZE_MAX, -1 };
-		VECTOR_FOR_EACH (source, &setup->sources) {
-			if (!(set & set_of(source)) || !event_setup_covers(setup, source, *cpu))
-				continue;
-			struct miss miss = { source, *cpu, NULL };
-			TRY(open_one(counters, source,
-				     (struct attempt){ .target = target, .cpu = *cpu },
-				     set & COUNT_FROM_EXEC, &group, &miss.reason));
-			if (miss.reason)
-				VECTOR_PUSH(&misses.list, miss);
-		}
-	}
+	VECTOR_FOR_EACH (cpu, &counters->setup->system->all_cpus)
+		TRY(open_on_cpu(counters, (struct opening){ target, set }, *cpu, &misses));
 	return judge_misses(counters, &misses, from);
 }
 
@@ -206,6 +243,8 @@ static struct error *open_set(struct counters *counters, struct counter_target t
 struct error *counters_open(struct counters *counters, struct counter_target target, unsigned set)
 {
 	counters->target_count += set != COUNT_BY_CPU;
+	if (is_by_cpu(target))
+		VECTOR_PUSH(&counters->by_cpu, (struct opening){ target, set });
 	TRY(open_set(counters, target, set & COUNT_SIDEBAND));
 	return open_set(counters, target, set & ~(unsigned)COUNT_SIDEBAND);
 }
@@ -249,6 +288,34 @@ struct error *counters_start(struct counters *counters)
 			control(counters, counter, PERF_EVENT_IOC_ENABLE);
 	}
 	return NULL;
+}
+
+static struct error *reopen_all(struct counters *counters, int cpu)
+{
+	CLEANUP(misses_deinit) struct misses misses = { 0 };
+	VECTOR_FOR_EACH (opening, &counters->by_cpu)
+		TRY(open_on_cpu(counters, *opening, cpu, &misses));
+	return misses.list.count ? TAKE(misses.list.items[0].reason) : NULL;
+}
+
+struct error *counters_reopen(struct counters *counters, int cpu)
+{
+	VECTOR_FOR_EACH (counter, &counters->list) {
+		if (counter->is_by_cpu && counter->cpu == cpu) {
+			closep(&counter->fd);
+			counter->fd = -1;
+		}
+	}
+	const size_t from = counters->list.count;
+	counters->is_reopening = true;
+	struct error *err = reopen_all(counters, cpu);
+	counters->is_reopening = false;
+	for (size_t i = from; i < counters->list.count; i++) {
+		const struct counter *counter = &counters->list.items[i];
+		if (counter->source->twin ? counters->uses_twins : counters->has_started)
+			control(counters, counter, PERF_EVENT_IOC_ENABLE);
+	}
+	return err;
 }
 
 void counters_stop(const struct counters *counters)

@@ -42,7 +42,7 @@ void double_counters_forget_thread(struct double_counters *doubles, uint32_t tid
 	if (!doubles->winners.count)
 		return;
 	VECTOR_FOR_EACH (source, &setup->sources) {
-		VECTOR_FOR_EACH (cpu, &setup->system->cpus)
+		VECTOR_FOR_EACH (cpu, &setup->system->all_cpus)
 			table_remove(&doubles->winners,
 				     key_of((struct counter_kind){ source->ring, source->event,
 								   source->twin },

@@ -40,8 +40,7 @@ static bool try_source(const struct event_setup *setup, struct source *source,
 	*attempt = (struct attempt){
 		.spec = source->spec,
 		.attr = &source->attr,
-		.target = setup->sampling->target.kind == TARGET_SYSTEM ||
-					  source->twin == TWIN_BY_CPU ?
+		.target = setup->sampling->target.kind == TARGET_SYSTEM || source->is_by_cpu ?
 				  TARGET_ALL :
 				  TARGET_SELF,
 	};
@@ -116,13 +115,33 @@ static bool try_both_guest_modes(const struct event_setup *setup, struct source 
 	return false;
 }
 
+/* Before Linux 6.6, arm64 takes no PMU's type in a config, and goes by the CPU instead. */
+static bool try_both_configs(const struct event_setup *setup, struct source *source,
+			     struct attempt *attempt)
+{
+	if (try_both_guest_modes(setup, source, attempt))
+		return true;
+	struct perf_event_attr *attr = &source->attr;
+	const uint64_t config = attr->config;
+	if ((attr->type != PERF_TYPE_HARDWARE && attr->type != PERF_TYPE_HW_CACHE) ||
+	    !(config >> PERF_PMU_TYPE_SHIFT) ||
+	    (attempt->errnum != ENOENT && attempt->errnum != EINVAL))
+		return false;
+	struct attempt second;
+	attr->config = (uint32_t)config;
+	if (try_both_guest_modes(setup, source, &second))
+		return true;
+	attr->config = config;
+	return false;
+}
+
 /* Gives up what the user did not insist on, until the source opens. */
 static struct error *negotiate(struct event_setup *setup, struct source *source)
 {
 	const struct event_spec *spec = source->spec;
 	struct perf_event_attr *attr = &source->attr;
 	bool is_confined = false;
-	for (struct attempt attempt; !try_both_guest_modes(setup, source, &attempt);) {
+	for (struct attempt attempt; !try_both_configs(setup, source, &attempt);) {
 		const bool is_denied = attempt.errnum == EACCES || attempt.errnum == EPERM;
 		if (is_denied && !attr->exclude_kernel && !spec->has_privilege) {
 			attrs_confine_to_user(attr);
@@ -245,6 +264,7 @@ static bool make_twin(const struct event_setup *setup, struct source *source, en
 	struct perf_event_attr *attr = &source->attr;
 	source->twin = twin;
 	if (twin == TWIN_BY_CPU) {
+		source->is_by_cpu = true;
 		attr->inherit = 0;
 		attr->exclude_idle = attr->type == PERF_TYPE_SOFTWARE;
 		struct attempt attempt;
@@ -286,6 +306,17 @@ static void add_off_cpu(struct event_setup *setup)
 		    new_source(RING_SWITCHES, event, attrs_switches(BASIS_OF(setup))));
 }
 
+/* Any process may load a BPF program that the target then runs. */
+static void add_kernel_symbols(struct event_setup *setup)
+{
+	struct source source = new_source(RING_SIDEBAND, 0, attrs_kernel_symbols(BASIS_OF(setup)));
+	source.is_by_cpu = true;
+	struct attempt attempt;
+	setup->hears_kernel_symbols = try_source(setup, &source, &attempt);
+	if (setup->hears_kernel_symbols)
+		VECTOR_PUSH(&setup->sources, source);
+}
+
 static struct error *check_chosen_cpus(const struct event_setup *setup)
 {
 	VECTOR_FOR_EACH (range, &setup->sampling->target.cpus.ranges) {
@@ -321,12 +352,14 @@ struct error *event_setup_init(struct event_setup *setup, const struct perf_kern
 		add_twins(setup, TWIN_FASTER);
 	if (sampling->off_cpu)
 		add_off_cpu(setup);
+	if (event_setup_samples_kernel(setup))
+		add_kernel_symbols(setup);
 	VECTOR_PUSH(&setup->sources, new_source(RING_SIDEBAND, 0, attrs_sideband(BASIS_OF(setup))));
 	VECTOR_FOR_EACH (source, &setup->sources)
 		source->attr.sample_type |= setup->twin ? PERF_SAMPLE_IDENTIFIER : 0;
 	if (setup->is_confined)
 		log_note("sampling user space only, as kernel.perf_event_paranoid is %ld; sudo or "
-			 "CAP_PERFMON adds the kernel",
+			 "CAP_PERFMON adds the kernel, whose names also need CAP_SYSLOG",
 			 system_perf_setting(kernel->system, "paranoid", 0));
 	if (sampling->target.no_inherit && !(setup->features & HAS_INHERIT_THREAD))
 		log_note("before Linux 5.13, --no-inherit leaves out new threads too");

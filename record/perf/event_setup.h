@@ -23,6 +23,7 @@ struct source {
 	struct perf_event_attr attr;
 	enum ring_kind ring;
 	enum twin twin;
+	bool is_by_cpu;			/* Opened once for each CPU, whatever the target. */
 	uint32_t event;			/* The listed event that its ids go under. */
 	const struct event_spec *spec;	/* NULL for those of our own making. */
 	const struct number_list *cpus; /* NULL or empty for everywhere. */
@@ -35,6 +36,7 @@ struct event_setup {
 	const struct sampling *sampling;
 	unsigned features;
 	enum twin twin;
+	bool hears_kernel_symbols;
 	bool is_confined; /* To user space, against our wish. */
 	struct event_specs specs;
 	VECTOR(struct source) sources; /* The sideband comes last. */

@@ -80,6 +80,8 @@ static struct error *open_all(struct sampler *self, struct capture *capture)
 		capture_kernel(capture);
 	TRY(open_counters(perf));
 	TRY(counters_open(&perf->counters, TARGET_ALL, COUNT_BY_CPU));
+	if (perf->setup.hears_kernel_symbols)
+		capture_bpf_programs(capture);
 	capture_hears_all(capture);
 	ring_loop_read_processes(&perf->loop, monotonic_ns() + READING_TIME);
 	return NULL;

@@ -9,6 +9,12 @@
 
 #include "libutil/perf/records.h"
 
+/* The recording lists its ids at its start, so a later counter goes by that of an earlier one. */
+struct id_alias {
+	uint64_t own;
+	uint64_t listed;
+};
+
 struct ring {
 	int fd;
 	struct perf_event_mmap_page *control;
@@ -18,6 +24,7 @@ struct ring {
 	uint64_t position;  /* Of the next record. */
 	uint64_t head;	    /* As of the last ring_refresh(). */
 	uint64_t last_time; /* For the reader: up to when it knows that nothing was lost. */
+	VECTOR(struct id_alias) aliases; /* Only if records have PERF_SAMPLE_IDENTIFIER. */
 };
 
 static inline uint64_t ring_load_head(const struct ring *ring)
@@ -28,6 +35,23 @@ static inline uint64_t ring_load_head(const struct ring *ring)
 static inline void ring_refresh(struct ring *ring)
 {
 	ring->head = ring_load_head(ring);
+}
+
+/* The ring itself cannot be written to. */
+static inline void ring_apply_aliases(const struct ring *ring, struct buffer *scratch,
+				      struct span *record)
+{
+	if (record->data != scratch->data) {
+		scratch->size = 0;
+		buffer_put_span(scratch, *record);
+		record->data = scratch->data;
+	}
+	const bool is_sample = record_header(record->data).type == PERF_RECORD_SAMPLE;
+	uint8_t *id = scratch->data + (is_sample ? RECORD_HEADER_SIZE : record->size - WORD);
+	VECTOR_FOR_EACH (alias, &ring->aliases) {
+		if (memcmp(id, &alias->own, WORD) == 0)
+			memcpy(id, &alias->listed, WORD);
+	}
 }
 
 /* False if there is no record before the head. A wrapped one is put together in `scratch`. */
@@ -48,6 +72,8 @@ static inline bool ring_peek(struct ring *ring, struct buffer *scratch, struct s
 		buffer_put(scratch, ring->data, record->size - scratch->size);
 		record->data = scratch->data;
 	}
+	if (ring->aliases.count)
+		ring_apply_aliases(ring, scratch, record);
 	return true;
 }
 

@@ -37,6 +37,7 @@ void ring_loop_init(struct ring_loop *loop, struct counters *counters, struct ri
 	loop->drained_at = loop->totals_read_at = monotonic_ns();
 	loop->sideband.whole_until = loop->drained_at;
 	loop->patience = LEAST_PATIENCE;
+	cpu_watch_init(&loop->cpus, setup->system);
 
 	VECTOR_PUSH(&loop->fds, (struct pollfd){ .fd = wake_fd, .events = POLLIN });
 	for (enum ring_kind kind = 0; kind < RING_KINDS; kind++) {
@@ -49,6 +50,7 @@ void ring_loop_init(struct ring_loop *loop, struct counters *counters, struct ri
 void ring_loop_deinit(struct ring_loop *loop)
 {
 	VECTOR_FREE(&loop->fds);
+	cpu_watch_deinit(&loop->cpus);
 	off_cpu_deinit(&loop->off_cpu);
 	samples_deinit(&loop->samples);
 	sideband_deinit(&loop->sideband);
@@ -66,6 +68,10 @@ void ring_loop_add_all_processes(struct ring_loop *loop, bool can_wait)
 static void put_sideband(struct ring_loop *loop, struct span record, const struct sample_id *where)
 {
 	const uint32_t type = record_header(record.data).type;
+	if (type == PERF_RECORD_KSYMBOL) {
+		capture_kernel_symbol(loop->capture, record);
+		return;
+	}
 	if (type != PERF_RECORD_EXIT &&
 	    double_counters_has(&loop->doubles, (struct counter_kind){ .ring = RING_SIDEBAND },
 				where))
@@ -152,8 +158,20 @@ bool ring_loop_wait(struct ring_loop *loop, uint64_t deadline)
 	return ready < 0 || loop->fds.items[0].revents;
 }
 
+static void adopt_cpu(void *context, int cpu)
+{
+	struct ring_loop *loop = context;
+	CLEANUP(error_destroyp) struct error *err = counters_reopen(loop->counters, cpu);
+	if (err)
+		log_note("CPU %d came online, and is left out: %s", cpu, err->message);
+	else
+		log_detail("CPU %d came online", cpu);
+	loop->sideband.was_deaf |= loop->setup->sampling->target.kind == TARGET_SYSTEM;
+}
+
 void ring_loop_poll(struct ring_loop *loop)
 {
+	cpu_watch_poll(&loop->cpus, adopt_cpu, loop);
 	ring_loop_read_processes(loop, monotonic_ns() + READING_TIME);
 	short_tasks_adjust(&loop->short_tasks, loop->drained_at);
 	poll_readers(loop);

@@ -7,6 +7,7 @@
 
 #include <poll.h>
 
+#include "record/os/cpu_watch.h"
 #include "record/perf/off_cpu.h"
 #include "record/perf/pinned_readers.h"
 #include "record/perf/samples.h"
@@ -24,6 +25,7 @@ struct ring_loop {
 	struct samples samples;
 	struct off_cpu off_cpu;
 	struct pinned_readers readers;
+	struct cpu_watch cpus;
 
 	/* Told of each fork and exit, if it is set. */
 	void (*on_task)(void *context, uint32_t type, const struct task_record *task,

@@ -70,7 +70,7 @@ static bool is_needed(const struct event_setup *setup, enum ring_kind kind, int 
 static uint64_t total_size(const struct rings *rings, const struct event_setup *setup)
 {
 	uint64_t total = 0;
-	VECTOR_FOR_EACH (cpu, &setup->system->cpus) {
+	VECTOR_FOR_EACH (cpu, &setup->system->all_cpus) {
 		for (enum ring_kind kind = 0; kind < RING_KINDS; kind++) {
 			if (is_needed(setup, kind, *cpu))
 				total += rings->sizes[kind] + (size_t)getpagesize();
@@ -121,6 +121,7 @@ static void unmap_all(struct rings *rings)
 		VECTOR_FOR_EACH (ring, &rings->kinds[kind]) {
 			munmap(ring->control, ring->size + (size_t)getpagesize());
 			close(ring->fd);
+			VECTOR_FREE(&ring->aliases);
 		}
 		VECTOR_FREE(&rings->kinds[kind]);
 	}
@@ -138,6 +139,9 @@ static struct error *map_ring(struct rings *rings, const struct event_setup *set
 	const struct counter_target owner =
 		setup->sampling->target.kind == TARGET_SYSTEM ? TARGET_ALL : TARGET_SELF;
 	ring.fd = perf_kernel_open(setup->kernel, &attr, owner, cpu, -1);
+	/* An offline CPU takes only the counters of tasks. */
+	if (ring.fd < 0 && errno == ENODEV)
+		ring.fd = perf_kernel_open(setup->kernel, &attr, TARGET_SELF, cpu, -1);
 	if (ring.fd < 0) {
 		const struct attempt attempt = {
 			.attr = &attr, .target = owner, .cpu = cpu, .errnum = errno
@@ -162,7 +166,7 @@ static struct error *map_ring(struct rings *rings, const struct event_setup *set
 static struct error *map_all(struct rings *rings, const struct event_setup *setup, bool *is_short)
 {
 	for (enum ring_kind kind = 0; kind < RING_KINDS; kind++) {
-		VECTOR_FOR_EACH (cpu, &setup->system->cpus) {
+		VECTOR_FOR_EACH (cpu, &setup->system->all_cpus) {
 			if (is_needed(setup, kind, *cpu))
 				TRY(map_ring(rings, setup, kind, *cpu, is_short));
 		}
@@ -221,6 +225,16 @@ void rings_deinit(struct rings *rings)
 {
 	unmap_all(rings);
 	table_deinit(&rings->by_cpu);
+}
+
+void rings_add_alias(struct rings *rings, int fd, struct id_alias alias)
+{
+	for (enum ring_kind kind = 0; kind < RING_KINDS; kind++) {
+		VECTOR_FOR_EACH (ring, &rings->kinds[kind]) {
+			if (ring->fd == fd)
+				VECTOR_PUSH(&ring->aliases, alias);
+		}
+	}
 }
 
 int rings_fd(const struct rings *rings, enum ring_kind kind, int cpu)

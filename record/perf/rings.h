@@ -18,7 +18,10 @@ struct rings {
 MUST_CHECK struct error *rings_init(struct rings *rings, struct event_setup *setup);
 void rings_deinit(struct rings *rings);
 
-/* The descriptor that a counter's output goes to; -1 if the CPU has gone offline. */
+/* From now on, the records of the ring with that descriptor bear the listed id. */
+void rings_add_alias(struct rings *rings, int fd, struct id_alias alias);
+
+/* The descriptor that a counter's output goes to; -1 if the CPU has no such ring. */
 int rings_fd(const struct rings *rings, enum ring_kind kind, int cpu);
 
 #endif

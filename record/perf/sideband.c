@@ -54,6 +54,8 @@ static uint64_t empty_ring(struct sideband *sideband, struct ring *ring,
 		if (ring->position - ring->tail + LARGEST_RECORD <= ring->size)
 			whole_until = MAX(whole_until, entry.where.time);
 		buffer_put_span(&sideband->records, record);
+		/* We ask for no build ids, so the flag was meant for another profiler. */
+		record_drop_build_id_flag(sideband->records.data + entry.offset);
 		VECTOR_PUSH(&sideband->entries, entry);
 	}
 	return ring_release(ring, LARGEST_RECORD) ? whole_until : UINT64_MAX;
@@ -71,6 +73,10 @@ struct gap sideband_collect(struct sideband *sideband, struct rings *rings,
 {
 	struct gap gap = { .from = UINT64_MAX };
 	compact(sideband, gap);
+	const bool was_deaf = sideband->was_deaf;
+	sideband->was_deaf = false;
+	if (was_deaf)
+		gap.from = sideband->whole_until;
 	VECTOR_FOR_EACH (ring, &rings->kinds[RING_SIDEBAND]) {
 		const uint64_t whole_until =
 			empty_ring(sideband, ring, event_setup_layout(counters->setup));
@@ -78,7 +84,7 @@ struct gap sideband_collect(struct sideband *sideband, struct rings *rings,
 	}
 	VECTOR_SORT(&sideband->entries, compare_entries);
 	sideband->whole_until = MAX(sideband->whole_until, now);
-	if (gap.from == UINT64_MAX || !counters_may_have_lost_sideband(counters))
+	if (gap.from == UINT64_MAX || !(was_deaf || counters_may_have_lost_sideband(counters)))
 		return (struct gap){ 0 };
 	gap.from = MIN(gap.from, now);
 	gap.to = sideband->whole_until = sideband->last_gap_end = monotonic_ns();

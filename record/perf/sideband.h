@@ -25,6 +25,7 @@ struct sideband {
 	size_t taken;
 	uint64_t whole_until; /* Nothing was lost before this. */
 	uint64_t last_gap_end;
+	bool was_deaf; /* Its user sets it: since the last collect, a CPU ran without a counter. */
 };
 
 void sideband_deinit(struct sideband *sideband);

@@ -217,7 +217,7 @@ static void test_where_a_stack_is_trimmed(void **state)
 static void test_the_first_counter_of_a_thread_wins(void **state)
 {
 	(void)state;
-	const struct system system = { .cpus = { (int[]){ 0, 1 }, 2, 2 } };
+	const struct system system = { .all_cpus = { (int[]){ 0, 1 }, 2, 2 } };
 	const struct sampling sampling = { .target.kind = TARGET_ATTACHED };
 	const struct event_setup setup = { .system = &system,
 					   .sampling = &sampling,

@@ -219,11 +219,30 @@ static void test_hybrid_cpu_has_one_event(void **state)
 	assert_false(first_event()->attr.sample_type & PERF_SAMPLE_IDENTIFIER);
 }
 
+static int as_big_little_before_6_6(const struct perf_event_attr *attr, pid_t pid, int cpu)
+{
+	(void)pid;
+	(void)cpu;
+	return attr->config >> PERF_PMU_TYPE_SHIFT ? ENOENT : 0;
+}
+
+static void test_cores_whose_kernel_takes_no_pmu_type(void **state)
+{
+	(void)state;
+	put(PMUS "armv8_cortex_a53/type", "8\n");
+	put(PMUS "armv8_cortex_a53/cpus", "0-2\n");
+	put(PMUS "armv8_cortex_a72/type", "9\n");
+	put(PMUS "armv8_cortex_a72/cpus", "3-7\n");
+	world.refuse = as_big_little_before_6_6;
+	assert_string_equal(run("-F 99 -e instructions"), "");
+	assert_opened("0:side 2:side 3:side 7:side 0:1 2:1 3:1 7:1");
+}
+
 static int as_linux_4_4(const struct perf_event_attr *attr, pid_t pid, int cpu)
 {
 	(void)pid;
 	(void)cpu;
-	const bool is_newer = attr->sample_max_stack || attr->build_id || attr->inherit_thread;
+	const bool is_newer = attr->sample_max_stack || attr->ksymbol || attr->inherit_thread;
 	return is_newer || (attr->read_format & READ_FORMAT_LOST) ? EINVAL : 0;
 }
 
@@ -524,6 +543,7 @@ int main(void)
 		TEST(test_sparse_cpus),
 		TEST(test_cpus_that_refuse),
 		TEST(test_hybrid_cpu_has_one_event),
+		TEST(test_cores_whose_kernel_takes_no_pmu_type),
 		TEST(test_old_kernels_lose_only_what_they_lack),
 		TEST(test_what_a_pmu_refuses),
 		TEST(test_denials),

@@ -2,6 +2,8 @@
 
 #ifdef HAVE_LIBPFM
 
+/* Or libpfm4 would define the kernel's interface a second time. */
+#define _LINUX_PERF_EVENT_H /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 #include <perfmon/pfmlib_perf_event.h>
 
 #include "libutil/os/library.h"

@@ -6,8 +6,6 @@
 #include "libutil/os/io.h"
 #include "record/perf/events/generic.h"
 
-#define PMU_TYPE_SHIFT 32
-
 /* A dot marks an alias's .scale and .unit files, as well as the folder's own entries. */
 static int has_no_dot(const struct dirent *entry)
 {
@@ -123,10 +121,10 @@ void pmu_aim(const struct pmu *pmu, struct perf_event_attr *attr)
 	if (attr->type == PERF_TYPE_RAW)
 		attr->type = pmu->type;
 	else
-		attr->config |= (uint64_t)pmu->type << PMU_TYPE_SHIFT;
+		attr->config |= (uint64_t)pmu->type << PERF_PMU_TYPE_SHIFT;
 }
 
-static __u64 *config_field(struct perf_event_attr *attr, const char *name)
+static uint64_t *config_field(struct perf_event_attr *attr, const char *name)
 {
 	if (strcasecmp(name, "config") == 0)
 		return &attr->config;
@@ -140,7 +138,7 @@ static struct error *apply_format(char *format, const struct term *term,
 				  struct perf_event_attr *attr)
 {
 	const char *field_name = strsep(&format, ":");
-	__u64 *field = config_field(attr, field_name);
+	uint64_t *field = config_field(attr, field_name);
 	if (!field)
 		return error_new("the term %s sets %s, which kprof cannot record", term->name,
 				 field_name);

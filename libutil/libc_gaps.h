@@ -1,0 +1,32 @@
+/*
+ * libc_gaps: what we use of glibc, for a C library that lacks it, such as musl.
+ */
+#ifndef LIBUTIL_LIBC_GAPS_H
+#define LIBUTIL_LIBC_GAPS_H
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#ifndef __GLIBC__
+
+#define TEMP_FAILURE_RETRY(call)                         \
+	__extension__({                                  \
+		long result_;                            \
+		do                                       \
+			result_ = (long)(call);          \
+		while (result_ == -1 && errno == EINTR); \
+		result_;                                 \
+	})
+
+/* POSIX's basename() may write to its argument, and may return other memory. */
+static inline char *after_last_slash(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	return (char *)(slash ? slash + 1 : path);
+}
+#define basename after_last_slash
+
+#endif
+
+#endif
