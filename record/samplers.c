@@ -44,7 +44,8 @@ static struct error *create(const struct sampler_type *type, const struct sample
 }
 
 /* Takes over both. */
-static struct error *join(struct error *first, const struct sampler_type *type, struct error *second)
+static struct error *join(struct error *first, const struct sampler_type *type,
+			  struct error *second)
 {
 	struct error *both = error_new("%s, and the %s sampler cannot stand in: %s", first->message,
 				       type->name, second->message);

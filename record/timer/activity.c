@@ -2,13 +2,17 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <sched.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "libutil/os/io.h"
+#include "libutil/os/log.h"
 
-/* Later than this, we may have had to wait for the CPU until its thread blocked. */
-#define PROMPT (30 * NS_PER_US)
+/* How long a thread runs on once we wake: not at all, or for the rest of a system call. */
+#define NO_WAIT (10 * NS_PER_US)
+#define SHORT_WAIT (100 * NS_PER_US)
+#define PATIENCE 32
 
 /* From /proc/TID/sched. */
 struct details {
@@ -44,15 +48,17 @@ static bool read_counts(struct activity *activity, struct scheduler *scheduler)
 		       sizeof(text)))
 		return false;
 	activity->cpu_time = strtoull(text, &rest, 10);
-	rest = strrchr(rest, ' ');
-	activity->arrivals = rest ? strtoull(rest, NULL, 10) : 0;
+	activity->ready_time = strtoull(rest, &rest, 10);
+	activity->arrivals = strtoull(rest, NULL, 10);
 	return true;
 }
 
-static bool read_details(struct scheduler *scheduler, uint32_t tid, int *kept, struct details *out)
+static bool read_details(struct activity *activity, struct scheduler *scheduler,
+			 struct details *out)
 {
 	char text[4 * KIB], *rest;
-	if (!read_text(scheduler, tid, "sched", kept, text, sizeof(text)))
+	if (!read_text(scheduler, activity->tid, "sched", &activity->details_fd, text,
+		       sizeof(text)))
 		return false;
 	/* In milliseconds, with six places. */
 	out->last_ran = strtoull(proc_field(text, "se.exec_start"), &rest, 10) * NS_PER_MS;
@@ -63,28 +69,38 @@ static bool read_details(struct scheduler *scheduler, uint32_t tid, int *kept, s
 
 void scheduler_init(struct scheduler *scheduler, const char *proc, size_t descriptors)
 {
-	*scheduler =
-		(struct scheduler){ .proc = proc, .descriptors_left = descriptors, .own_fd = -1 };
-	struct activity own;
+	*scheduler = (struct scheduler){ .proc = proc, .descriptors_left = descriptors };
+	struct activity *own = &scheduler->own;
 	struct details details;
-	activity_init(&own, (uint32_t)getpid());
-	scheduler->tells_all = read_details(scheduler, own.tid, &scheduler->own_fd, &details) &&
-			       details.last_ran && read_counts(&own, scheduler) && own.arrivals;
-	activity_deinit(&own, scheduler);
+	activity_init(own, (uint32_t)getpid());
+	scheduler->tells_all = read_details(own, scheduler, &details) && details.last_ran &&
+			       read_counts(own, scheduler) && own->arrivals;
+	if (!scheduler->tells_all)
+		log_note("this kernel has no /proc/PID/sched or schedstat, so functions that often "
+			 "sleep may get more than their share");
 }
 
 void scheduler_deinit(struct scheduler *scheduler)
 {
-	closep(&scheduler->own_fd);
+	activity_deinit(&scheduler->own, scheduler);
 }
 
-void scheduler_begin_tick(struct scheduler *scheduler, uint64_t lateness)
+void scheduler_before_sleep(struct scheduler *scheduler)
 {
-	struct details own = { 0 };
-	if (scheduler->tells_all && lateness != UINT64_MAX)
-		read_details(scheduler, (uint32_t)getpid(), &scheduler->own_fd, &own);
-	scheduler->our_arrival = own.last_ran;
-	scheduler->was_prompt = lateness < PROMPT;
+	if (scheduler->tells_all)
+		read_counts(&scheduler->own, scheduler);
+}
+
+void scheduler_begin_tick(struct scheduler *scheduler, bool has_slept)
+{
+	struct activity *own = &scheduler->own;
+	const uint64_t ready_time = own->ready_time;
+	struct details details = { 0 };
+	if (scheduler->tells_all && has_slept && read_details(own, scheduler, &details))
+		read_counts(own, scheduler);
+	scheduler->our_arrival = details.last_ran;
+	scheduler->our_cpu = (uint32_t)sched_getcpu();
+	scheduler->our_wait = own->ready_time - ready_time;
 }
 
 void activity_init(struct activity *activity, uint32_t tid)
@@ -96,7 +112,8 @@ void activity_init(struct activity *activity, uint32_t tid)
 
 void activity_deinit(struct activity *activity, struct scheduler *scheduler)
 {
-	scheduler->descriptors_left += (size_t)(activity->counts_fd >= 0) + (activity->details_fd >= 0);
+	scheduler->descriptors_left +=
+		(size_t)(activity->counts_fd >= 0) + (activity->details_fd >= 0);
 	closep(&activity->counts_fd);
 	closep(&activity->details_fd);
 }
@@ -112,15 +129,44 @@ static enum presence poll_state(struct activity *activity, const struct schedule
 	return stat.state == 'R' ? THREAD_ON_CPU : was_running ? THREAD_OFF_CPU : THREAD_UNCHANGED;
 }
 
-static bool was_displaced(const struct activity *activity, const struct scheduler *scheduler,
-			  const struct details *details)
+/*
+ * The thread that ran until long after our waking stands where it gave up the CPU, which is no
+ * random place. We make do with it only if the kernel never lets us in sooner.
+ */
+static enum presence judge_late(const struct activity *activity, struct scheduler *scheduler)
 {
-	/* A switch stamps the thread that leaves and the one that comes with the same time. */
-	if (!details->last_ran || details->last_ran != scheduler->our_arrival)
-		return false;
+	if (scheduler->patience) {
+		scheduler->patience--;
+		return THREAD_OFF_CPU;
+	}
 	struct proc_stat stat;
-	return proc_read_stat(scheduler->proc, activity->tid, &stat) &&
-	       (stat.state == 'R' || (scheduler->was_prompt && stat.state == 'S'));
+	if (!proc_read_stat(scheduler->proc, activity->tid, &stat) || stat.state != 'R')
+		return THREAD_OFF_CPU;
+	if (++scheduler->late_count == PATIENCE)
+		log_note("the recorder has to wait for a CPU, so samples lean to where threads are "
+			 "preempted; leave it a CPU, or lower -F");
+	return THREAD_DISPLACED;
+}
+
+/*
+ * A switch stamps the thread that leaves and the one that comes with the same time. The thread that
+ * our waking has preempted need not be the one before us: a third may have had its turn in between.
+ */
+static enum presence judge_departed(const struct activity *activity, struct scheduler *scheduler,
+				    uint64_t last_ran)
+{
+	const uint64_t gap = scheduler->our_arrival - last_ran;
+	if (!scheduler->our_arrival || gap > scheduler->our_wait)
+		return THREAD_OFF_CPU;
+	const uint64_t ran_on = scheduler->our_wait - gap;
+	if (ran_on > SHORT_WAIT)
+		return gap ? THREAD_OFF_CPU : judge_late(activity, scheduler);
+	struct proc_stat stat;
+	if (gap && (!proc_read_stat(scheduler->proc, activity->tid, &stat) || stat.state != 'R' ||
+		    stat.cpu != scheduler->our_cpu))
+		return THREAD_OFF_CPU;
+	scheduler->patience = PATIENCE;
+	return ran_on <= NO_WAIT ? THREAD_DISPLACED : THREAD_GAVE_WAY;
 }
 
 enum presence activity_poll(struct activity *activity, struct scheduler *scheduler)
@@ -134,13 +180,12 @@ enum presence activity_poll(struct activity *activity, struct scheduler *schedul
 	    activity->cpu_time == cpu_time)
 		return THREAD_UNCHANGED;
 	struct details details;
-	if (!read_details(scheduler, activity->tid, &activity->details_fd, &details))
+	if (!read_details(activity, scheduler, &details))
 		return THREAD_GONE;
 	activity->may_be_running =
 		(int64_t)(activity->arrivals - details.departures) > activity->miscount;
-	if (activity->may_be_running)
-		return THREAD_ON_CPU;
-	return was_displaced(activity, scheduler, &details) ? THREAD_DISPLACED : THREAD_OFF_CPU;
+	return activity->may_be_running ? THREAD_ON_CPU :
+					  judge_departed(activity, scheduler, details.last_ran);
 }
 
 bool activity_has_run(struct activity *activity, struct scheduler *scheduler)
@@ -156,6 +201,6 @@ void activity_calibrate(struct activity *activity, struct scheduler *scheduler)
 {
 	struct details details;
 	if (scheduler->tells_all && read_counts(activity, scheduler) &&
-	    read_details(scheduler, activity->tid, &activity->details_fd, &details))
+	    read_details(activity, scheduler, &details))
 		activity->miscount = (int64_t)(activity->arrivals - details.departures);
 }

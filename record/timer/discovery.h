@@ -1,6 +1,7 @@
 /*
  * discovery: finds the target's new threads and children without tracing it. Ids are handed out in
- * order, so at each tick we look at those since the last; a sweep of /proc finds any that we missed.
+ * order, so at each tick we look at those since the last; a sweep of /proc finds any that we
+ * missed.
  */
 #ifndef RECORD_TIMER_DISCOVERY_H
 #define RECORD_TIMER_DISCOVERY_H

@@ -70,7 +70,8 @@ void followed_add_new(struct followed *followed, uint32_t pid, uint32_t tid, uin
 	struct proc_stat stat;
 	if (followed_thread(followed, tid) || !proc_read_stat(followed->records->proc, tid, &stat))
 		return;
-	struct followed_thread *thread = add(followed, (struct task_id){ pid, tid, stat.cpu }, since);
+	struct followed_thread *thread =
+		add(followed, (struct task_id){ pid, tid, stat.cpu }, since);
 	const uint32_t from = pid == tid ? stat.parent : pid;
 	records_put_fork(followed->records, thread->id, (struct task_id){ from, from, stat.cpu });
 	thread->process->is_whole = true;
@@ -82,16 +83,9 @@ void followed_add_new(struct followed *followed, uint32_t pid, uint32_t tid, uin
 	followed_update(followed, thread, &stat);
 }
 
-void followed_note_death(struct followed *followed, struct followed_thread *thread)
-{
-	if (!thread->is_dead)
-		records_put_exit(followed->records, thread->id);
-	thread->is_dead = true;
-}
-
 void followed_remove(struct followed *followed, struct followed_thread *thread)
 {
-	followed_note_death(followed, thread);
+	records_put_exit(followed->records, thread->id);
 	forget(followed, thread);
 }
 
@@ -112,9 +106,7 @@ static void put_exec(struct followed *followed, struct followed_process *process
 		if (thread->process != process)
 			continue;
 		memcpy(thread->comm, comm, sizeof(comm));
-		if (thread->id.tid == process->pid) {
-			thread->is_dead = false;
-		} else if (!thread->is_dead) {
+		if (thread->id.tid != process->pid) {
 			records_put_fork(followed->records, thread->id, first);
 			thread->told = TOLD_NOTHING;
 		}

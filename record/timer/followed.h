@@ -7,7 +7,7 @@
 
 #include "record/timer/activity.h"
 #include "record/timer/mappings.h"
-#include "record/timer/pace.h"
+#include "record/timer/weights.h"
 
 struct followed_process {
 	uint32_t pid;
@@ -33,8 +33,9 @@ struct followed_thread {
 	/* Of the ticks that have found it running, and await its stop. */
 	unsigned hits;
 	uint64_t weight;
+	bool gave_way;	      /* At the first of them. */
 	enum told_state told; /* By the last switch record. */
-	bool is_dead;	      /* But not reaped; its exit is recorded. */
+	bool was_denied;
 };
 
 struct followed {
@@ -62,7 +63,6 @@ static inline struct followed_process *followed_process(const struct followed *f
 struct followed_thread *followed_add_old(struct followed *followed, uint32_t pid, uint32_t tid);
 /* For one that was born after `since`. */
 void followed_add_new(struct followed *followed, uint32_t pid, uint32_t tid, uint64_t since);
-void followed_note_death(struct followed *followed, struct followed_thread *thread);
 void followed_remove(struct followed *followed, struct followed_thread *thread);
 
 /* Records a new program or name. `stat` is the thread's, with its process's faults. */

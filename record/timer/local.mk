@@ -8,6 +8,7 @@ record_librecord_a_SOURCES += \
 	record/timer/ticks.c record/timer/ticks.h \
 	record/timer/timer_sampler.c record/timer/timer_sampler.h \
 	record/timer/waits.c record/timer/waits.h \
+	record/timer/weights.c record/timer/weights.h \
 	record/timer/ptrace/access.c \
 	record/timer/ptrace/cpu.h \
 	record/timer/ptrace/cpu_aarch64.c \
@@ -20,3 +21,9 @@ record_librecord_a_SOURCES += \
 	record/timer/ptrace/repairs.c record/timer/ptrace/repairs.h \
 	record/timer/ptrace/tracer.c record/timer/ptrace/tracer.h \
 	record/timer/ptrace/transfer.c record/timer/ptrace/transfer.h
+
+script_tests += tests/live/test_timer_unnoticed.py
+if BUILD_CONVERT
+script_tests += tests/live/test_timer_samples.py tests/live/test_timer_shared.py
+endif
+EXTRA_DIST += tests/on_timer.py

@@ -26,11 +26,13 @@ static struct known_mapping *find(const struct mappings *mappings, uint64_t addr
 				      NULL;
 }
 
+/* A file that is deleted keeps the path that it had. */
 static bool is_same(const struct mmap_record *a, const struct mmap_record *b)
 {
 	return a->start == b->start && a->length == b->length && a->offset == b->offset &&
 	       a->mark.inode == b->mark.inode && a->mark.major == b->mark.major &&
-	       a->mark.minor == b->mark.minor && strcmp(a->path, b->path) == 0;
+	       a->mark.minor == b->mark.minor && starts_with(b->path, a->path) &&
+	       (!b->path[strlen(a->path)] || strcmp(b->path + strlen(a->path), " (deleted)") == 0);
 }
 
 static uint64_t change_time(const char *proc, uint32_t tid, const struct mmap_record *mmap)
@@ -42,8 +44,8 @@ static uint64_t change_time(const char *proc, uint32_t tid, const struct mmap_re
 	return stat(path, &status) == 0 ? timespec_ns(status.st_ctim) : 0;
 }
 
-static void read_all(struct mappings *mappings, struct records *records, struct task_id task,
-		     uint64_t faults)
+void mappings_read(struct mappings *mappings, struct records *records, struct task_id task,
+		   uint64_t faults)
 {
 	CLEANUP(freep) char *path = must_format("%s/%u/maps", records->proc, task.tid);
 	CLEANUP(buffer_deinit) struct buffer text = { 0 };
@@ -86,7 +88,7 @@ void mappings_update(struct mappings *mappings, struct records *records, struct 
 {
 	/* No file is loaded without a page fault, but memory may be made executable. */
 	if (position->faults != mappings->faults || !find(mappings, position->ip))
-		read_all(mappings, records, task, position->faults);
+		mappings_read(mappings, records, task, position->faults);
 	check_file_at(mappings, records, task, position->ip);
 	if (!mappings->list.count)
 		return;

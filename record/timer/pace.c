@@ -11,11 +11,8 @@
 #define LONGEST_PERIOD (3600 * NS_PER_S)
 /* No thread stands still for longer than we work, so this also bounds how much it is slowed. */
 #define MAX_COST_PERCENT 3
-#define TICKS_IN_REVIEW 64
-/* A sample settles this part of the account. More would weigh a place by what came before it. */
-#define SETTLED_PART 4
-/* The lag of a running thread's CPU time, at the most. */
-#define CLOCK_LAG (20 * NS_PER_MS)
+#define REVIEW_INTERVAL (300 * NS_PER_MS)
+#define MOST_SKIPPED 100
 
 void pace_init(struct pace *pace, const struct sampling *sampling)
 {
@@ -43,7 +40,7 @@ static uint64_t own_cpu_time(void)
 static void review(struct pace *pace)
 {
 	const uint64_t cpu_time = own_cpu_time();
-	const uint64_t cost = (cpu_time - pace->own_cpu_time) / pace->ticks;
+	const uint64_t cost = pace->reviewed_at ? (cpu_time - pace->own_cpu_time) / pace->ticks : 0;
 	const uint64_t lasting = MIN(cost, pace->last_cost);
 	pace->own_cpu_time = cpu_time;
 	pace->last_cost = cost;
@@ -59,28 +56,17 @@ static void review(struct pace *pace)
 
 void pace_next(struct pace *pace, uint64_t now)
 {
-	if (!pace->is_chosen && ++pace->ticks == TICKS_IN_REVIEW)
+	pace->ticks++;
+	if (!pace->is_chosen && now >= pace->reviewed_at + REVIEW_INTERVAL) {
 		review(pace);
-	/* At random, so that no periodic program keeps step with us. */
-	const uint64_t step = (uint64_t)((0.5 + erand48(pace->random)) * (double)pace->period);
-	pace->due = pace->due < now && pace->due + step > now + step / 2 ? pace->due + step :
-									   now + step;
-}
-
-uint64_t account_draw(struct account *account, uint64_t interval)
-{
-	const int64_t weight = (int64_t)interval + account->unsampled / SETTLED_PART;
-	if (weight <= 0)
-		return 0;
-	account->unsampled -= weight;
-	return (uint64_t)weight;
-}
-
-uint64_t account_update(struct account *account, uint64_t cpu_time, uint64_t interval)
-{
-	/* A thread that calls exec takes the place of the first one, and brings its own time. */
-	const uint64_t used = MIN(cpu_time - MIN(cpu_time, account->cpu_time), interval + CLOCK_LAG);
-	account->cpu_time = cpu_time;
-	account->unsampled += (int64_t)used;
-	return used;
+		pace->reviewed_at = now;
+	}
+	/*
+	 * At random, so that no periodic program keeps step with us. When we got a CPU must not
+	 * matter either, as the target's threads get theirs just after: a missed tick is skipped.
+	 */
+	if (pace->due > now || now - pace->due > MOST_SKIPPED * pace->period)
+		pace->due = now - pace->period;
+	while (pace->due <= now)
+		pace->due += (uint64_t)((0.5 + erand48(pace->random)) * (double)pace->period);
 }

@@ -1,5 +1,5 @@
 /*
- * pace: when the ticks come, and what the samples that they yield weigh.
+ * pace: when the ticks come.
  */
 #ifndef RECORD_TIMER_PACE_H
 #define RECORD_TIMER_PACE_H
@@ -13,8 +13,8 @@ struct pace {
 	bool is_chosen; /* By the user, and so left alone. */
 	bool has_told;
 	unsigned short random[3];
-	/* Of the ticks since the last review. */
-	unsigned ticks;
+	uint64_t reviewed_at;
+	unsigned ticks; /* Since then. */
 	uint64_t own_cpu_time;
 	uint64_t last_cost;
 };
@@ -23,20 +23,5 @@ struct pace {
 void pace_init(struct pace *pace, const struct sampling *sampling);
 /* Sets `due`. */
 void pace_next(struct pace *pace, uint64_t now);
-
-/*
- * A thread's account. A tick that finds it running stands for the time since the tick before, which
- * is right on average even if it lives for less than that. What it has used beyond or short of its
- * samples is added bit by bit, so that they sum to its CPU time. All zeros is a new thread's.
- */
-struct account {
-	uint64_t cpu_time; /* As of the last poll. */
-	int64_t unsampled;
-};
-
-/* 0 if the thread has had more than its share. */
-uint64_t account_draw(struct account *account, uint64_t interval);
-/* Returns the CPU time that it has used since the last call, which was `interval` ago. */
-uint64_t account_update(struct account *account, uint64_t cpu_time, uint64_t interval);
 
 #endif

@@ -11,8 +11,7 @@
 #define IDLE_POLLS_FOR_WAITS 32
 /* A thread on another CPU stops sooner than we could sleep and wake again. */
 #define SPINNING_TIME (40 * NS_PER_US)
-/* After a longer pause of ours, nothing tells where the time went. */
-#define LONGEST_PAUSE (100 * NS_PER_MS)
+#define LONGEST_PAUSE (500 * NS_PER_MS)
 #define MOST_SAMPLES_AT_ONCE 256
 #define CALIBRATION_TICKS 16
 
@@ -48,7 +47,8 @@ static void put_at(struct ticks *ticks, struct followed_thread *thread,
 	put_samples(ticks, thread, PERF_RECORD_MISC_USER, registers);
 }
 
-static void on_stop(void *context, uint32_t tid, const struct registers *registers)
+static void on_stop(void *context, uint32_t tid, const struct registers *registers,
+		    enum call_kind call)
 {
 	struct ticks *ticks = context;
 	VECTOR_FOR_EACH (awaited, &ticks->awaited.ids) {
@@ -60,6 +60,12 @@ static void on_stop(void *context, uint32_t tid, const struct registers *registe
 		return;
 	if (!registers) {
 		put_without_place(ticks, thread);
+		return;
+	}
+	/* Such a call is too short to have kept us waiting: the scheduler did, until the call. */
+	if (thread->gave_way && call == CALL_RESCHEDULES) {
+		thread->account.unsampled += (int64_t)thread->weight;
+		thread->weight = thread->hits = 0;
 		return;
 	}
 	put_at(ticks, thread, registers);
@@ -74,9 +80,6 @@ void ticks_init(struct ticks *ticks, const struct target *target, size_t descrip
 	followed_init(&ticks->followed, ticks->records, &ticks->scheduler);
 	discovery_init(&ticks->discovery, target, &ticks->followed);
 	tracer_init(&ticks->tracer, target->system, (uint32_t)target->command.pid, on_stop, ticks);
-	if (!ticks->scheduler.tells_all)
-		log_note("this kernel has no /proc/PID/sched or schedstat, so functions that often "
-			 "sleep may get more than their share");
 }
 
 void ticks_deinit(struct ticks *ticks)
@@ -110,37 +113,46 @@ void ticks_start(struct ticks *ticks)
 	discovery_start(&ticks->discovery);
 	read_processes(ticks->records->capture);
 	const struct table *threads = &ticks->followed.threads;
-	for (uint32_t i = 0; i < threads->count; i++)
-		observe_wait(ticks, table_pointer_at(threads, i), THREAD_OFF_CPU);
+	for (uint32_t i = 0; i < threads->count; i++) {
+		struct followed_thread *thread = table_pointer_at(threads, i);
+		if (thread->id.tid == thread->id.pid)
+			mappings_read(&thread->process->mappings, ticks->records, thread->id, 0);
+		observe_wait(ticks, thread, THREAD_OFF_CPU);
+	}
 	ticks->last_at = monotonic_ns();
 	pace_next(&ticks->pace, ticks->last_at);
 }
 
+/* `turns` ticks pass between the thread's polls. */
 static void poll_thread(struct ticks *ticks, struct followed_thread *thread, uint64_t now,
-			uint64_t pause)
+			uint32_t turns)
 {
 	thread->presence = activity_poll(&thread->activity, &ticks->scheduler);
 	if (thread->presence == THREAD_GONE)
 		return;
-	const uint64_t elapsed = now - MIN(now, thread->polled_at);
-	const uint64_t interval = pause ? MIN(elapsed, ticks->pace.period) : elapsed;
+	/* After a long pause of ours, nothing tells where the time went. */
+	if (now - ticks->last_at > 2 * ticks->pace.period + LONGEST_PAUSE) {
+		ticks->cpu_time += thread->activity.cpu_time -
+				   MIN(thread->activity.cpu_time, thread->account.cpu_time);
+		thread->account = (struct account){ .cpu_time = thread->activity.cpu_time };
+	}
+	const struct usage usage = { .cpu_time = thread->activity.cpu_time,
+				     .elapsed = now - MIN(now, thread->polled_at),
+				     .period = turns * ticks->pace.period,
+				     .is_running = presence_is_running(thread->presence) };
+	const struct booking booking = weights_book(&ticks->worth, &thread->account, &usage);
+	ticks->cpu_time += booking.used;
+	if (!thread->hits)
+		thread->gave_way = thread->presence == THREAD_GAVE_WAY;
+	thread->hits += booking.weight > 0;
+	thread->weight += booking.weight;
 	thread->polled_at = now;
 	if (thread->presence != THREAD_UNCHANGED)
 		thread->ran_at = now;
-	const uint64_t weight =
-		thread->presence >= THREAD_DISPLACED ? account_draw(&thread->account, interval) : 0;
-	const uint64_t used = account_update(&thread->account, thread->activity.cpu_time, elapsed);
-	ticks->cpu_time += used;
-	if (pause)
-		thread->account.unsampled = 0;
-	thread->hits += weight > 0;
-	thread->weight += weight;
 }
 
 static void poll_threads(struct ticks *ticks, uint64_t now)
 {
-	const uint64_t gap = now - ticks->last_at;
-	const uint64_t pause = gap > 2 * ticks->pace.period + LONGEST_PAUSE ? gap : 0;
 	const uint32_t polls = ticks->records->waits ? IDLE_POLLS_FOR_WAITS : IDLE_POLLS;
 	const uint32_t turns = ticks->idle_count / polls + 1;
 	const struct table *threads = &ticks->followed.threads;
@@ -152,7 +164,7 @@ static void poll_threads(struct ticks *ticks, uint64_t now)
 		ticks->idle_count += is_idle;
 		if (is_idle && (i + ticks->count) % turns)
 			continue;
-		poll_thread(ticks, thread, now, pause);
+		poll_thread(ticks, thread, now, is_idle ? turns : 1);
 		VECTOR_PUSH(&ticks->polled, thread);
 	}
 }
@@ -179,8 +191,10 @@ static void stop_thread(struct ticks *ticks, struct followed_thread *thread)
 	const int errnum = tracer_seize(&ticks->tracer, thread->id.pid, thread->id.tid);
 	if (!errnum && thread->presence == THREAD_ON_CPU)
 		VECTOR_PUSH(&ticks->awaited.ids, thread->id.tid);
-	if (errnum == EPERM)
+	/* Once may be a thread that an exec is replacing. */
+	if (errnum == EPERM && thread->was_denied)
 		explain_denial(ticks, thread);
+	thread->was_denied = errnum == EPERM;
 	if (errnum)
 		put_without_place(ticks, thread);
 }
@@ -189,7 +203,7 @@ static void stop_threads(struct ticks *ticks)
 {
 	ticks->awaited.ids.count = 0;
 	/* Those on other CPUs move on while we work. */
-	for (enum presence kind = THREAD_ON_CPU; kind >= THREAD_DISPLACED; kind--) {
+	for (enum presence kind = THREAD_ON_CPU; presence_is_running(kind); kind--) {
 		VECTOR_FOR_EACH (thread, &ticks->polled) {
 			if ((*thread)->presence == kind && (*thread)->hits)
 				stop_thread(ticks, *thread);
@@ -216,8 +230,7 @@ void ticks_take(struct ticks *ticks, bool has_slept)
 {
 	const uint64_t now = monotonic_ns();
 	if (capture_pressure(ticks->records->capture) != PRESSURE_STOP) {
-		scheduler_begin_tick(&ticks->scheduler,
-				     has_slept ? now - ticks->pace.due : UINT64_MAX);
+		scheduler_begin_tick(&ticks->scheduler, has_slept);
 		discovery_poll(&ticks->discovery, now);
 		poll_threads(ticks, now);
 		stop_threads(ticks);

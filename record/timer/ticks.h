@@ -6,6 +6,7 @@
 #define RECORD_TIMER_TICKS_H
 
 #include "record/timer/discovery.h"
+#include "record/timer/pace.h"
 #include "record/timer/ptrace/tracer.h"
 
 struct ticks {
@@ -15,11 +16,12 @@ struct ticks {
 	struct discovery discovery;
 	struct tracer tracer;
 	struct pace pace;
+	struct worth worth;
 	uint64_t count;
 	uint64_t last_at;
 	uint64_t cpu_time; /* Of the target, as far as we have seen it. */
 	uint64_t sampled_time;
-	uint32_t idle_count; /* Of threads, at the last tick. */
+	uint32_t idle_count;			 /* Of threads, at the last tick. */
 	VECTOR(struct followed_thread *) polled; /* At this tick. */
 	struct id_list awaited; /* Those of them that are on other CPUs, until they stop. */
 	bool was_denied;

@@ -54,8 +54,8 @@ static struct error *start(struct sampler *self, uint64_t time)
 }
 
 /*
- * A late tick is no random one: it comes with a timer of the target's, or when that has left the CPU.
- * Since Linux 6.12 a thread that asks for short slices gets a CPU at once.
+ * A late tick is no random one: it comes with a timer of the target's, or when that has left the
+ * CPU. Since Linux 6.12 a thread that asks for short slices gets a CPU at once.
  */
 static void become_punctual(void)
 {
@@ -67,7 +67,8 @@ static void become_punctual(void)
 		uint32_t priority;
 		uint64_t slice, deadline, period;
 	} attr = { 0 };
-	if (syscall(SYS_sched_getattr, 0L, &attr, sizeof(attr), 0L) < 0 || attr.policy != SCHED_OTHER)
+	if (syscall(SYS_sched_getattr, 0L, &attr, sizeof(attr), 0L) < 0 ||
+	    attr.policy != SCHED_OTHER)
 		return;
 	attr.slice = SHORTEST_SLICE;
 	syscall(SYS_sched_setattr, 0L, &attr, 0L);
@@ -104,6 +105,7 @@ static bool await_tick(struct sampler *self, uint64_t deadline)
 	if (!timer->is_punctual)
 		become_punctual();
 	timer->is_punctual = true;
+	scheduler_before_sleep(&ticks->scheduler);
 	const uint64_t now = monotonic_ns(), until = MIN(deadline, ticks->pace.due);
 	const bool has_signal = sleep_for(until - MIN(until, now));
 	if (monotonic_ns() >= ticks->pace.due) {
@@ -174,7 +176,8 @@ static struct error *check_request(const struct sampler_request *request)
 				    "use --sampler perf");
 	if (!timer_sampler_serves(request->sampling))
 		return error_advise(
-			error_new("the timer sampler samples only cpu-clock, of a command, -p or -t"),
+			error_new(
+				"the timer sampler samples only cpu-clock, of a command, -p or -t"),
 			"other events, -a, -C, -G, -b and -d need --sampler perf");
 	const struct running *running = &request->target->running;
 	VECTOR_FOR_EACH (task, &running->targets)

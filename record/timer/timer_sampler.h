@@ -1,6 +1,6 @@
 /*
- * timer_sampler: the sampler that needs no perf events. At random ticks it stops the threads that are
- * running, by ptrace, and records them as the kernel's cpu-clock would.
+ * timer_sampler: the sampler that needs no perf events. At random ticks it stops the threads that
+ * are running, by ptrace, and records them as the kernel's cpu-clock would.
  */
 #ifndef RECORD_TIMER_TIMER_SAMPLER_H
 #define RECORD_TIMER_TIMER_SAMPLER_H

@@ -36,10 +36,10 @@ void waits_observe(struct followed *followed, struct followed_thread *thread,
 		   enum presence presence, const struct registers *in_call)
 {
 	struct records *records = followed->records;
-	if (presence == THREAD_UNCHANGED && thread->told != TOLD_NOTHING)
+	if (presence == THREAD_UNCHANGED && thread->told >= TOLD_READY)
 		return;
 	struct proc_stat stat;
-	if (presence >= THREAD_DISPLACED) {
+	if (presence_is_running(presence)) {
 		tell(records, thread, TOLD_RUNNING);
 	} else if (proc_read_stat(records->proc, thread->id.tid, &stat)) {
 		followed_update(followed, thread, &stat);

@@ -1,6 +1,6 @@
 /*
- * waits: --off-cpu for the timer sampler. It records what a thread is doing at each tick as if it had
- * switched just then, so a wait is true to a tick, and short waits are true on average.
+ * waits: --off-cpu for the timer sampler. It records what a thread is doing at each tick as if it
+ * had switched just then, so a wait is true to a tick, and short waits are true on average.
  */
 #ifndef RECORD_TIMER_WAITS_H
 #define RECORD_TIMER_WAITS_H

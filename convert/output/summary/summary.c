@@ -363,6 +363,9 @@ static void write_times(const struct summary *summary)
 	if (host->wall_time)
 		terminal_say(&summary->terminal, TONE_PLAIN, "Started at %s",
 			     window_date(host->wall_time, true).text);
+	if (host->sampler && strcmp(host->sampler, "timer") == 0)
+		terminal_say(&summary->terminal, TONE_PLAIN,
+			     "By the timer sampler: time in the kernel counts for its caller.");
 	if (report->wall_time && report->cpu_time)
 		terminal_say(&summary->terminal, TONE_PLAIN, "Wall time %s, CPU time %s%s.",
 			     text_duration(report->wall_time).text,

@@ -62,15 +62,16 @@ static struct error *explain(const struct system *system, uint32_t tid, int errn
 				    "record as that user, or use sudo; " CONTAINER_ADVICE);
 	CLEANUP(freep) char *scope = io_read_value("%s/sys/kernel/yama/ptrace_scope", system->proc);
 	if (scope && *scope > (tid ? '0' : '1'))
-		return error_advise(error_new("kernel.yama.ptrace_scope is %s, which forbids ptrace",
-					      scope),
-				    "%suse sudo, or set it to 0; " CONTAINER_ADVICE,
-				    *scope == '1' ? "start the program under kprof-record, " : "");
+		return error_advise(
+			error_new("kernel.yama.ptrace_scope is %s, which forbids ptrace", scope),
+			"%suse sudo, or set it to 0; " CONTAINER_ADVICE,
+			*scope == '1' ? "start the program under kprof-record, " : "");
 	if (tid)
-		return error_advise(error_new("ptrace of thread %u is denied: it is set-uid, is not "
-					      "dumpable, or a security module guards it",
-					      tid),
-				    "use sudo; " CONTAINER_ADVICE);
+		return error_advise(
+			error_new("ptrace of thread %u is denied: it is set-uid, is not "
+				  "dumpable, or a security module guards it",
+				  tid),
+			"use sudo; " CONTAINER_ADVICE);
 	return error_advise(error_from_errno(errnum, "cannot trace a child with ptrace"),
 			    "run kprof-record outside any debugger; " CONTAINER_ADVICE);
 }

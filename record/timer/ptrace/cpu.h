@@ -36,6 +36,7 @@ struct registers {
 enum call_kind {
 	CALL_OTHER,
 	CALL_CLOSE,
+	CALL_RESCHEDULES, /* It is brief, and has the scheduler see whose turn it is. */
 	CALL_READ,
 	CALL_READV,
 	CALL_WRITE,

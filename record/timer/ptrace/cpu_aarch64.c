@@ -5,11 +5,11 @@
 
 #include <elf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
 #include "libutil/os/io.h"
+#include "libutil/perf/abi.h"
 #include "record/os/memory.h"
 #include "record/timer/ptrace/native_calls.h"
 
@@ -92,7 +92,8 @@ static bool read_first_argument(const struct tracee *tracee, int number, uint64_
 	return first;
 }
 
-/* Before it stops, the kernel forgets that the thread was in a call, and has rewound any restart. */
+/* Before it stops, the kernel forgets that the thread was in a call, and has rewound any restart.
+ */
 bool cpu_find_call(const struct tracee *tracee, const struct registers *registers,
 		   struct system_call *out)
 {

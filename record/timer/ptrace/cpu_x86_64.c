@@ -3,10 +3,10 @@
 
 #if CPU_IS_SUPPORTED && defined(__x86_64__)
 
-#include <linux/perf_event.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
 
+#include "libutil/perf/abi.h"
 #include "record/timer/ptrace/native_calls.h"
 
 #define I386_CODE_SEGMENT 0x23
@@ -43,6 +43,9 @@ __asm__(".pushsection .rodata\n"
 	"detour_end:\n"
 	".popsection");
 extern const uint8_t detour_64[], detour_32[], detour_end[];
+
+/* The C libraries differ. */
+typedef __typeof__(((struct user_regs_struct *)NULL)->rax) register_value;
 
 static struct user_regs_struct raw_of(const struct registers *registers)
 {
@@ -85,23 +88,27 @@ void cpu_put_registers(struct buffer *out, const struct registers *registers)
 	buffer_put(out, values, sizeof(values));
 }
 
-static unsigned long long *argument(struct user_regs_struct *r, bool is_narrow, size_t index)
+static register_value *argument(struct user_regs_struct *r, bool is_narrow, size_t index)
 {
-	unsigned long long *const narrow[] = { &r->rbx, &r->rcx, &r->rdx,
-					       &r->rsi, &r->rdi, &r->rbp };
-	unsigned long long *const wide[] = { &r->rdi, &r->rsi, &r->rdx, &r->r10, &r->r8, &r->r9 };
+	register_value *const narrow[] = { &r->rbx, &r->rcx, &r->rdx, &r->rsi, &r->rdi, &r->rbp };
+	register_value *const wide[] = { &r->rdi, &r->rsi, &r->rdx, &r->r10, &r->r8, &r->r9 };
 	return is_narrow ? narrow[index] : wide[index];
 }
 
 static enum call_kind i386_call_kind(uint64_t number)
 {
 	static const enum call_kind kinds[] = {
-		[3] = CALL_READ,	 [4] = CALL_WRITE,	 [6] = CALL_CLOSE,
-		[102] = CALL_SOCKETCALL, [145] = CALL_READV,	 [146] = CALL_WRITEV,
-		[180] = CALL_READ,	 [187] = CALL_SENDFILE,	 [239] = CALL_SENDFILE,
-		[333] = CALL_READV,	 [355] = CALL_GETRANDOM, [369] = CALL_SEND,
-		[370] = CALL_SENDMSG,	 [371] = CALL_RECV,	 [372] = CALL_RECVMSG,
-		[377] = CALL_COPY_FILE_RANGE, [378] = CALL_READV,
+		[3] = CALL_READ,	  [4] = CALL_WRITE,
+		[6] = CALL_CLOSE,	  [102] = CALL_SOCKETCALL,
+		[145] = CALL_READV,	  [146] = CALL_WRITEV,
+		[180] = CALL_READ,	  [187] = CALL_SENDFILE,
+		[239] = CALL_SENDFILE,	  [333] = CALL_READV,
+		[355] = CALL_GETRANDOM,	  [369] = CALL_SEND,
+		[370] = CALL_SENDMSG,	  [371] = CALL_RECV,
+		[372] = CALL_RECVMSG,	  [377] = CALL_COPY_FILE_RANGE,
+		[378] = CALL_READV,	  [43] = CALL_RESCHEDULES,
+		[77] = CALL_RESCHEDULES,  [158] = CALL_RESCHEDULES,
+		[265] = CALL_RESCHEDULES, [403] = CALL_RESCHEDULES,
 	};
 	return number < ARRAY_SIZE(kinds) ? kinds[number] : CALL_OTHER;
 }

@@ -60,7 +60,8 @@ void detour_put_words(const struct detour *detour, struct buffer *out, const uin
 
 static uint64_t find_vdso(const struct detour *detour)
 {
-	CLEANUP(freep) char *path = must_format("%s/%u/auxv", detour->tracee.proc, detour->tracee.tid);
+	CLEANUP(freep) char *path =
+		must_format("%s/%u/auxv", detour->tracee.proc, detour->tracee.tid);
 	CLEANUP(buffer_deinit) struct buffer vector = { 0 };
 	succeeded(io_read_file(path, 4 * KIB, &vector));
 	const size_t word_size = detour->registers.word_size;

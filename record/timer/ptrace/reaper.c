@@ -17,6 +17,11 @@ enum tracee_news tracee_peek(uint32_t tid, int *status)
 	return !info.si_pid ? NO_NEWS : info.si_code == CLD_TRAPPED ? HAS_STOPPED : HAS_DIED;
 }
 
+void tracee_acknowledge_stop(uint32_t tid)
+{
+	waitid(P_PID, tid, &(siginfo_t){ 0 }, WSTOPPED | WNOHANG | __WALL);
+}
+
 void tracee_reap(uint32_t tid)
 {
 	waitpid((pid_t)tid, NULL, WNOHANG | __WALL);
@@ -51,7 +56,8 @@ static void *keep_watch(void *context)
 	pthread_mutex_lock(&reaper->lock);
 	while (!reaper->should_end) {
 		const uint64_t until = monotonic_ns() + INTERVAL;
-		const struct timespec time = { (time_t)(until / NS_PER_S), (long)(until % NS_PER_S) };
+		const struct timespec time = { (time_t)(until / NS_PER_S),
+					       (long)(until % NS_PER_S) };
 		pthread_cond_timedwait(&reaper->ending, &reaper->lock, &time);
 		for (uint32_t i = 0; i < reaper->tids.count; i++) {
 			const uint32_t tid = (uint32_t)table_key(&reaper->tids, i)->low;

@@ -30,10 +30,11 @@ void reaper_forget(struct reaper *reaper, uint32_t tid);
 enum tracee_news { NO_NEWS, HAS_STOPPED, HAS_DIED, IS_NOT_OURS };
 
 /*
- * Does not wait, and does not use up the news: were a stop for a signal used up, the signal would be
- * lost if we died. `status` is the signal of a stop, with any ptrace event above its low byte.
+ * Does not wait, and does not use up the news: were a stop for a signal used up, the signal would
+ * be lost if we died. `status` is the signal of a stop, with any ptrace event above its low byte.
  */
 enum tracee_news tracee_peek(uint32_t tid, int *status);
+void tracee_acknowledge_stop(uint32_t tid);
 void tracee_reap(uint32_t tid);
 
 #endif

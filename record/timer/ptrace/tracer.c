@@ -106,9 +106,11 @@ static bool run_to_call(const struct tracer *tracer, struct hold *hold, int stat
 static bool after_seizure(struct tracer *tracer, struct hold *hold, int status)
 {
 	struct registers registers;
-	struct system_call call;
+	struct system_call call = { 0 };
 	const bool is_read = cpu_read(&hold->tracee, &registers);
-	tracer->on_stop(tracer->context, hold->tracee.tid, is_read ? &registers : NULL);
+	const bool is_in_call = is_read && cpu_find_call(&hold->tracee, &registers, &call);
+	tracer->on_stop(tracer->context, hold->tracee.tid, is_read ? &registers : NULL,
+			is_in_call ? call.kind : CALL_OTHER);
 	if (status == EXEC_STOP && !system_has_capability(tracer->system, CAP_SYS_PTRACE)) {
 		/* Here the kernel has yet to write the result of the exec over our registers. */
 		hold->phase = AFTER_EXEC;
@@ -116,7 +118,7 @@ static bool after_seizure(struct tracer *tracer, struct hold *hold, int status)
 		ptrace(PTRACE_CONT, hold->tracee.tid, 0L, 0L);
 		return false;
 	}
-	if (!is_read || !cpu_find_call(&hold->tracee, &registers, &call))
+	if (!is_in_call)
 		return detach(hold, status);
 	if (registers.result < 0 && is_our_doing(hold, status))
 		repair_call(&hold->tracee, &registers, &call);
@@ -207,15 +209,18 @@ static bool serve_hold(struct tracer *tracer, struct hold *hold)
 	if (news == NO_NEWS)
 		return false;
 	if (news == HAS_STOPPED) {
-		if (status == EXEC_STOP)
+		/* It may be another thread by now, and ptrace refuses it until we have heard so. */
+		if (status == EXEC_STOP) {
+			tracee_acknowledge_stop(tid);
 			hold->phase = SEIZED;
+		}
 		if (serve_stop(tracer, hold, status))
 			forget(tracer, tid);
 		return false;
 	}
 	const struct hold last = *hold;
 	if (last.phase == SEIZED)
-		tracer->on_stop(tracer->context, tid, NULL);
+		tracer->on_stop(tracer->context, tid, NULL, CALL_OTHER);
 	/* Only then does its parent hear of it. */
 	if (news == HAS_DIED && tid != tracer->command)
 		tracee_reap(tid);

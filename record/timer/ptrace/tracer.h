@@ -10,8 +10,10 @@
 #include "record/timer/ptrace/cpu.h"
 #include "record/timer/ptrace/reaper.h"
 
-/* Called once for each seizure, while the thread stands still. Without `registers`, it never did. */
-typedef void tracer_stop_fn(void *context, uint32_t tid, const struct registers *registers);
+/* Called once for each seizure, while the thread stands still. Without `registers`, it never did.
+ */
+typedef void tracer_stop_fn(void *context, uint32_t tid, const struct registers *registers,
+			    enum call_kind call);
 
 struct tracer {
 	const struct system *system;

@@ -21,8 +21,8 @@ enum memory { NO_MEMORY, PLAIN, VECTORED, MESSAGE };
 static const struct shape {
 	enum memory memory;
 	unsigned size;
-	unsigned flags;	     /* A socket call's; 0 if there are none. */
-	unsigned fd;	     /* It must be of one of the `kinds`, if there are any. */
+	unsigned flags; /* A socket call's; 0 if there are none. */
+	unsigned fd;	/* It must be of one of the `kinds`, if there are any. */
 	unsigned kinds;
 	bool needs_waitall;
 } shapes[] = {
@@ -60,8 +60,9 @@ static void unpack_socketcall(struct transfer *transfer)
 static bool find_vector(struct transfer *transfer, const struct shape *shape)
 {
 	const uint64_t *arguments = transfer->call.arguments;
-	uint64_t header[HEADER_WORDS] = { [VECTOR_ADDRESS] = arguments[1],
-					  [VECTOR_COUNT] = arguments[2] };
+	uint64_t header[HEADER_WORDS] = {
+		[VECTOR_ADDRESS] = arguments[1], [VECTOR_COUNT] = arguments[2]
+	};
 	if (shape->memory == MESSAGE &&
 	    !detour_read_words(&transfer->detour, arguments[1], header, HEADER_WORDS))
 		return false;
@@ -192,7 +193,8 @@ bool transfer_continue(struct transfer *transfer)
 	if (transfer->socketcall) {
 		memcpy(data.arguments, call.arguments, sizeof(data.arguments));
 		call.arguments[0] = transfer->socketcall;
-		call.arguments[1] = address_in_data(transfer, offsetof(struct call_data, arguments));
+		call.arguments[1] =
+			address_in_data(transfer, offsetof(struct call_data, arguments));
 	}
 	CLEANUP(buffer_deinit) struct buffer bytes = { 0 };
 	if (transfer->socketcall || transfer->vector) {
