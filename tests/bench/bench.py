@@ -15,6 +15,7 @@ import tempfile
 import time
 
 from measure import agree, compare, interleaved, judged, run, show, spread
+from timer import bench_timer
 
 HERE = pathlib.Path(__file__).resolve().parent
 RECORD, CONVERT = "./kprof-record", "./kprof-convert"
@@ -354,6 +355,7 @@ GROUPS = {
     "start": bench_start,
     "overhead": bench_overhead,
     "python": bench_python,
+    "timer": bench_timer,
     "flat": bench_flat,
     "stacks": bench_stacks,
     "scale": bench_scale,
@@ -374,7 +376,7 @@ def main(names):
         os.environ["HOME"] = folder
         for path in (build / RECORD, build / CONVERT, HERE / "templates.cc"):
             shutil.copy(path, folder)
-        run("gcc", "-O2", HERE / "loads.c", "-o", "loads")
+        run("gcc", "-O2", "-pthread", HERE / "loads.c", "-o", "loads")
         show("work", "kprof: median (range)", "peer", "ratio")
         for name in names or GROUPS:
             GROUPS[name]()

@@ -1,5 +1,6 @@
 /* The benchmark's small workloads: loads CASE NUMBER. Each timed one prints its nanoseconds. */
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,6 +34,19 @@ static void keep_cpus_busy(long turns)
 	}
 	while (wait(NULL) > 0)
 		continue;
+}
+
+static void *idle(void *unused)
+{
+	pause();
+	return unused;
+}
+
+static void count_among_idle(long turns)
+{
+	for (int i = 0; i < 160; i++)
+		pthread_create(&(pthread_t){ 0 }, NULL, idle, NULL);
+	count_to(turns);
 }
 
 static void ping_pong(long turns)
@@ -95,6 +109,8 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(long number);
 	} cases[] = { { "busy", keep_cpus_busy },
+		      { "count", count_to },
+		      { "among-idle", count_among_idle },
 		      { "ping-pong", ping_pong },
 		      { "fork", fork_many },
 		      { "map", map_many } };

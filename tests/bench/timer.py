@@ -1,0 +1,44 @@
+"""What the timer sampler costs at its default rate, beside the same work with no profiler."""
+
+import json
+import os
+import statistics
+
+from measure import interleaved, judged, run, show, spread
+
+TIMER = ("./kprof-record", "-q", "--sampler", "timer", "-g", "-o", "timer.dat", "--")
+TURNS = 4_000_000_000
+
+
+def slowdown(title, *load):
+    def took(*recorder):
+        return lambda: int(run(*recorder, "./loads", *load).output)
+
+    alone, sampled = interleaved(9, took(), took(*TIMER))
+    ratios = [time / statistics.median(alone) for time in sampled]
+    verdict = judged(statistics.median(ratios) <= 1.03, "at most 103%")
+    show(f"timer: run time of {title}", spread(ratios, "%"), "no profiler: 100 %", verdict)
+
+
+def cost(title, *load):
+    """The recorder's CPU time, less that of a run with no work, for each sample."""
+
+    def own_cpu(*command):
+        result = run(*TIMER, "./loads", "account", *command)
+        return result.cpu - int(result.output.split()[-1]) / 1e9
+
+    def per_sample():
+        spent = -own_cpu("true") + own_cpu("./loads", *load)
+        report = json.loads(run("./kprof-convert", "timer.dat", "--no-perf-data", "--json").output)
+        return 1e6 * spent / report["events"][0]["samples"]
+
+    show(f"timer: CPU time a sample, {title}", spread([per_sample() for _ in range(3)], "us"))
+
+
+def bench_timer():
+    slowdown("one busy thread", "count", TURNS)
+    slowdown(f"{os.cpu_count()} busy processes", "busy", TURNS)
+    slowdown("one busy thread and 160 idle", "among-idle", TURNS)
+    slowdown("1,500 short processes", "fork", 1500)
+    cost("one busy thread", "count", 2 * TURNS)
+    cost("with 160 idle ones", "among-idle", 2 * TURNS)
