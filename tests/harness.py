@@ -131,16 +131,25 @@ def _compiler_works(compiler, flags):
     return subprocess.run(probe, input=source, capture_output=True).returncode == 0
 
 
+def _copy_prebuilt(words, output):
+    """A guest of `make vm-check` has no compiler."""
+    built = pathlib.Path(os.environ["KPROF_WORKLOADS"], " ".join(words), "built")
+    assert built.exists(), f"tests/vm/workloads needs the row: {' '.join(words)}"
+    return str(shutil.copy(built, output))
+
+
 @functools.cache
 def workload(source, *flags, cc="gcc", name=None):
     """Builds tests/workloads/SOURCE at -O2 without frame pointers, once, and returns its path."""
+    folder = pathlib.Path(tempfile.mkdtemp(dir=shared_folder()))
+    folder.chmod(0o755)
+    output = folder / (name or pathlib.Path(source).stem)
+    if cc == "gcc" and "KPROF_WORKLOADS" in os.environ:
+        return _copy_prebuilt((source, *flags), output)
     need_tool(cc)
     toolchain = tuple(f for f in flags if f.startswith(("-m32", "-static", "-fuse-ld")))
     if toolchain and not _compiler_works(cc, toolchain):
         raise unittest.SkipTest(f"{cc} cannot build with {' '.join(toolchain)}")
-    folder = pathlib.Path(tempfile.mkdtemp(dir=shared_folder()))
-    folder.chmod(0o755)
-    output = folder / (name or pathlib.Path(source).stem)
     command = [cc, "-O2", "-fomit-frame-pointer", "-pthread", "-D_GNU_SOURCE"]
     subprocess.run([*command, TESTS / "workloads" / source, "-o", output, *flags], check=True)
     return str(output)
