@@ -15,6 +15,7 @@ import tempfile
 import time
 
 from measure import agree, compare, interleaved, judged, run, show, spread
+from page import bench_page
 from timer import bench_timer
 
 HERE = pathlib.Path(__file__).resolve().parent
@@ -359,6 +360,7 @@ GROUPS = {
     "flat": bench_flat,
     "stacks": bench_stacks,
     "scale": bench_scale,
+    "page": bench_page,
 }
 
 
