@@ -21,7 +21,7 @@ GRAPHS = ("dwarf", "fp")
 
 def go(*arguments, **options):
     need_tool("go")
-    env = {**os.environ, "GOCACHE": str(harness.shared_folder() / "go"), "GOTOOLCHAIN": "local",
+    env = {"GOCACHE": str(harness.shared_folder() / "go"), **os.environ, "GOTOOLCHAIN": "local",
            "CC": "gcc", "GOFLAGS": "-buildvcs=false", **options.pop("env", {})}
     return subprocess.run(["go", *arguments], env=env, check=True, stdout=subprocess.PIPE,
                           text=True, **options).stdout
@@ -64,7 +64,7 @@ class GoCase(NamesCase):
         complete = [callers for callers in found if not callers.startswith(TRUNCATED)]
         for callers in found:
             kept = callers.removeprefix(TRUNCATED)
-            if callers in complete or not any(other.endswith(kept) for other in complete):
+            if callers in complete or not any(other.endswith(kept) for other in [*complete, ""]):
                 self.assertRegex(kept.removeprefix(";"), f"^{pattern}$")
         short = sum(samples for callers, samples in found.items() if callers not in complete)
         self.assertLessEqual(short, 1 + truncated * sum(found.values()), found)
@@ -89,7 +89,7 @@ class GoCase(NamesCase):
             self.assertGreater(whole, 0.95 * sum(marking.values()), marking)
             self.assertFalse([s for s in marking if "runtime.newproc" in s])
             stacks = self.stacks(graph, app, "clock")
-            self.assert_only(stacks, "time.now", f"{MAIN};main.clock;time.Now", 0.1)
+            self.assert_only(stacks, "time.now", f"{MAIN};main.clock;time.Now(;time.runtimeNow|)", 0.1)
             stacks = self.stacks(graph, app, "grow")
             self.assert_only(stacks, "runtime.newstack", "runtime.morestack", 1)
             self.assertNotRegex(self.summary(), "--call-graph fp|record with -g")

@@ -16,6 +16,14 @@ bool go_function_of(const struct code_view *view, const struct stack *stack, siz
 	return found.build && build_go_function(found.build, found.address, out);
 }
 
+/* From Go 1.21 the last frame does, if it is this one: first with no return address beside it. */
+static bool saves_fp_twice(const struct code_view *view, const struct stack *stack)
+{
+	struct go_function function;
+	return go_function_of(view, stack, stack->frames.count - 1, NULL, &function) &&
+	       strcmp(function.name, "crosscall2") == 0;
+}
+
 bool go_chain_append(const struct code_view *view, const struct frame_state *first, uint64_t fp,
 		     struct span callchain, struct stack *stack)
 {
@@ -29,12 +37,16 @@ bool go_chain_append(const struct code_view *view, const struct frame_state *fir
 		if (index >= count || frame_read(first, at, &at) != TRUNCATION_NONE)
 			return false;
 	}
-	for (; index < count; index++) {
+	for (bool has_skipped = false; index < count; index++) {
 		const uint64_t address = span_u64(callchain, index);
 		const struct location location = code_place_at(view, address, true).location;
-		if (location.binary->kind == BINARY_UNKNOWN)
+		if (location.binary->kind != BINARY_UNKNOWN)
+			stack_push(stack, model_location_id(view->rules->model, location),
+				   address - 1, 0);
+		else if (!has_skipped && saves_fp_twice(view, stack))
+			has_skipped = true;
+		else
 			break;
-		stack_push(stack, model_location_id(view->rules->model, location), address - 1, 0);
 	}
 	return stack->frames.count > before;
 }

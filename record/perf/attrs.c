@@ -104,7 +104,7 @@ static void set_call_graph(const struct attr_basis *basis, struct perf_event_att
 	if (sampling->call_graph != CALL_GRAPH_DWARF)
 		return;
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-	attr->exclude_callchain_user = 1;
+	attr->exclude_callchain_user = !sampling->adds_frame_pointers;
 	attr->sample_regs_user = USER_REGISTERS;
 	attr->sample_stack_user = sampling->copy_size ? sampling->copy_size : default_size;
 }

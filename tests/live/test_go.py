@@ -10,6 +10,12 @@ class Go(GoCase):
         self.check_phases(build())
         self.check_phases(build(STRIPPED))
 
+    def test_stack_switches(self):
+        self.check_switches(build(STRIPPED))
+
+    def test_cgo_in_both_directions(self):
+        self.check_cgo()
+
     def test_waits_in_the_scheduler(self):
         self.check_waits(build(STRIPPED))
 
