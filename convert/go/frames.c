@@ -14,10 +14,9 @@ static enum go_role role_of(const struct go_function *function)
 		{ "runtime.debugCallV2", GO_INTERRUPTS },
 		/* The goroutine is parked, and may soon run on another thread. */
 		{ "runtime.mcall", GO_OUTERMOST },
-		{ "runtime.morestack", GO_GROWS },
+		{ "runtime.morestack", GO_DEAD_END },
 		{ "runtime.sigpanic", GO_INTERRUPTS },
-		/* Go's own traceback stops here, but the kernel's frame is behind it. */
-		{ "runtime.sigtramp", GO_PLAIN },
+		{ "runtime.sigtramp", GO_DEAD_END },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(special); i++) {
 		if (strcmp(function->name, special[i].name) == 0)

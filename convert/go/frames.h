@@ -11,7 +11,7 @@ enum go_role {
 	GO_OUTERMOST,  /* It starts a goroutine, a thread or the scheduler. */
 	GO_INTERRUPTS, /* A signal handler made it look as if its caller had called it. */
 	GO_SWITCHES,   /* It moves to another stack, and keeps its frame pointer. */
-	GO_GROWS,      /* It moves to the system stack, and leaves no way back. */
+	GO_DEAD_END,   /* It runs on another stack than its caller, with no way back. */
 	GO_CALLS_BACK, /* C calls it, and it moves to a goroutine's stack. */
 };
 

@@ -202,10 +202,10 @@ enum truncation go_chain_mend(const struct code_view *view, struct stack *stack,
 			is_interrupted = false;
 			continue;
 		}
-		if (frame.role == GO_OUTERMOST || frame.role == GO_GROWS)
+		if (frame.role == GO_OUTERMOST || frame.role == GO_DEAD_END)
 			return cut_after(stack, i,
-					 frame.role == GO_GROWS ? TRUNCATION_GO_STACK :
-								  TRUNCATION_NONE);
+					 frame.role == GO_DEAD_END ? TRUNCATION_GO_STACK :
+								     TRUNCATION_NONE);
 		const bool switches = frame.role == GO_SWITCHES;
 		if (hides_caller(&place, frame, is_interrupted)) {
 			if (!add_hidden_caller(view, stack, i, switches))

@@ -136,7 +136,7 @@ enum truncation go_step(const struct code_view *view, struct go_frame frame, str
 		return TRUNCATION_NONE;
 	if (frame.role == GO_CALLS_BACK)
 		return step_callback(view, frame, stack, state);
-	if (frame.role == GO_GROWS || state->arch != &arch_x86_64)
+	if (frame.role == GO_DEAD_END || state->arch != &arch_x86_64)
 		frame_forget(state, state->arch->fp);
 	return step_by_fp(view, stack, state);
 }
