@@ -74,6 +74,12 @@ KPROF_OPTIONAL([debuginfod], [HAVE_DEBUGINFOD], [debuginfod downloads],
 	[${no_converter:-$no_loader}],
 	[AC_CHECK_HEADER([elfutils/debuginfod.h], [found=yes], [found=no])],
 	[libdebuginfod-dev], [elfutils-debuginfod-client-devel])
+KPROF_OPTIONAL([libcurl], [HAVE_LIBCURL], [pushing to Pyroscope], [${no_converter:-$no_loader}],
+	[AC_CHECK_DECL([CURLINFO_RETRY_AFTER], [found=yes], [found=no], [[#include <curl/curl.h>]])],
+	[libcurl4-openssl-dev], [libcurl-devel])
+KPROF_OPTIONAL([ncurses], [HAVE_NCURSES], [a full screen for --live], [${no_converter:-$no_loader}],
+	[AC_CHECK_DECL([set_escdelay], [found=yes], [found=no], [[#include <curses.h>]])],
+	[libncurses-dev], [ncurses-devel])
 KPROF_OPTIONAL([capstone], [HAVE_CAPSTONE], [disassembly],
 	[${no_converter:-$no_loader}],
 	[AC_CHECK_HEADER([capstone/capstone.h], [found=yes], [found=no])],

@@ -10,7 +10,7 @@
 #define MARK_NAME "user.kprof.converted"
 #define MARK_SIZE 64
 
-bool keep_may_be_recording(const char *path)
+static bool may_be_input(const char *path, bool counts_aggregates)
 {
 	struct stat status;
 	if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
@@ -19,7 +19,18 @@ bool keep_may_be_recording(const char *path)
 	CLEANUP(source_deinit) struct source source;
 	const struct input_format *format = NULL;
 	return !succeeded(source_open(&source, path)) ||
-	       succeeded(input_identify(&source, &format));
+	       (succeeded(input_identify(&source, &format)) &&
+		(counts_aggregates || !format->is_aggregate));
+}
+
+bool keep_may_be_recording(const char *path)
+{
+	return may_be_input(path, false);
+}
+
+bool keep_may_be_input(const char *path)
+{
+	return may_be_input(path, true);
 }
 
 static char *mark_for(const struct stat *status, bool is_only_copy)

@@ -10,6 +10,8 @@
 
 /* True for a recording in any known format, and for a file that we may not read. */
 bool keep_may_be_recording(const char *path);
+/* The same, and for a pprof profile. */
+bool keep_may_be_input(const char *path);
 
 /* As outfile_publish(), for an output that keeps no earlier file. */
 MUST_CHECK struct error *keep_publish_report(struct outfile *file);

@@ -3,6 +3,8 @@ include convert/input/local.mk
 
 noinst_LIBRARIES += convert/core/libcore.a convert/libconvert.a
 convert_core_libcore_a_SOURCES = \
+	convert/core/aggregate.c convert/core/aggregate.h \
+	convert/core/pprof_fields.h \
 	convert/core/recording.c convert/core/recording.h \
 	convert/core/stage.c convert/core/stage.h
 convert_libconvert_a_SOURCES = \
@@ -35,10 +37,18 @@ convert_libconvert_a_SOURCES = \
 	convert/go/frames.c convert/go/frames.h \
 	convert/go/module.c convert/go/module.h \
 	convert/go/pclntab.c convert/go/pclntab.h \
+	convert/every.c convert/every.h \
+	convert/inputs.c convert/inputs.h \
 	convert/interrupt.c convert/interrupt.h \
 	convert/keep.c convert/keep.h \
+	convert/live/live.c convert/live/live.h \
+	convert/live/screen.c convert/live/screen.h \
+	convert/live/terminal.c convert/live/terminal.h \
+	convert/live/top.c convert/live/top.h \
+	convert/metronome.c convert/metronome.h \
 	convert/model/binary.c convert/model/binary.h \
 	convert/model/finder.c convert/model/finder.h \
+	convert/model/given.c convert/model/given.h \
 	convert/model/interpreted.c convert/model/interpreted.h \
 	convert/model/jit.c convert/model/jit.h \
 	convert/model/jit_details.c convert/model/jit_details.h \
@@ -47,7 +57,10 @@ convert_libconvert_a_SOURCES = \
 	convert/model/names.c convert/model/names.h \
 	convert/model/names_missing.c \
 	convert/model/resolved.h \
+	convert/model/service.c convert/model/service.h \
 	convert/model/supplied.c convert/model/supplied.h \
+	convert/model/sweep.c convert/model/sweep.h \
+	convert/name_pattern.c convert/name_pattern.h \
 	convert/options.c convert/options.h \
 	convert/order/order.c convert/order/order.h \
 	convert/order/spill.c convert/order/spill.h \
@@ -62,12 +75,13 @@ convert_libconvert_a_SOURCES = \
 	convert/output/html/html.c \
 	convert/output/html/page_data.c convert/output/html/page_data.h \
 	convert/output/html/page_stacks.c convert/output/html/page_stacks.h \
+	convert/output/labels.c convert/output/labels.h \
 	convert/output/outbuf.c convert/output/outbuf.h \
 	convert/output/output.h \
 	convert/output/perf/perf_chain.c convert/output/perf/perf_chain.h \
 	convert/output/perf/perf_data.c \
 	convert/output/perf/perf_header.c convert/output/perf/perf_header.h \
-	convert/output/pprof.c \
+	convert/output/pprof.c convert/output/pprof.h \
 	convert/output/sections/annotate.c \
 	convert/output/sections/callers.c \
 	convert/output/sections/longest_waits.c \
@@ -79,15 +93,21 @@ convert_libconvert_a_SOURCES = \
 	convert/outputs.c convert/outputs.h \
 	convert/pipeline.c convert/pipeline.h \
 	convert/profile/cmdlines.c convert/profile/cmdlines.h \
+	convert/profile/adoption.c convert/profile/adoption.h \
 	convert/profile/filter.c convert/profile/filter.h \
 	convert/profile/focus.c convert/profile/focus.h \
 	convert/profile/profile.c convert/profile/profile.h \
+	convert/profile/restate.c convert/profile/restate.h \
 	convert/profile/sample_sink.h \
 	convert/profile/stack_tree.c convert/profile/stack_tree.h \
 	convert/profile/timeline.c convert/profile/timeline.h \
 	convert/profile/waits.c convert/profile/waits.h \
 	convert/profile/window.c convert/profile/window.h \
 	convert/python/evaluator.c convert/python/evaluator.h \
+	convert/push/credentials.c convert/push/credentials.h \
+	convert/push/http.c convert/push/http.h \
+	convert/push/pyroscope.c convert/push/pyroscope.h \
+	convert/push/uploads.c convert/push/uploads.h \
 	convert/python/join.c convert/python/join.h \
 	convert/python/python.c convert/python/python.h \
 	convert/report/diff.c convert/report/diff.h \
@@ -104,6 +124,8 @@ convert_libconvert_a_SOURCES = \
 	convert/report/report.c convert/report/report.h \
 	convert/report/shown.c convert/report/shown.h \
 	convert/report/source_file.c convert/report/source_file.h \
+	convert/replay.c convert/replay.h \
+	convert/sum.c convert/sum.h \
 	convert/unwind/aarch64.c \
 	convert/unwind/arch.c convert/unwind/arch.h \
 	convert/unwind/chain_judge.c convert/unwind/chain_judge.h \

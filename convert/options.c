@@ -3,9 +3,11 @@
 #include <unistd.h>
 
 #include "convert/keep.h"
+#include "convert/push/pyroscope.h"
 #include "libutil/binary/cache.h"
 
 #define DEFAULT_TOP 20
+#define DEFAULT_PUSH_INTERVAL (10 * NS_PER_S)
 
 enum option_id {
 	OPTION_SYMBOLS = 'l',
@@ -20,6 +22,11 @@ enum option_id {
 	OPTION_WEIGHT,
 	OPTION_NO_INLINE,
 	OPTION_INVERT,
+	OPTION_LIVE,
+	OPTION_EVERY,
+	OPTION_PUSH,
+	OPTION_LABEL,
+	OPTION_READY_FD,
 	OPTION_EVENT,
 	OPTION_COMM,
 	OPTION_PID,
@@ -55,6 +62,12 @@ static const struct poptOption table[] = {
 	OPTION_VALUE("weight", OPTION_WEIGHT, "KIND", "weigh stacks by period or samples"),
 	OPTION_FLAG("no-inline", OPTION_NO_INLINE, "leave inlined functions out of stacks"),
 	OPTION_FLAG("invert", OPTION_INVERT, "draw and fold stacks from their leaves"),
+	OPTION_FLAG("live", OPTION_LIVE, "show the top functions as samples come"),
+	OPTION_VALUE("every", OPTION_EVERY, "TIME", "write the outputs for each such interval"),
+	OPTION_VALUE("push", OPTION_PUSH, "URL", "send each interval to this Pyroscope server"),
+	OPTION_VALUE("label", OPTION_LABEL, "KEY=VALUE", "a label for --push and --pprof"),
+	{ "ready-fd", 0, POPT_ARG_STRING | POPT_ARGFLAG_DOC_HIDDEN, NULL, OPTION_READY_FD, NULL,
+	  NULL },
 	OPTION_VALUE("event", OPTION_EVENT, "LIST", "only these events"),
 	OPTION_VALUE("comm", OPTION_COMM, "LIST", "only threads with these names"),
 	OPTION_VALUE("pid", OPTION_PID, "LIST", "only these processes"),
@@ -72,7 +85,8 @@ static const struct poptOption table[] = {
 	OPTION_VALUE("buildid-dir", OPTION_BUILDID_DIR, "DIR",
 		     "the build-id cache (default ~/.debug)"),
 	OPTION_FLAG("no-buildid-cache", OPTION_NO_BUILDID_CACHE, "use no build-id cache"),
-	OPTION_VALUE("input-format", OPTION_INPUT_FORMAT, "NAME", "kprof, perf, operf or akaros"),
+	OPTION_VALUE("input-format", OPTION_INPUT_FORMAT, "NAME",
+		     "kprof, perf, operf, akaros or pprof"),
 	OPTION_HELP_AND_VERSION,
 	POPT_TABLEEND,
 };
@@ -99,6 +113,7 @@ static struct error *take_value(void *context, int id, char *value)
 	};
 	struct filter_options *filter = &options->pipeline.filter;
 	int choice;
+	uint64_t number;
 	if (!*value)
 		return error_new("the value is empty");
 	switch (id) {
@@ -132,6 +147,18 @@ static struct error *take_value(void *context, int id, char *value)
 	case OPTION_FOCUS:
 	case OPTION_IGNORE:
 		return filter_options_add_pattern(filter, value, id == OPTION_IGNORE);
+	case OPTION_EVERY:
+		TRY(parse_duration(value, &options->every));
+		return options->every < NS_PER_MS ? error_new("an interval is at least 1ms") : NULL;
+	case OPTION_PUSH:
+		options->push_url = parse_trim(value);
+		return pyroscope_check_url(options->push_url);
+	case OPTION_LABEL:
+		return labels_add(&options->output.labels, value);
+	case OPTION_READY_FD:
+		TRY(parse_number(value, INT32_MAX, &number));
+		options->ready_fd = (int)number;
+		return NULL;
 	case OPTION_ELF:
 		VECTOR_PUSH(&options->pipeline.elf_files, value);
 		return NULL;
@@ -160,6 +187,7 @@ static void take_flag(void *context, int id)
 		[OPTION_SYMBOLS] = &options->pipeline.report.symbols,
 		[OPTION_LINES] = &options->pipeline.report.lines,
 		[OPTION_NO_INLINE] = &options->output.no_inline,
+		[OPTION_LIVE] = &options->live,
 		[OPTION_INVERT] = &options->output.invert,
 		[OPTION_NORMALIZE] = &options->normalize,
 		[OPTION_DEBUGINFOD] = &options->sources.use_debuginfod,
@@ -171,11 +199,14 @@ static void take_flag(void *context, int id)
 }
 
 /* "--flamegraph run.dat" is easily typed, and a report keeps no copy of what it replaces. */
-static struct error *check_report_path(const struct output_request *request)
+static struct error *check_path(const struct output_request *request, uint64_t every)
 {
 	const char *path = request->value;
+	if (request->output->kind == OUTPUT_FILE && every)
+		return name_pattern_check(path, every);
 	if (request->output->kind != OUTPUT_FILE || request->output->is_recording ||
-	    !keep_may_be_recording(path))
+	    !(request->output == &pprof_output ? keep_may_be_recording(path) :
+						 keep_may_be_input(path)))
 		return NULL;
 	return error_advise(
 		error_new("%s %s a recording, and a report would overwrite it", path,
@@ -198,14 +229,15 @@ static struct error *choose_outputs(const struct parser *parser)
 		struct output_request request = { outputs[i], parser->output_values[i], false };
 		if (request.output == &perf_data_output && request.value && parser->no_perf_data)
 			return error_new("-o and --no-perf-data contradict each other");
-		if (request.output == &perf_data_output && !request.value && !parser->no_perf_data)
+		if (request.output == &perf_data_output && !request.value &&
+		    !parser->no_perf_data && !options->every)
 			request = (struct output_request){ request.output, "perf.data", true };
 		if (!request.value &&
 		    !(request.output->comes_with_symbols && options->pipeline.report.symbols))
 			continue;
 		if (request.value && request.output->kind == OUTPUT_SECTION)
 			needs_summary = request.output->option;
-		TRY(check_report_path(&request));
+		TRY(check_path(&request, options->every));
 		if (request.output->kind != OUTPUT_SUMMARY)
 			add_request(options, request);
 		else if (summary)
@@ -218,8 +250,15 @@ static struct error *choose_outputs(const struct parser *parser)
 	if (summary == &dump_output && needs_summary)
 		return error_new("--dump replaces the summary, so it cannot go with --%s",
 				 needs_summary);
-	add_request(options,
-		    (struct output_request){ .output = summary ? summary : &summary_output });
+	if (summary == &dump_output && (options->every || options->live))
+		return error_new("--dump does not go with --every, --push or --live");
+	const struct pipeline_settings *pipeline = &options->pipeline;
+	const bool asks_summary = summary || needs_summary || pipeline->report.symbols ||
+				  pipeline->report.lines || pipeline->needs.by;
+	/* One for each interval would fill a service's log, or be drawn over. */
+	if (summary || !options->every || (!options->live && (asks_summary || !options->push_url)))
+		add_request(options, (struct output_request){
+					     .output = summary ? summary : &summary_output });
 	return NULL;
 }
 
@@ -243,12 +282,56 @@ static struct error *read_line(struct parser *parser, int argc, char *const *arg
 	memcpy(next, table, sizeof(table));
 	const struct command_syntax syntax = {
 		.options = all,
-		.usage = "[OPTIONS] [INPUT]\nConverts a recording (default session.dat; - is "
-			 "standard input) to perf.data,\nand prints where the time went.\n",
+		.usage = "[OPTIONS] [INPUT...]\nConverts a recording (default session.dat; - is "
+			 "standard input) to perf.data,\nand prints where the time went. Several "
+			 "inputs are summed.\n",
 		.take_flag = take_flag,
 		.take_value = take_value,
 	};
 	return command_line_parse(&parser->options->line, &syntax, parser, argc, argv);
+}
+
+static struct error *choose_inputs(struct options *options)
+{
+	size_t from_stdin = options->base && strcmp(options->base, "-") == 0;
+	VECTOR_FOR_EACH (path, &options->line.operands) {
+		VECTOR_PUSH(&options->inputs, *path);
+		from_stdin += strcmp(*path, "-") == 0;
+	}
+	if (!options->inputs.count)
+		VECTOR_PUSH(&options->inputs, "session.dat");
+	if (from_stdin > 1)
+		return error_new("standard input can be only one of the recordings");
+	if (options->inputs.count > 1 && options->ready_fd)
+		return error_new("no option takes '%s', and the input is the recorder's",
+				 options->inputs.items[0]);
+	if (options->inputs.count > 1 && options->pipeline.is_streaming)
+		return error_new(
+			"--every, --push and --live follow one recording, not several inputs");
+	return NULL;
+}
+
+static struct error *settle_streaming(struct options *options, bool writes_pprof)
+{
+	const struct labels *labels = &options->output.labels;
+	if (labels->list.count && !options->push_url && !writes_pprof)
+		return error_new("--label needs --push or --pprof");
+	if (options->push_url) {
+		TRY(pyroscope_check_labels(labels));
+		profile_needs_add(&options->pipeline.needs, pyroscope_needs(labels));
+		options->every = options->every ? options->every : DEFAULT_PUSH_INTERVAL;
+	}
+	options->pipeline.is_streaming = options->every || options->live;
+	return NULL;
+}
+
+static bool asks_for(const struct parser *parser, const struct output *output)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(outputs); i++) {
+		if (outputs[i] == output)
+			return parser->output_values[i];
+	}
+	return false;
 }
 
 static struct error *parse(struct parser *parser, int argc, char *const *argv)
@@ -259,12 +342,8 @@ static struct error *parse(struct parser *parser, int argc, char *const *argv)
 	TRY(read_line(parser, argc, argv));
 	if (line->is_answered)
 		return NULL;
-	options->input = line->operands.count ? line->operands.items[0] : "session.dat";
-	if (line->operands.count > 1)
-		return error_new("there is more than one input: '%s' and '%s'", options->input,
-				 line->operands.items[1]);
-	if (options->base && strcmp(options->base, "-") == 0 && strcmp(options->input, "-") == 0)
-		return error_new("standard input can be only one of the two recordings");
+	TRY(settle_streaming(options, asks_for(parser, &pprof_output)));
+	TRY(choose_inputs(options));
 	if (options->normalize && !options->base)
 		return error_new("--normalize needs --diff");
 	pipeline->report.symbols |= options->base != NULL;
@@ -296,6 +375,8 @@ void options_deinit(struct options *options)
 	filter_options_deinit(&options->pipeline.filter);
 	VECTOR_FREE(&options->pipeline.elf_files);
 	VECTOR_FREE(&options->requests);
+	VECTOR_FREE(&options->inputs);
+	VECTOR_FREE(&options->output.labels.list);
 	command_line_deinit(&options->line);
 	free(options->default_cache);
 }

@@ -11,11 +11,16 @@
 #define STATUS_DAMAGED 3
 
 struct options {
-	const char *input;
+	VECTOR(const char *) inputs;
 	const char *base; /* Of --diff, or NULL. */
 	bool normalize;
-	const struct input_format *format;	/* NULL to go by the magic. */
-	VECTOR(struct output_request) requests; /* In the order of OUTPUTS, with one summary. */
+	uint64_t every; /* 0 without intervals. */
+	const char *push_url;
+	bool live;
+	int ready_fd; /* Where the recorder that started us waits for our word; or 0. */
+	const struct input_format *format; /* NULL to go by the magic. */
+	VECTOR(struct output_request)
+	requests; /* In the order of OUTPUTS, with at most one summary. */
 	struct output_options output;
 	struct name_sources sources;
 	struct pipeline_settings pipeline;

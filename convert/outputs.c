@@ -87,23 +87,29 @@ static struct error *open_file(struct outputs *outputs, const struct output_requ
 	return NULL;
 }
 
-static struct error *open_summary(struct outputs *outputs, const struct output_request *request)
+bool outputs_take_stdout(const struct outputs *outputs)
 {
-	CLEANUP(outfile_destroyp) struct outfile *standard = NULL;
-	TRY(outfile_standard(STDOUT_FILENO, &standard));
+	const struct outfile standard = { .fd = STDOUT_FILENO, .is_stream = true };
 	bool is_taken = false;
 	VECTOR_FOR_EACH (job, &outputs->jobs)
-		is_taken |= job->outbuf.file && (strcmp(job->value, "-") == 0 ||
-						 share_place(job->outbuf.file, standard));
-	return outfile_standard(is_taken ? STDERR_FILENO : STDOUT_FILENO,
-				&add_job(outputs, request)->outbuf.file);
+		is_taken |=
+			job->outbuf.file && job->output != &summary_output &&
+			(strcmp(job->value, "-") == 0 || share_place(job->outbuf.file, &standard));
+	return is_taken;
+}
+
+static struct error *open_summary(struct outputs *outputs, const struct output_request *request)
+{
+	const int fd = outputs_take_stdout(outputs) ? STDERR_FILENO : STDOUT_FILENO;
+	return outfile_standard(fd, &add_job(outputs, request)->outbuf.file);
 }
 
 /* No use reading on if an output has failed, or if none has a reader any more. */
 static struct error *check_progress(struct sample_sink *watch)
 {
-	bool is_wanted = false;
-	VECTOR_FOR_EACH (job, &CONTAINER_OF(watch, struct outputs, watch)->jobs) {
+	struct outputs *outputs = CONTAINER_OF(watch, struct outputs, watch);
+	bool is_wanted = outputs->has_other_readers;
+	VECTOR_FOR_EACH (job, &outputs->jobs) {
 		if (job->outbuf.failure)
 			return TAKE(job->outbuf.failure);
 		is_wanted |= job->outbuf.file && !job->outbuf.is_closed;
@@ -111,23 +117,48 @@ static struct error *check_progress(struct sample_sink *watch)
 	return is_wanted ? NULL : error_from_errno(EPIPE, "cannot write the output");
 }
 
-struct error *outputs_open(struct outputs *outputs, const struct output_request *requests,
-			   size_t count)
+static struct error *do_without_records(const struct outputs *outputs,
+					const struct output_request *request)
 {
-	outputs->watch.after_batch = check_progress;
-	for (const struct output_request *request = requests; request < requests + count;
-	     request++) {
-		if (request->output->kind == OUTPUT_FILE)
-			TRY(open_file(outputs, request));
-		else if (request->output->kind == OUTPUT_SUMMARY)
-			TRY(open_summary(outputs, request));
-		else
-			add_job(outputs, request);
-	}
+	if (!request->is_default)
+		return refuse(error_new("--%s needs records, and %s has none",
+					request->output->option, outputs->no_records),
+			      "convert one recording at a time");
+	log_note("%s has no records, so no perf.data is written", outputs->no_records);
 	return NULL;
 }
 
-void outputs_deinit(struct outputs *outputs)
+static struct error *open_one(struct outputs *outputs, struct output_request request,
+			      const struct interval_stamp *stamp)
+{
+	if (request.output->needs_records && outputs->no_records)
+		return do_without_records(outputs, &request);
+	if (request.output->kind == OUTPUT_SUMMARY)
+		return open_summary(outputs, &request);
+	if (request.output->kind != OUTPUT_FILE) {
+		add_job(outputs, &request);
+		return NULL;
+	}
+	if (stamp && !stamp->wall_time && name_pattern_has(request.value, 't'))
+		return refuse(error_new("the input does not say when it started"),
+			      "use %n in place of %t");
+	if (stamp) {
+		VECTOR_PUSH(&outputs->names, name_pattern_fill(request.value, *stamp));
+		request.value = outputs->names.items[outputs->names.count - 1];
+	}
+	return open_file(outputs, &request);
+}
+
+struct error *outputs_open(struct outputs *outputs, const struct output_request *requests,
+			   size_t count, const struct interval_stamp *stamp)
+{
+	outputs->watch.after_batch = check_progress;
+	for (size_t i = 0; i < count; i++)
+		TRY(open_one(outputs, requests[i], stamp));
+	return NULL;
+}
+
+void outputs_close(struct outputs *outputs)
 {
 	VECTOR_FOR_EACH (job, &outputs->jobs) {
 		if (job->sink)
@@ -137,6 +168,21 @@ void outputs_deinit(struct outputs *outputs)
 		outbuf_deinit(&job->outbuf);
 	}
 	VECTOR_FREE(&outputs->jobs);
+	VECTOR_FOR_EACH (name, &outputs->names)
+		free(*name);
+	VECTOR_FREE(&outputs->names);
+}
+
+struct error *outputs_end_interval(struct outputs *outputs)
+{
+	struct error *err = check_progress(&outputs->watch);
+	outputs_close(outputs);
+	return err;
+}
+
+void outputs_deinit(struct outputs *outputs)
+{
+	outputs_close(outputs);
 	VECTOR_FREE(&outputs->inputs);
 }
 
@@ -165,9 +211,20 @@ struct error *outputs_write(struct outputs *outputs, const struct results *resul
 	}
 	/* Only now, so that a misspelt name does not cost the files of a run that was piped in. */
 	VECTOR_FOR_EACH (job, &outputs->jobs) {
-		if (job->output->prepare)
-			TRY(error_prefix(job->output->prepare(results, job), "--%s",
-					 job->output->option));
+		if (!job->output->prepare)
+			continue;
+		CLEANUP(error_destroyp) struct error *err = error_prefix(
+			job->output->prepare(results, job), "--%s", job->output->option);
+		if (err && !results->now.report->is_interval)
+			return TAKE(err);
+		/* The function may well run in the next one. */
+		if (err) {
+			static const struct output nothing = { .kind = OUTPUT_SECTION };
+			VECTOR_PUSH(&results->now.report->notes, must_format("%s.", err->message));
+			if (job->state)
+				job->output->release(TAKE(job->state));
+			job->output = &nothing;
+		}
 	}
 	return write_kind(outputs, results, OUTPUT_SUMMARY);
 }

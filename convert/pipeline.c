@@ -1,7 +1,9 @@
 #include "convert/pipeline.h"
 
+#include <errno.h>
+
 #include "convert/order/order.h"
-#include "convert/profile/focus.h"
+#include "convert/replay.h"
 #include "convert/report/diff.h"
 
 /* Calls a function of each sink that has it. */
@@ -17,24 +19,50 @@ static struct error *set_start_time(struct pipeline *pipeline, uint64_t time)
 {
 	pipeline->start_time = time;
 	TRY(filter_start(&pipeline->filter, time, pipeline->recording.host.wall_time));
-	pipeline->profile.needs.origin = pipeline->filter.from - pipeline->filter.from % NS_PER_MS;
+	pipeline->profile.needs.origin =
+		pipeline->filter.from - pipeline->filter.from % NS_PER_MS - pipeline->lead_time;
+	return NULL;
+}
+
+struct error *pipeline_place_start(struct pipeline *pipeline)
+{
+	if (pipeline->is_placed)
+		return NULL;
+	pipeline->is_placed = true;
+	return set_start_time(pipeline, pipeline->recording.host.start_time);
+}
+
+void pipeline_start_sinks(struct pipeline *pipeline, size_t first)
+{
+	pipeline->takers.count = 0;
+	for (size_t i = 0; i < pipeline->sinks.count; i++) {
+		struct sample_sink *sink = pipeline->sinks.items[i];
+		if (i >= first && sink->start)
+			sink->start(sink, unwinder_knows_machine(&pipeline->unwinder));
+		if (sink->sample)
+			VECTOR_PUSH(&pipeline->takers, sink);
+	}
+	VECTOR_PUSH(&pipeline->takers, NULL);
+}
+
+struct error *pipeline_finish_sinks(struct pipeline *pipeline)
+{
+	VECTOR_FOR_EACH (sink, &pipeline->sinks) {
+		if ((*sink)->finish)
+			TRY((*sink)->finish(*sink));
+	}
 	return NULL;
 }
 
 static struct error *start(struct pipeline *pipeline)
 {
 	pipeline->is_started = true;
-	TRY(set_start_time(pipeline, pipeline->recording.host.start_time));
+	TRY(pipeline_place_start(pipeline));
 	VECTOR_FOR_EACH (event, &pipeline->recording.events.list) {
 		if ((*event)->is_off_cpu)
 			pipeline->wait_event = *event;
 	}
-	TELL_SINKS(pipeline, start, unwinder_knows_machine(&pipeline->unwinder));
-	VECTOR_FOR_EACH (sink, &pipeline->sinks) {
-		if ((*sink)->sample)
-			VECTOR_PUSH(&pipeline->takers, *sink);
-	}
-	VECTOR_PUSH(&pipeline->takers, NULL);
+	pipeline_start_sinks(pipeline, 0);
 	return NULL;
 }
 
@@ -94,6 +122,7 @@ static struct error *take_wait(void *context, const struct wait *wait)
 			    .ip = stack->frames.items[0].address,
 			    .period = filter_overlap(&pipeline->filter, from, to) },
 		.elapsed = to,
+		.count = !wait->goes_on,
 		.cpumode = stack->kernel_count ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
 		.thread = wait->thread,
 		.location = model_location(model, stack->frames.items[0].location),
@@ -248,6 +277,7 @@ static inline struct error *take_sample(struct pipeline *pipeline, const struct 
 	sample.record = record;
 	sample.tail = event->layout.has_tail ? &tail : NULL;
 	sample.stack = NULL;
+	sample.count = 1;
 	if (!sample_parse(&event->layout, record_span(record), &sample.sample) ||
 	    (sample.tail &&
 	     !sample_parse_tail(&event->layout, record_span(record), false, &tail))) {
@@ -274,13 +304,14 @@ static inline struct error *take_sample(struct pipeline *pipeline, const struct 
 	/* A flight recorder keeps whole blocks, so a few samples predate its window. */
 	if (where->time < pipeline->start_time && pipeline->recording.has_monotonic_start)
 		return NULL;
-	sample.elapsed = elapsed_at(pipeline, where->time);
+	/* One that comes too late for its interval counts in the next. */
+	sample.elapsed = MAX(elapsed_at(pipeline, where->time), pipeline->interval_start);
 	if (sample.tail && tail.read.size && (event->attr.read_format & PERF_FORMAT_ID)) {
 		take_counter_values(pipeline, &sample);
 		return NULL;
 	}
 	/* The join may change the leaf, which a filter looks at. */
-	if (python_runs_in(sample.thread->process))
+	if (python_runs_in(sample.thread->process) || pipeline->judge)
 		unwind(pipeline, &sample);
 	if (!passes(pipeline, &sample))
 		return NULL;
@@ -312,22 +343,26 @@ static struct error *push(struct stage *stage, const struct batch *batch)
 	return NULL;
 }
 
+static void take_aggregated(void *context, const struct resolved *sample)
+{
+	if (passes(context, sample))
+		deliver(context, sample);
+}
+
 static struct error *finish(struct stage *stage)
 {
 	struct pipeline *pipeline = CONTAINER_OF(stage, struct pipeline, stage);
 	const struct recording *recording = &pipeline->recording;
 	if (!pipeline->is_started)
 		TRY(start(pipeline));
+	if (recording->aggregate.samples.count)
+		replay_aggregate(&pipeline->model, take_aggregated, pipeline);
 	TRY(waits_finish(&pipeline->waits,
 			 recording->has_end ? recording->end.time : pipeline->newest_time));
 	if (recording->has_end)
 		profile_extend(&pipeline->profile,
 			       MIN(elapsed_at(pipeline, recording->end.time), pipeline->filter.to));
-	VECTOR_FOR_EACH (sink, &pipeline->sinks) {
-		if ((*sink)->finish)
-			TRY((*sink)->finish(*sink));
-	}
-	return NULL;
+	return pipeline_finish_sinks(pipeline);
 }
 
 struct error *pipeline_create(const struct pipeline_settings *settings, struct catalog *catalog,
@@ -335,6 +370,7 @@ struct error *pipeline_create(const struct pipeline_settings *settings, struct c
 {
 	struct pipeline *pipeline = *out = must_calloc(1, sizeof(*pipeline));
 	pipeline->stage = (struct stage){ .push = push, .finish = finish };
+	pipeline->first_stage = &pipeline->stage;
 	pipeline->settings = settings;
 	recording_init(&pipeline->recording);
 	unwinder_init(&pipeline->unwinder, &pipeline->model);
@@ -356,6 +392,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 	if (!pipeline)
 		return;
 	pipeline_destroy(pipeline->first_pass);
+	focus_judge_destroy(pipeline->judge);
 	table_deinit(&pipeline->counters);
 	buffer_deinit(&pipeline->sample_copy);
 	stack_deinit(&pipeline->stack);
@@ -378,8 +415,12 @@ static struct error *read_input(struct pipeline *pipeline, const struct input_fo
 				struct source *source)
 {
 	CLEANUP(order_destroyp) struct stage *order =
-		order_create(&pipeline->stage, ORDER_MEMORY_LIMIT);
-	return input_read(format, source, &pipeline->recording, order);
+		order_create(pipeline->first_stage, ORDER_MEMORY_LIMIT);
+	struct error *err = input_read(format, source, &pipeline->recording, order);
+	if (!err || err->errnum != ECANCELED)
+		return err;
+	error_destroy(err);
+	return pipeline->first_stage->finish(pipeline->first_stage);
 }
 
 /* For --focus and --ignore. It stays until the end, so that the catalog keeps what it loaded. */
@@ -401,22 +442,29 @@ static struct error *run_first_pass(struct pipeline *pipeline, const struct inpu
 	return source_seek(source, 0);
 }
 
-static void build_report(struct pipeline *pipeline)
+void pipeline_build_report(struct pipeline *pipeline)
 {
 	report_build(&pipeline->report, &pipeline->profile, &pipeline->names, &pipeline->filter,
 		     pipeline->settings->report);
 	pipeline->report.waits = pipeline->wait_event ? &pipeline->waits : NULL;
 }
 
-struct error *pipeline_run(struct pipeline *pipeline, const struct input_format *format,
-			   struct source *source)
+void pipeline_report(struct pipeline *pipeline)
 {
-	if (pipeline->settings->filter.patterns.count)
-		TRY(run_first_pass(pipeline, format, source));
-	TRY(read_input(pipeline, format, source));
-	build_report(pipeline);
+	pipeline_build_report(pipeline);
 	report_add_notes(&pipeline->report, &pipeline->names, &pipeline->filter);
-	return NULL;
+}
+
+struct error *pipeline_read(struct pipeline *pipeline, const struct input_format *format,
+			    struct source *source)
+{
+	if (pipeline->settings->filter.patterns.count && pipeline->settings->is_streaming) {
+		pipeline->profile.needs.stacks = pipeline->profile.needs.addresses = true;
+		pipeline->judge = focus_judge_create(&pipeline->filter, &pipeline->profile);
+	} else if (pipeline->settings->filter.patterns.count) {
+		TRY(run_first_pass(pipeline, format, source));
+	}
+	return read_input(pipeline, format, source);
 }
 
 void pipeline_normalize(struct pipeline *base, const struct report *now)
@@ -429,7 +477,7 @@ void pipeline_normalize(struct pipeline *base, const struct report *now)
 	}
 	/* The notes are about what was recorded. */
 	CLEANUP(report_deinit) struct report recorded = base->report;
-	build_report(base);
+	pipeline_build_report(base);
 	VECTOR_FOR_EACH (note, &recorded.notes)
 		VECTOR_PUSH(&base->report.notes, must_strdup(*note));
 }

@@ -28,7 +28,7 @@ int program_failure_status(void)
 void out_of_memory(void)
 {
 	fprintf(stderr, "%s: out of memory\n", program_name());
-	_exit(program_failure_status());
+	quick_exit(program_failure_status());
 }
 
 void exit_if_exhausted(int errnum)
@@ -38,7 +38,7 @@ void exit_if_exhausted(int errnum)
 	if (errnum != EMFILE && errnum != ENFILE)
 		return;
 	fprintf(stderr, "%s: too many open files; raise ulimit -n\n", program_name());
-	_exit(program_failure_status());
+	quick_exit(program_failure_status());
 }
 
 static void *checked(void *memory)

@@ -11,19 +11,23 @@ BuildRequires:  libpfm-devel
 BuildRequires:  make
 BuildRequires:  pkgconfig(capstone)
 BuildRequires:  pkgconfig(cmocka)
+BuildRequires:  pkgconfig(libcurl)
 BuildRequires:  pkgconfig(libdebuginfod)
 BuildRequires:  pkgconfig(libdw)
 BuildRequires:  pkgconfig(libelf)
 BuildRequires:  pkgconfig(liblzma)
 BuildRequires:  pkgconfig(libxxhash)
 BuildRequires:  pkgconfig(libzstd)
+BuildRequires:  pkgconfig(ncursesw)
 BuildRequires:  pkgconfig(popt)
 BuildRequires:  pkgconfig(zlib)
 BuildRequires:  python3
 # These are loaded on demand.
 Recommends:     capstone
 Recommends:     elfutils-debuginfod-client
+Recommends:     libcurl
 Recommends:     libpfm
+Recommends:     ncurses-libs
 Suggests:       perf
 
 %description
@@ -37,7 +41,8 @@ call stacks even for code built without frame pointers.
 
 %build
 %configure --docdir=%{_docdir}/%{name} \
-    --with-capstone --with-debuginfod --with-libiberty --with-libpfm --with-lzma
+    --with-capstone --with-debuginfod --with-libiberty --with-libpfm --with-lzma \
+    --with-libcurl --with-ncurses
 %make_build
 
 %install
@@ -57,6 +62,7 @@ install -p -m 644 NEWS %{buildroot}%{_docdir}/%{name}/
 %{_mandir}/man7/kprof.7*
 %{_datadir}/bash-completion/
 %{_datadir}/zsh/
+%{_prefix}/lib/systemd/system/kprof.service
 
 %changelog
 * Fri Dec 25 2026 Project maintainers <maintainers@users.noreply.project.example> - 0.1.0-1

@@ -24,6 +24,7 @@ record_librecord_a_SOURCES = \
 	record/capture/runtimes/jitdump.c \
 	record/capture/runtimes/jvm.c \
 	record/capture/runtimes/jvm_attach.c record/capture/runtimes/jvm_attach.h \
+	record/capture/runtimes/cgroups.c \
 	record/capture/runtimes/perf_map.c \
 	record/capture/runtimes/python/build.c record/capture/runtimes/python/build.h \
 	record/capture/runtimes/python/code.c record/capture/runtimes/python/code.h \

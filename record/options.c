@@ -17,6 +17,7 @@ enum long_option {
 	OPTION_CONVERT_ARGS,
 	OPTION_TREE,
 	OPTION_CMDLINES,
+	OPTION_LIVE,
 	OPTION_SAMPLER,
 	OPTION_LIST_EVENTS,
 	OPTION_CALL_GRAPH,
@@ -38,6 +39,8 @@ static const struct poptOption table[] = {
 		     "write here, not to " DEFAULT_OUTPUT "; - is standard output"),
 	OPTION_FLAG("convert", OPTION_CONVERT, "pipe into kprof-convert, not to a file"),
 	OPTION_VALUE("convert-args", OPTION_CONVERT_ARGS, "ARGS", "the same, with these arguments"),
+	OPTION_FLAG("live", OPTION_LIVE,
+		    "show the top functions as they change, and write no file"),
 	OPTION_FLAG("system-wide", 'a', "record all processes"),
 	OPTION_VALUE("cpu", 'C', "LIST", "record only on these CPUs"),
 	OPTION_VALUE("cgroup", 'G', "PATH", "record only this cgroup"),
@@ -211,7 +214,8 @@ static void take_flag(void *context, int id)
 	struct options *options = context;
 	struct sampling *sampling = &options->sampling;
 	struct target_settings *target = &sampling->target;
-	options->output.convert |= id == OPTION_CONVERT;
+	options->output.convert |= id == OPTION_CONVERT || id == OPTION_LIVE;
+	options->output.live |= id == OPTION_LIVE;
 	target->no_inherit |= id == 'i';
 	target->tree |= id == OPTION_TREE;
 	options->capture.cmdlines |= id == OPTION_CMDLINES;
@@ -275,6 +279,11 @@ static struct error *check_conflicts(const struct options *options)
 		{ sampling->frequency && sampling->period,
 		  "-F and -c both set the rate: give one, or a rate for each event, as in "
 		  "cpu-clock/freq=99/" },
+		{ options->output.live && options->output.path,
+		  "--live writes no recording: to keep one too, use -o - | tee FILE | "
+		  "kprof-convert --live -" },
+		{ options->output.live && options->keep_last,
+		  "--live does not go with --keep-last, which writes nothing until the end" },
 		{ options->output.convert && options->output.path,
 		  "--convert writes no recording: to name its "
 		  "result, use --convert-args '-o FILE'" },
@@ -309,6 +318,8 @@ static struct error *settle(struct options *options)
 		return error_advise(error_new("there is nothing to record"),
 				    "try kprof-record -- COMMAND, kprof-record -p PID or "
 				    "kprof-record --system-wide; --help tells more");
+	/* A command would only get the cgroup of whoever runs us. */
+	options->capture.notes_cgroups = target->kind != TARGET_COMMAND;
 	TRY(check_conflicts(options));
 	if (!options->output.path)
 		options->output.path = DEFAULT_OUTPUT;

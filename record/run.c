@@ -229,7 +229,7 @@ static void end_round(struct run *run, uint64_t now)
 	const uint64_t start_time = run->preamble.host.start_time;
 	run->sampler->end_round(run->sampler, false);
 	capture_flush(run->capture);
-	if (now >= start_time)
+	if (now >= start_time && !run->output.converter_draws)
 		progress_show(&run->progress, now - start_time, capture_sample_count(run->capture));
 }
 

@@ -22,8 +22,11 @@ script_tests += \
 	tests/cli/test_browser.py \
 	tests/cli/test_convert.py \
 	tests/cli/test_questions.py \
+	tests/cli/test_every.py \
+	tests/cli/test_push.py \
 	tests/cli/test_reports.py \
 	tests/cli/test_stream.py \
+	tests/cli/test_sum.py \
 	tests/cli/test_unwind_aarch64.py \
 	tests/cli/test_unwind_x86.py \
 	tests/live/test_convert.py \
@@ -44,6 +47,7 @@ script_tests += \
 	tests/live/test_short_tasks.py \
 	tests/live/test_page.py \
 	tests/live/test_stacks.py \
+	tests/live/test_watch.py \
 	tests/live/test_waits.py
 
 tests_python_probe_LDADD = $(RECORD_LIBS)
@@ -51,7 +55,7 @@ EXTRA_PROGRAMS += tests/python_probe
 check_DATA += tests/python_probe$(EXEEXT)
 endif
 EXTRA_DIST += tests/bench tests/browser.py tests/fixtures tests/live/peers.py tests/naming.py \
-	tests/golang.py tests/jitted.py tests/live/runtimes.py \
+	tests/golang.py tests/jitted.py tests/live/runtimes.py tests/pprof_file.py tests/pyroscope.py \
 	tests/reporting.py tests/stream_builder.py tests/unit/seeded.h
 
 # Too slow, or in need of too much, for make check.
@@ -63,5 +67,8 @@ soak: all
 	$(RUN_SCRIPT) $(top_srcdir)/tests/bench/soak.py $(MINUTES)
 check-runtimes: all
 	$(RUN_SCRIPT) $(top_srcdir)/tests/tap.py $(top_srcdir)/tests/live/runtimes.py
+.PHONY: soak-every
+soak-every: all
+	$(RUN_SCRIPT) $(top_srcdir)/tests/bench/soak_every.py $(MINUTES) $(PAUSE)
 check-peers: all
 	$(RUN_SCRIPT) $(top_srcdir)/tests/tap.py $(top_srcdir)/tests/live/peers.py

@@ -23,6 +23,7 @@ struct build {
 	uint32_t references;	 /* See catalog.h. */
 	struct build_extension *names;	    /* NULL until an address is named. */
 	struct build_extension *rule_cache; /* NULL until it is unwound through. */
+	uint64_t spooled_at; /* If it was embedded, its offset in the spool, plus one. */
 
 	bool debug_image_sought;
 	struct elf_image *debug_image;

@@ -24,10 +24,7 @@ void catalog_deinit(struct catalog *catalog)
 {
 	for (uint32_t i = 0; i < catalog->builds.count; i++)
 		build_destroy(table_pointer_at(&catalog->builds, i));
-	for (uint32_t i = 0; i < catalog->fileless.count; i++) {
-		definitions_deinit(table_pointer_at(&catalog->fileless, i));
-		free(table_pointer_at(&catalog->fileless, i));
-	}
+	catalog_forget_fileless(catalog);
 	table_deinit(&catalog->builds);
 	table_deinit(&catalog->fileless);
 	debuginfod_destroy(catalog->search.debuginfod);
@@ -98,6 +95,13 @@ struct error *catalog_open(struct catalog *catalog, const char *file, const char
 	return NULL;
 }
 
+struct build *catalog_share(struct build *build)
+{
+	if (build)
+		build->references++;
+	return build;
+}
+
 void catalog_release(struct build *build)
 {
 	if (build)
@@ -139,4 +143,13 @@ struct definitions *catalog_fileless(struct catalog *catalog, const char *owner)
 		definitions_init(*definitions);
 	}
 	return *definitions;
+}
+
+void catalog_forget_fileless(struct catalog *catalog)
+{
+	for (uint32_t i = 0; i < catalog->fileless.count; i++) {
+		definitions_deinit(table_pointer_at(&catalog->fileless, i));
+		free(table_pointer_at(&catalog->fileless, i));
+	}
+	table_clear(&catalog->fileless);
 }

@@ -29,6 +29,8 @@ MUST_CHECK struct error *catalog_open(struct catalog *catalog, const char *file,
 /* The same for an image, which it takes. NULL passes through. */
 struct build *catalog_adopt(struct catalog *catalog, struct elf_image *image, const char *path);
 
+/* Takes one more reference. NULL passes through. */
+struct build *catalog_share(struct build *build);
 /* Gives a reference back. Accepts NULL. */
 void catalog_release(struct build *build);
 /* The same for a build that turned out to be the wrong one, and is not worth keeping. */
@@ -38,5 +40,8 @@ void catalog_trim(struct catalog *catalog);
 
 /* The functions of what has no file: the kernel, a module, generated code, an interpreter. */
 NEVER_NULL struct definitions *catalog_fileless(struct catalog *catalog, const char *owner);
+
+/* Destroys all of those. */
+void catalog_forget_fileless(struct catalog *catalog);
 
 #endif

@@ -1,5 +1,7 @@
 #include "convert/core/recording.h"
 
+#include <fcntl.h>
+
 #include "libutil/os/io.h"
 #include "libutil/text.h"
 
@@ -14,6 +16,7 @@ void recording_init(struct recording *recording)
 	table_init(&recording->identities, sizeof(struct identity_fact));
 	table_init(&recording->listed_ids, sizeof(struct build_id));
 	table_init(&recording->embedded, sizeof(struct embedded_file));
+	table_init(&recording->forgotten, sizeof(uint64_t));
 }
 
 void recording_deinit(struct recording *recording)
@@ -25,6 +28,8 @@ void recording_deinit(struct recording *recording)
 	table_deinit(&recording->identities);
 	table_deinit(&recording->listed_ids);
 	table_deinit(&recording->embedded);
+	table_deinit(&recording->forgotten);
+	aggregate_deinit(&recording->aggregate);
 	closep(&recording->spool_fd);
 	symtab_deinit(&recording->kernel_symbols);
 	VECTOR_FOR_EACH (name, &recording->kernel_names)
@@ -45,7 +50,8 @@ struct error *recording_embed(struct recording *recording, const struct file_fac
 {
 	struct embedded_file *file = table_find(&recording->embedded, piece->file);
 	if (!file) {
-		if (piece->size > MAX_EMBEDDED_BYTES - recording->spool_size)
+		if (piece->size >
+		    MAX_EMBEDDED_BYTES - (recording->spool_size - recording->spool_freed))
 			return error_new("the files in the recording exceed the limit of %s",
 					 text_size(MAX_EMBEDDED_BYTES).text);
 		if (recording->spool_fd < 0)
@@ -67,6 +73,25 @@ const struct embedded_file *recording_embedded(const struct recording *recording
 {
 	const struct embedded_file *embedded = table_find(&recording->embedded, file);
 	return embedded && embedded->size && embedded->received == embedded->size ? embedded : NULL;
+}
+
+void recording_forget(struct recording *recording, uint64_t time, const struct table *in_use)
+{
+	for (uint32_t i = recording->forgotten.count; i--;) {
+		const struct key key = *table_key(&recording->forgotten, i);
+		const struct embedded_file *file = table_find(&recording->embedded, key);
+		if (*(const uint64_t *)table_value(&recording->forgotten, i) >= time ||
+		    (file && table_find(in_use, key_number(file->offset))))
+			continue;
+		const uint64_t size = file ? ALIGN_UP(file->size, SPOOL_ALIGNMENT) : 0;
+		if (size &&
+		    fallocate(recording->spool_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+			      (off_t)file->offset, (off_t)size) == 0)
+			recording->spool_freed += size;
+		table_remove(&recording->embedded, key);
+		table_remove(&recording->identities, key);
+		table_remove(&recording->forgotten, key);
+	}
 }
 
 void recording_add_kernel_symbol(struct recording *recording, struct symbol symbol)

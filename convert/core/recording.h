@@ -5,8 +5,11 @@
 #ifndef CONVERT_CORE_RECORDING_H
 #define CONVERT_CORE_RECORDING_H
 
+#include "convert/core/aggregate.h"
 #include "libutil/stream/facts.h"
 #include "libutil/stream/host.h"
+
+#define INCOMPLETE_NOTE "The input is incomplete or damaged; this is all that could be saved."
 
 /* A file that is embedded in the stream, as it lies in the spool. */
 struct embedded_file {
@@ -41,8 +44,13 @@ struct recording {
 	struct table embedded; /* struct embedded_file, by file key. */
 	int spool_fd;
 	uint64_t spool_size;
+	uint64_t spool_freed;
+	struct table forgotten;	      /* By file key, when the recorder forgot it. */
 	struct symtab kernel_symbols; /* At run-time addresses. */
 	VECTOR(char *) kernel_names;
+
+	struct aggregate aggregate;
+	bool estimates_counts; /* Its periods are exact, but not its numbers of samples. */
 
 	uint64_t unknown_records; /* Skipped by their size, as were these features. */
 	uint64_t unknown_features;
@@ -67,6 +75,11 @@ MUST_CHECK struct error *recording_embed(struct recording *recording,
 					 const struct file_fact *piece);
 /* NULL unless all of the file has come. */
 const struct embedded_file *recording_embedded(const struct recording *recording, struct key file);
+/*
+ * Drops the identities and bytes of the files that the recorder forgot before `time`; but not yet
+ * the bytes at the spool's offsets that are keys in `in_use`.
+ */
+void recording_forget(struct recording *recording, uint64_t time, const struct table *in_use);
 void recording_add_kernel_symbol(struct recording *recording, struct symbol symbol);
 
 #endif

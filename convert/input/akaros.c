@@ -216,4 +216,4 @@ static struct error *read_akaros(struct source *source, struct feed *feed)
 	return feed_built(feed, &reader.out);
 }
 
-const struct input_format akaros_format = { "akaros", NULL, read_akaros };
+const struct input_format akaros_format = { "akaros", NULL, read_akaros, false };

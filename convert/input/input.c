@@ -8,8 +8,11 @@
 #include "libutil/parse.h"
 
 static const struct input_format *const formats[] = { &kprof_format, &perf_format, &operf_format,
-						      &akaros_format };
+						      &akaros_format, &pprof_format };
 
+/* A gzip stream starts with its code tables. */
+#define GZIP_HEAD_SIZE KIB
+#define GZIP_MAGIC "\x1f\x8b"
 #define MAGIC(text) text, sizeof(text) - 1
 
 /* What people name by mistake. */
@@ -19,7 +22,7 @@ static const struct {
 	const char *kind;
 	const char *advice;
 } lookalikes[] = {
-	{ MAGIC("\x1f\x8b"), "compressed with gzip", "unpack it: zcat FILE | kprof-convert -" },
+	{ MAGIC(GZIP_MAGIC), "compressed with gzip", "unpack it: zcat FILE | kprof-convert -" },
 	{ MAGIC("\x28\xb5\x2f\xfd"), "compressed with zstd",
 	  "unpack it: zstdcat FILE | kprof-convert -" },
 	{ MAGIC("\3757zXZ"), "compressed with xz", "unpack it: xzcat FILE | kprof-convert -" },
@@ -109,7 +112,12 @@ struct error *input_identify(struct source *source, const struct input_format **
 		return refuse_directory(source);
 	struct span head;
 	TRY(source_peek(source, INPUT_HEAD_SIZE, &head));
-	head.size = MIN(head.size, INPUT_HEAD_SIZE);
+	const size_t wanted =
+		head.size >= strlen(GZIP_MAGIC) && memcmp(head.data, MAGIC(GZIP_MAGIC)) == 0 ?
+			GZIP_HEAD_SIZE :
+			INPUT_HEAD_SIZE;
+	TRY(source_peek(source, wanted, &head));
+	head.size = MIN(head.size, wanted);
 	if (!head.size)
 		return error_advise(
 			error_new("%s is empty", source->name),
@@ -132,7 +140,8 @@ struct error *input_identify(struct source *source, const struct input_format **
 			error_new("%s is not in the %s format", source->name, named->name),
 			"check that it is the right file, and that its start is intact");
 	return error_advise(
-		error_new("%s is not a recording from kprof, perf or operf", source->name),
+		error_new("%s is not a recording from kprof, perf or operf, nor a pprof profile",
+			  source->name),
 		"if it is an Akaros stream, add --input-format akaros");
 }
 

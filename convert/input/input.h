@@ -13,15 +13,18 @@
 
 struct input_format {
 	const char *name; /* As --input-format spells it. */
-	/* Given the first INPUT_HEAD_SIZE bytes, or all there are. NULL if there is no magic. */
+	/* Given INPUT_HEAD_SIZE bytes, more of gzip, or all there are. NULL if there is no magic.
+	 */
 	bool (*has_magic)(struct span head);
 	struct error *(*read)(struct source *source, struct feed *feed);
+	bool is_aggregate; /* It has no records, and fills in the recording's aggregate. */
 };
 
 extern const struct input_format kprof_format;
 extern const struct input_format perf_format;
 extern const struct input_format operf_format;
 extern const struct input_format akaros_format;
+extern const struct input_format pprof_format;
 
 MUST_CHECK struct error *input_format_by_name(const char *name, const struct input_format **out);
 

@@ -21,10 +21,13 @@ convert_input_libinput_a_SOURCES = \
 	convert/input/perf/repair.c \
 	convert/input/perf/samples.c \
 	convert/input/perf/stack_copies.c \
-	convert/input/perf/tracing.c
+	convert/input/perf/tracing.c \
+	convert/input/pprof/message.c convert/input/pprof/message.h \
+	convert/input/pprof/pprof.c \
+	convert/input/pprof/types.c convert/input/pprof/types.h
 
 unit_tests += tests/unit/test_input_swap
-tests_unit_test_input_swap_LDADD = convert/input/libinput.a convert/core/libcore.a $(UTIL_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_input_swap_LDADD = convert/input/libinput.a convert/core/libcore.a $(UTIL_LIBS) $(ZLIB_LIBS) $(CMOCKA_LIBS)
 script_tests += \
 	tests/cli/test_foreign_corpus.py \
 	tests/cli/test_foreign_operf.py \

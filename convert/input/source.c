@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "libutil/os/io.h"
@@ -127,6 +128,12 @@ struct error *source_peek(struct source *source, size_t size, struct span *bytes
 	}
 	*bytes = at_hand(source);
 	return NULL;
+}
+
+bool source_is_ready(const struct source *source)
+{
+	return source->is_seekable || at_hand(source).size ||
+	       poll(&(struct pollfd){ .fd = source->fd, .events = POLLIN }, 1, 0) > 0;
 }
 
 void source_consume(struct source *source, size_t size)

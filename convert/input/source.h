@@ -33,6 +33,8 @@ void source_deinit(struct source *source);
  * They are valid until the next call, or for as long as `source->chunk` is shared.
  */
 MUST_CHECK struct error *source_peek(struct source *source, size_t size, struct span *bytes);
+/* False if a peek would have to wait for the writer. */
+bool source_is_ready(const struct source *source);
 /* `size` is at most what the last peek gave. */
 void source_consume(struct source *source, size_t size);
 /* Steps over bytes; `source->offset` falls short if the input ends first. */

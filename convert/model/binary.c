@@ -51,6 +51,43 @@ struct binary *binaries_named(struct binaries *binaries, enum binary_kind kind, 
 	return intern(binaries, key_text(name, kind), kind, name, name);
 }
 
+struct binary *binaries_settled(struct binaries *binaries, const char *path, struct key identity)
+{
+	identity.high ^= key_text(path, 0).high;
+	struct binary *binary = intern(binaries, identity, BINARY_FILE, path, path);
+	if (!binary->is_settled)
+		binary->state = FILE_MISSING;
+	binary->is_settled = true;
+	return binary;
+}
+
+static void remove_idle(struct table *table, uint64_t time)
+{
+	for (uint32_t i = table->count; i--;) {
+		if (((const struct binary *)table_pointer_at(table, i))->needed_at < time)
+			table_remove(table, *table_key(table, i));
+	}
+}
+
+void binaries_sweep(struct binaries *binaries, uint64_t time)
+{
+	remove_idle(&binaries->by_key, time);
+	remove_idle(&binaries->by_path, time);
+	uint32_t kept = 0;
+	VECTOR_FOR_EACH (item, &binaries->list) {
+		struct binary *binary = *item;
+		while (binary->stale_builds.count)
+			catalog_release(binary->stale_builds.items[--binary->stale_builds.count]);
+		if (binary->needed_at < time) {
+			binary_destroy(binary);
+			continue;
+		}
+		binary->index = kept;
+		binaries->list.items[kept++] = binary;
+	}
+	binaries->list.count = kept;
+}
+
 /* "/lib/modules/6.1/snd-pcm.ko.xz" is "[snd_pcm]", as the kernel spells it. */
 static char *module_name(const char *path)
 {

@@ -1,6 +1,6 @@
 /*
  * binary: one thing that code ran from, and what one input knows of its identity.
- * Two different files at one path are two binaries. A pointer to one stays valid.
+ * Two different files at one path are two binaries. A pointer to one is valid until a sweep.
  */
 #ifndef CONVERT_MODEL_BINARY_H
 #define CONVERT_MODEL_BINARY_H
@@ -50,6 +50,9 @@ struct binary {
 	struct {
 		uint64_t start, length, offset, time;
 	} first_mapping;
+	bool is_settled; /* It is a sum's: its file was sought for the inputs, and is not again. */
+	bool has_given_names;
+	uint64_t needed_at;	 /* See binaries_sweep(). */
 	bool is_interpreter;	 /* Python frames have stood in for some of its own. */
 	bool is_hit;		 /* A sample or a frame fell in it. */
 	uint32_t whole_location; /* For model_whole_binary(); an id plus one. */
@@ -78,6 +81,12 @@ NEVER_NULL struct binary *binaries_named(struct binaries *binaries, enum binary_
 					 const char *name);
 NEVER_NULL struct binary *binaries_mapped(struct binaries *binaries, const struct mmap_record *mmap,
 					  uint64_t time);
+
+/* A file in a sum. `identity` tells it from others of its path. */
+NEVER_NULL struct binary *binaries_settled(struct binaries *binaries, const char *path,
+					   struct key identity);
+/* Destroys those that were last needed before `time`, and numbers the rest anew. */
+void binaries_sweep(struct binaries *binaries, uint64_t time);
 
 /* The id that the recording gives for the binary; none if it gives none. */
 const struct build_id *binary_recorded_id(const struct binaries *binaries,

@@ -151,7 +151,10 @@ static struct build *try_embedded(const struct search *search, bool is_partial)
 	if (!image)
 		return NULL;
 	search->binary->is_embedded = true;
-	return adopt(search, TAKE(image));
+	struct build *build = adopt(search, TAKE(image));
+	if (!build->spooled_at)
+		build->spooled_at = file->offset + 1;
+	return build;
 }
 
 static struct build *try_cache_entry(const struct search *search)
@@ -292,11 +295,11 @@ const struct elf_image *finder_image(struct finder *finder, struct binary *binar
 
 void finder_refresh(struct binary *binary)
 {
-	if (binary->build && elf_image_is_intact(binary->build->image))
+	if (binary->build ? elf_image_is_intact(binary->build->image) : binary->is_settled)
 		return;
 	if (binary->build)
 		VECTOR_PUSH(&binary->stale_builds, TAKE(binary->build));
-	binary->state = FILE_NOT_SOUGHT;
+	binary->state = binary->is_settled ? FILE_DIFFERENT : FILE_NOT_SOUGHT;
 }
 
 const struct build_id *finder_build_id(struct finder *finder, struct binary *binary)

@@ -32,6 +32,20 @@ uint64_t interpreted_offset(struct interpreted *interpreted, const char *name, c
 	return (uint64_t)number << 32;
 }
 
+uint64_t interpreted_take(struct interpreted *interpreted, struct interpreted *old, uint64_t offset)
+{
+	if (interpreted_number(offset) >= old->functions.count)
+		return UINT64_MAX;
+	const uint32_t number = table_intern(
+		&interpreted->functions, *table_key(&old->functions, interpreted_number(offset)));
+	struct interpreted_function *from =
+		table_value(&old->functions, interpreted_number(offset));
+	if (from->name)
+		*(struct interpreted_function *)table_value(&interpreted->functions, number) =
+			(struct interpreted_function){ TAKE(from->name), TAKE(from->file) };
+	return (uint64_t)number << 32 | interpreted_line(offset);
+}
+
 struct interpreted_function interpreted_at(const struct interpreted *interpreted, uint64_t offset)
 {
 	return interpreted_number(offset) < interpreted->functions.count ?

@@ -26,6 +26,9 @@ void interpreted_deinit(struct interpreted *interpreted);
 
 /* The offset of a function, to which a line may be added. A stand-in has no `file`. */
 uint64_t interpreted_offset(struct interpreted *interpreted, const char *name, const char *file);
+/* Moves the function at `offset` over from `old`, unless it has been, and gives the new offset. */
+uint64_t interpreted_take(struct interpreted *interpreted, struct interpreted *old,
+			  uint64_t offset);
 /* All zeros if there is none. The strings last. */
 struct interpreted_function interpreted_at(const struct interpreted *interpreted, uint64_t offset);
 

@@ -27,7 +27,7 @@ struct jit_map *jits_add_map(struct jits *jits, const struct jit_map *parent)
 {
 	struct jit_map *map = must_calloc(1, sizeof(*map));
 	map->index = (uint32_t)jits->maps.count;
-	if (!map->index)
+	if (!jits->names.entry_size)
 		table_init(&jits->names, sizeof(char *));
 	if (parent) {
 		range_map_copy(&map->code, &parent->code);
@@ -148,6 +148,98 @@ const struct jit_symbol *jits_symbol(const struct jits *jits, uint32_t tag, uint
 		range_map_find(&jits->maps.items[tag & ~TAG_DEFERRED]->code, address);
 	const struct jit_symbol *symbol = range ? &jits->symbols.items[range->value] : NULL;
 	return symbol && !symbol->follows_other ? symbol : NULL;
+}
+
+/* Symbols keep their order, so `numbers` becomes each one's new index, plus one. */
+static void sweep_symbols(struct jits *jits, uint32_t *numbers)
+{
+	uint32_t kept = 0;
+	for (size_t i = 0; i < jits->symbols.count; i++) {
+		if (!numbers[i]) {
+			jit_details_destroy(jits->symbols.items[i].details);
+			continue;
+		}
+		jits->symbols.items[kept++] = jits->symbols.items[i];
+		numbers[i] = kept;
+	}
+	jits->symbols.count = kept;
+}
+
+static void sweep_names(struct jits *jits)
+{
+	struct table old = jits->names;
+	table_init(&jits->names, sizeof(char *));
+	VECTOR_FOR_EACH (symbol, &jits->symbols) {
+		const struct key key = key_text(symbol->name, 0);
+		char **name = table_find(&old, key);
+		if (*name)
+			table_set_pointer(&jits->names, key, TAKE(*name));
+	}
+	for (uint32_t i = 0; i < old.count; i++)
+		free(table_pointer_at(&old, i));
+	table_deinit(&old);
+}
+
+static void sweep_maps(struct jits *jits)
+{
+	uint32_t kept = 0;
+	VECTOR_FOR_EACH (item, &jits->maps) {
+		struct jit_map *map = *item;
+		if (!map->is_kept) {
+			range_map_clear(&map->code);
+			free(map);
+			continue;
+		}
+		map->is_kept = false;
+		map->samples = 0;
+		map->index = kept;
+		jits->maps.items[kept++] = map;
+	}
+	jits->maps.count = kept;
+}
+
+void jits_sweep(struct jits *jits)
+{
+	sweep_maps(jits);
+	/* Numbering them anew takes a pass over all, which is worth it once many have been added.
+	 */
+	if (jits->symbols.count <= jits->swept_count + jits->swept_count / 4)
+		return;
+	CLEANUP(freep) uint32_t *numbers = must_calloc(jits->symbols.count, sizeof(*numbers));
+	VECTOR_FOR_EACH (map, &jits->maps) {
+		RANGE_MAP_FOR_EACH (range, &(*map)->code)
+			numbers[range->value] = 1;
+	}
+	sweep_symbols(jits, numbers);
+	sweep_names(jits);
+	VECTOR_FOR_EACH (map, &jits->maps) {
+		struct range_map code = { 0 };
+		RANGE_MAP_FOR_EACH (range, &(*map)->code)
+			range_map_insert(&code, (struct range){ range->start, range->end, NULL,
+								numbers[range->value] - 1 });
+		range_map_clear(&(*map)->code);
+		(*map)->code = code;
+	}
+	jits->swept_count = jits->symbols.count;
+}
+
+void jits_add_tallies(struct jits *jits, const struct jits *more)
+{
+	VECTOR_FOR_EACH (map, &more->maps) {
+		struct jit_map *tally = NULL;
+		VECTOR_FOR_EACH (known, &jits->maps) {
+			if ((*known)->runtime == (*map)->runtime &&
+			    (*known)->has_lines == (*map)->has_lines &&
+			    (*known)->is_late == (*map)->is_late)
+				tally = *known;
+		}
+		if (!tally)
+			tally = jits_add_map(jits, NULL);
+		tally->runtime = (*map)->runtime;
+		tally->has_lines = (*map)->has_lines;
+		tally->is_late = (*map)->is_late;
+		tally->samples += (*map)->samples;
+	}
 }
 
 enum runtime runtime_of_path(const char *path)

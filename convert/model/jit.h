@@ -44,6 +44,7 @@ struct jit_map {
 	uint64_t first_asked; /* Just after the first time that it had no name for; 0 for never. */
 	bool has_lines;
 	bool is_late; /* It lists the code of some moments, long after code has run. */
+	bool is_kept; /* For the next jits_sweep(). */
 };
 
 /* All zeros is empty. */
@@ -51,6 +52,7 @@ struct jits {
 	VECTOR(struct jit_map *) maps;
 	VECTOR(struct jit_symbol) symbols;
 	struct table names; /* Each once; it owns them. */
+	size_t swept_count; /* Of symbols, after the last sweep. */
 };
 
 void jits_deinit(struct jits *jits);
@@ -68,6 +70,11 @@ bool jits_add_code(struct jits *jits, struct jit_map *map, const struct note_rec
 uint32_t jits_tag(struct jits *jits, struct jit_map *map, uint64_t address, uint64_t time);
 /* NULL if there is no name. */
 const struct jit_symbol *jits_symbol(const struct jits *jits, uint32_t tag, uint64_t address);
+
+/* Keeps only the maps that are marked, and the code that is in them now. No earlier tag holds. */
+void jits_sweep(struct jits *jits);
+/* Adds up the samples of another input's maps, in one map for each kind. */
+void jits_add_tallies(struct jits *jits, const struct jits *more);
 
 /* The runtime that a binary at this path is, if any. */
 enum runtime runtime_of_path(const char *path);

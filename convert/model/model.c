@@ -21,14 +21,32 @@ static void on_fork(void *context, struct process *child, struct process *parent
 	const struct process_state *from = process_state(parent);
 	process_state(child)->layout = from->layout;
 	process_state(child)->runtime = from->runtime;
+	process_state(child)->service = from->service;
 	process_state(child)->evaluator = from->evaluator;
 	process_state(child)->is_python_unsupported = from->is_python_unsupported;
 	if (from->jit && from->jit->has_lines && model->recording->has_notes)
 		process_state(child)->jit = jits_add_map(&model->jits, from->jit);
 }
 
+/* The recorder may be too late to see a short program's cgroup. */
+static void on_exec(void *context, struct process *process, struct process *before, uint64_t time)
+{
+	(void)context;
+	(void)time;
+	if (before)
+		process_state(process)->service = process_state(before)->service;
+}
+
+static void on_end(void *context, struct process *process, uint64_t time)
+{
+	(void)context;
+	process_state(process)->ended_at = time;
+}
+
 static const struct task_hooks hooks = { .data_size = sizeof(struct process_state),
-					 .forked = on_fork };
+					 .forked = on_fork,
+					 .execed = on_exec,
+					 .ended = on_end };
 
 struct error *model_init(struct model *model, const struct recording *recording,
 			 struct catalog *catalog)
@@ -38,6 +56,7 @@ struct error *model_init(struct model *model, const struct recording *recording,
 	binaries_init(&model->binaries, recording);
 	tasks_init(&model->tasks, &hooks, model);
 	table_init(&model->locations, 0);
+	given_init(&model->given);
 	interpreted_init(&model->interpreted);
 	model->unknown = binaries_named(&model->binaries, BINARY_UNKNOWN, UNKNOWN_NAME);
 	model->kernel = binaries_named(&model->binaries, BINARY_KERNEL, KERNEL_NAME);
@@ -50,6 +69,7 @@ void model_deinit(struct model *model)
 	kernel_names_deinit(&model->kernel_names);
 	table_deinit(&model->locations);
 	range_map_clear(&model->kernel_maps);
+	given_deinit(&model->given);
 	interpreted_deinit(&model->interpreted);
 	jits_deinit(&model->jits);
 	tasks_deinit(&model->tasks);
@@ -180,6 +200,20 @@ static bool apply_jit_note(struct model *model, const struct record *record)
 	return true;
 }
 
+static bool apply_cgroup(struct model *model, const struct record *record)
+{
+	struct note_record note;
+	if (!note_record_parse(record_span(record), &note))
+		return false;
+	CLEANUP(freep) char *path = must_strndup((const char *)note.bytes.data, note.bytes.size);
+	struct thread *thread = tasks_find_thread(&model->tasks, note.pid);
+	if (thread) {
+		process_state(thread->process)->service = service_of_cgroup(path);
+		thread->tag = 0;
+	}
+	return true;
+}
+
 bool model_apply(struct model *model, const struct record *record)
 {
 	/* A guest's pids and addresses are not the host's. */
@@ -188,6 +222,8 @@ bool model_apply(struct model *model, const struct record *record)
 	switch (record->type) {
 	case PERF_RECORD_KSYMBOL:
 		return apply_kernel_symbol(model, record);
+	case NOTE_CGROUP:
+		return apply_cgroup(model, record);
 	case NOTE_JIT_LINES:
 	case NOTE_JIT_CODE:
 		return apply_jit_note(model, record);
@@ -204,4 +240,10 @@ struct comm_text thread_comm(const struct thread *thread)
 	else if (thread->tid)
 		snprintf(comm.text, sizeof(comm.text), ":%" PRId32, (int32_t)thread->tid);
 	return comm;
+}
+
+struct comm_text thread_process_comm(const struct model *model, const struct thread *thread)
+{
+	const struct thread *first = tasks_find_thread(&model->tasks, thread->process->pid);
+	return thread_comm(first && first->process == thread->process ? first : thread);
 }

@@ -8,9 +8,11 @@
 
 #include "convert/core/stage.h"
 #include "convert/model/finder.h"
+#include "convert/model/given.h"
 #include "convert/model/interpreted.h"
 #include "convert/model/jit.h"
 #include "convert/model/kernel_names.h"
+#include "convert/model/service.h"
 #include "libutil/perf/tasks.h"
 
 struct location {
@@ -27,6 +29,8 @@ struct process_state {
 	uint64_t evaluator; /* The address of CPython's, if the recorder saw one. */
 	bool is_python_unsupported;
 	bool has_supplied_mappings;
+	uint64_t ended_at;
+	struct service_name service;
 };
 
 struct model {
@@ -35,6 +39,7 @@ struct model {
 	struct finder finder;
 	struct tasks tasks;
 	struct jits jits;
+	struct given given;
 	struct interpreted interpreted;
 	struct kernel_names kernel_names;
 	/* In these and in a process's maps, an owner is a binary, and value + address an offset. */
@@ -94,6 +99,16 @@ static inline struct location model_locate(struct model *model, struct process *
 	return location;
 }
 
+/* Gives it these names. A place in a file stays where it is, as the file may name it too. */
+static inline void location_give(struct location *location, struct given *given,
+				 struct given_frames frames)
+{
+	uint64_t offset = location->offset;
+	location->jit_tag = given_tag(given, frames, &offset);
+	if (location->binary->kind != BINARY_FILE)
+		location->offset = offset;
+}
+
 /* Its key in `model->locations`. */
 static inline struct key location_key(struct location location)
 {
@@ -127,5 +142,7 @@ struct comm_text {
 
 /* The thread's name, or what perf calls a thread that has none. */
 struct comm_text thread_comm(const struct thread *thread);
+/* That of its process's first thread, if that is known. */
+struct comm_text thread_process_comm(const struct model *model, const struct thread *thread);
 
 #endif

@@ -50,7 +50,7 @@ struct build *names_build_of(struct names *names, struct binary *binary)
 static struct build *resolve(struct names *names, struct location location, struct code_address *at)
 {
 	struct build *build = names_build_of(names, location.binary);
-	at->choice = location.jit_tag;
+	at->choice = tag_is_given(location.jit_tag) ? 0 : location.jit_tag;
 	return build && elf_image_address(build->image, location.offset, &at->address) ? build :
 											 NULL;
 }
@@ -99,8 +99,42 @@ static struct named_code kernel_code_at(struct names *names, struct location loc
 	return code;
 }
 
+static const struct definition *define_given(struct names *names, const struct binary *binary,
+					     const struct given_frame *frame)
+{
+	const struct definition **known =
+		table_ensure(&names->by_symbol, key_pair(binary->index, (uintptr_t)frame));
+	if (!*known)
+		*known = definitions_intern(
+			fileless_definitions(names, binary),
+			(struct sighting){ .symbol = frame->symbol,
+					   .name = strcmp(frame->name, frame->symbol) != 0 ?
+							   frame->name :
+							   NULL,
+					   .address = frame->address });
+	return *known;
+}
+
+/* None if it has none, or if a sum has the file itself: a function must not have two rows. */
+static struct given_frames given_at(struct names *names, struct location location)
+{
+	struct code_address at;
+	if (!tag_is_given(location.jit_tag))
+		return (struct given_frames){ 0 };
+	struct build *build = location.binary->is_settled ? resolve(names, location, &at) : NULL;
+	if (build && build_function_at(build, at).definition)
+		return (struct given_frames){ 0 };
+	const struct given_frames given = given_frames_of(&names->model->given, location.jit_tag);
+	return given.items->symbol ? given : (struct given_frames){ 0 };
+}
+
 struct named_code names_code_at(struct names *names, struct location location)
 {
+	const struct given_frames given = given_at(names, location);
+	if (given.count)
+		return (struct named_code){ .definition =
+						    define_given(names, location.binary,
+								 &given.items[given.count - 1]) };
 	const struct binary *binary = location.binary;
 	const struct jit_symbol *generated;
 	const char *name;
@@ -163,17 +197,25 @@ uint32_t names_function_of(struct names *names, uint32_t location)
 static uint32_t find_unnamed(struct names *names, uint32_t location, uint32_t function)
 {
 	struct binary *binary = names_function(names, function)->binary;
+	const struct location place = model_location(names->model, location);
+	const struct given_frame *given =
+		tag_is_given(place.jit_tag) ?
+			given_frames_of(&names->model->given, place.jit_tag).items :
+			NULL;
 	struct code_address at;
-	struct build *build = resolve(names, model_location(names->model, location), &at);
+	struct build *build = resolve(names, place, &at);
 	const struct symbol *bounds = build ? build_bounds_at(build, at.address) : NULL;
-	if (!bounds)
+	if (!bounds && !given)
 		return function;
-	const uint32_t id =
-		table_intern(&names->functions, key_pair(binary->index, (uintptr_t)bounds));
+	const uint32_t id = table_intern(
+		&names->functions,
+		key_pair(binary->index, bounds ? (uintptr_t)bounds : (uintptr_t)given->name));
 	struct function *shown = table_value(&names->functions, id);
 	if (!shown->definition) {
 		CLEANUP(freep) char *name =
-			must_format("%s+0x%" PRIx64, basename(binary->name), bounds->start);
+			!bounds ?
+				must_strdup(given->name) :
+				must_format("%s+0x%" PRIx64, basename(binary->name), bounds->start);
 		const struct definition *definition = definitions_intern(
 			fileless_definitions(names, binary), (struct sighting){ .symbol = name });
 		*shown = (struct function){ definition, definition->name, NULL, binary,
@@ -227,6 +269,17 @@ static struct frame_slice look_up_frames(struct names *names, uint32_t location)
 	const struct location place = model_location(names->model, location);
 	const struct kernel_names *kernel = &names->model->kernel_names;
 	struct frame_slice slice = { (uint32_t)names->frames.count, 1 };
+	const struct given_frames given = given_at(names, place);
+	for (size_t i = 0; i < given.count; i++) {
+		const struct given_frame *frame = &given.items[i];
+		const struct named_code code = { .definition =
+							 define_given(names, place.binary, frame) };
+		const uint32_t function = intern_function(names, place.binary, code);
+		VECTOR_PUSH(&names->frames,
+			    (struct frame_name){ function, frame->line, frame->file });
+	}
+	if (given.count)
+		return (struct frame_slice){ slice.first, (uint32_t)given.count };
 	struct code_address at = { place.offset - kernel->vmlinux_shift, 0 };
 	struct build *build =
 		place.binary->kind == BINARY_KERNEL ? kernel->vmlinux : resolve(names, place, &at);
@@ -258,4 +311,30 @@ struct frame_names names_frames_of(struct names *names, uint32_t location)
 	if (!slice->count)
 		*slice = look_up_frames(names, location);
 	return (struct frame_names){ names->frames.items + slice->first, slice->count };
+}
+
+struct location names_give(struct names *names, uint32_t location, struct given *given)
+{
+	struct location place = model_location(names->model, location);
+	if (tag_is_given(place.jit_tag)) {
+		location_give(&place, given, given_frames_of(&names->model->given, place.jit_tag));
+		return place;
+	}
+	place.jit_tag = 0;
+	if (!names_function(names, names_function_of(names, location))->mangled)
+		return place;
+	const struct frame_names frames = names_frames_of(names, location);
+	CLEANUP(freep) struct given_frame *copies = must_calloc(frames.count, sizeof(*copies));
+	for (size_t i = 0; i < frames.count; i++) {
+		const struct definition *definition =
+			names_function(names, frames.items[i].function)->definition;
+		/* Without namesakes, it is the same function in another build of the kernel. */
+		copies[i] = (struct given_frame){ definition->name, definition->symbol,
+						  frames.items[i].file, frames.items[i].line,
+						  definition->namesake != definition ?
+							  definition->address :
+							  0 };
+	}
+	location_give(&place, given, (struct given_frames){ copies, frames.count });
+	return place;
 }

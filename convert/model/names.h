@@ -63,6 +63,9 @@ struct frame_names names_frames_of(struct names *names, uint32_t location);
  */
 uint32_t names_shown_function(struct names *names, uint32_t location, uint32_t function);
 
+/* The location, with its names put in `given` if it has any, and else with no tag. */
+struct location names_give(struct names *names, uint32_t location, struct given *given);
+
 /* Valid until the next lookup, though its strings last. */
 static inline const struct function *names_function(const struct names *names, uint32_t id)
 {

@@ -89,6 +89,8 @@ struct resolved {
 	struct sample sample;
 	uint64_t elapsed; /* From the recording's start; of a wait, its last nanosecond that counts.
 			   */
+	/* How many it stands for: 0 for the part of a wait that goes on, any in an aggregate. */
+	uint64_t count;
 	uint16_t cpumode;
 	struct thread *thread;
 	struct location location;

@@ -217,8 +217,11 @@ static struct error *push(struct stage *stage, const struct batch *batch)
 		TRY(stage->next->push(stage->next, &(struct batch){ .records = records + from,
 								    .count = to - from }));
 	}
-	if (batch->complete_before)
+	if (batch->complete_before) {
 		TRY(release(order, &order->heap, batch->complete_before - 1, stage->next));
+		TRY(stage->next->push(
+			stage->next, &(struct batch){ .complete_before = batch->complete_before }));
+	}
 	return order->memory > order->memory_limit ? spill_runs(order) : NULL;
 }
 

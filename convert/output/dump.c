@@ -375,6 +375,7 @@ static void describe_note(struct line *line, const struct record *record)
 					     [NOTE_PYTHON_STACK - NOTE_FIRST] = "PYTHON_STACK",
 					     "PYTHON_WAIT",
 					     [NOTE_JIT_CODE - NOTE_FIRST] = "JIT_CODE",
+					     [NOTE_CGROUP - NOTE_FIRST] = "CGROUP",
 					     [NOTE_CMDLINE - NOTE_FIRST] = "CMDLINE" };
 	const size_t index = (size_t)record->type - NOTE_FIRST;
 	struct buffer *out = &line->fields;
@@ -438,6 +439,7 @@ const struct output dump_output = {
 	.option = "dump",
 	.help = "print each record, and no summary",
 	.kind = OUTPUT_SUMMARY,
+	.needs_records = true,
 	.open_sink = open_dump,
 	.write = end_dump,
 };

@@ -5,6 +5,7 @@
 #ifndef CONVERT_OUTPUT_OUTPUT_H
 #define CONVERT_OUTPUT_OUTPUT_H
 
+#include "convert/output/labels.h"
 #include "convert/output/outbuf.h"
 #include "convert/profile/timeline.h"
 #include "convert/report/diff.h"
@@ -18,6 +19,7 @@ struct output_options {
 	bool no_inline;
 	bool invert;
 	const char *title;
+	struct labels labels;
 };
 
 struct output_job;
@@ -52,6 +54,7 @@ struct output {
 	bool is_binary;		 /* No terminal gets it. */
 	bool is_recording;	 /* It holds more than names and counts: it is private, and keeps
 				    NAME.old. */
+	bool needs_records;	 /* A sum and an aggregate have none. */
 	bool shows_one_event;	 /* The main event. */
 	bool comes_with_symbols; /* -l asks for it. */
 	/* For an output that follows the samples as they come. The report is not built yet. */

@@ -1,44 +1,12 @@
 /* pprof: the profile as a gzipped perftools.profiles.Profile message. */
+#include "convert/output/pprof.h"
+
+#include "convert/core/pprof_fields.h"
 #include "convert/output/gzip.h"
-#include "convert/output/output.h"
 #include "libutil/text.h"
 
 /* Each sample has a value for each type, so with more events than this the idle ones get none. */
 #define MANY_EVENTS 64
-
-enum { WIRE_NUMBER = 0, WIRE_BYTES = 2 };
-enum {
-	PROFILE_SAMPLE_TYPE = 1,
-	PROFILE_SAMPLE,
-	PROFILE_MAPPING,
-	PROFILE_LOCATION,
-	PROFILE_FUNCTION,
-	PROFILE_STRING,
-	PROFILE_TIME = 9,
-	PROFILE_DURATION,
-	PROFILE_PERIOD_TYPE,
-	PROFILE_PERIOD,
-	PROFILE_COMMENT,
-	PROFILE_DEFAULT_TYPE
-};
-enum { TYPE_NAME = 1, TYPE_UNIT };
-enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
-enum { LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER };
-enum {
-	MAPPING_ID = 1,
-	MAPPING_START,
-	MAPPING_LIMIT,
-	MAPPING_OFFSET,
-	MAPPING_FILE,
-	MAPPING_BUILD_ID,
-	MAPPING_HAS_FUNCTIONS,
-	MAPPING_HAS_FILES,
-	MAPPING_HAS_LINES,
-	MAPPING_HAS_INLINED
-};
-enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
-enum { LINE_FUNCTION = 1, LINE_NUMBER };
-enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE };
 
 /* The offsets that were hit in one binary. */
 struct mapping {
@@ -48,6 +16,8 @@ struct mapping {
 
 struct pprof {
 	const struct results *results;
+	const struct pprof_part *part; /* NULL for the whole. */
+	bool weighs_samples;
 	struct names *names;
 	struct outbuf *outbuf;
 	z_stream gzip;
@@ -205,11 +175,21 @@ static void put_values(struct pprof *pprof, struct buffer *sample, const struct 
 		for (; i < count && members[i].type == type; i++)
 			weight_add(&sum, profile_bucket(profile, members[i].bucket).weight);
 		buffer_put_zeros(&values, type - written);
-		buffer_put_varint(&values, output_weight(&pprof->results->options, sum));
+		buffer_put_varint(&values,
+				  pprof->weighs_samples || !sum.period ? sum.samples : sum.period);
 		written = type + 1;
 	}
 	buffer_put_zeros(&values, pprof->type_count - written);
 	put_nested(sample, SAMPLE_VALUES, &values);
+}
+
+static void put_labels(struct pprof *pprof, struct buffer *sample, const struct context *context)
+{
+	put_label(pprof, sample, "pid", LABEL_NUMBER, (uint64_t)(int32_t)context->pid);
+	put_label(pprof, sample, "tid", LABEL_NUMBER, (uint64_t)(int32_t)context->tid);
+	put_label(pprof, sample, "comm", LABEL_TEXT, string_id(pprof, context->comm.text));
+	VECTOR_FOR_EACH (label, &pprof->results->options.labels.list)
+		put_label(pprof, sample, label->key, LABEL_TEXT, string_id(pprof, label->value));
 }
 
 static void put_sample(struct pprof *pprof, const struct member *members, size_t count)
@@ -225,9 +205,8 @@ static void put_sample(struct pprof *pprof, const struct member *members, size_t
 						      stack.kind == STACK_MISSED));
 	put_nested(&sample, SAMPLE_LOCATIONS, &locations);
 	put_values(pprof, &sample, members, count);
-	put_label(pprof, &sample, "pid", LABEL_NUMBER, (uint64_t)(int32_t)bucket.context->pid);
-	put_label(pprof, &sample, "tid", LABEL_NUMBER, (uint64_t)(int32_t)bucket.context->tid);
-	put_label(pprof, &sample, "comm", LABEL_TEXT, string_id(pprof, bucket.context->comm.text));
+	if (!pprof->part)
+		put_labels(pprof, &sample, bucket.context);
 	put_nested(&pprof->plain, PROFILE_SAMPLE, &sample);
 }
 
@@ -240,16 +219,18 @@ static int compare_members(const void *left, const void *right)
 static void put_samples(struct pprof *pprof)
 {
 	const struct profile *profile = pprof->results->now.profile;
-	const uint32_t count = profile->buckets.count;
+	const struct pprof_part *part = pprof->part;
+	const uint32_t count = part ? (uint32_t)part->count : profile->buckets.count;
 	CLEANUP(freep) struct member *members = must_calloc(count, sizeof(*members));
 	CLEANUP(table_deinit) struct table samples;
 	table_init(&samples, 0);
 	for (uint32_t i = 0; i < count; i++) {
-		const struct bucket bucket = profile_bucket(profile, i);
+		const uint32_t index = part ? part->buckets[i] : i;
+		const struct bucket bucket = profile_bucket(profile, index);
 		/* Contexts are interned, so their addresses stand for them. */
-		const struct key key =
-			key_bytes(&bucket.stack, sizeof(bucket.stack), (uintptr_t)bucket.context);
-		members[i] = (struct member){ table_intern(&samples, key), i,
+		const struct key key = key_bytes(&bucket.stack, sizeof(bucket.stack),
+						 part ? 0 : (uintptr_t)bucket.context);
+		members[i] = (struct member){ table_intern(&samples, key), index,
 					      pprof->types[bucket.event] };
 	}
 	sort_items(members, count, sizeof(*members), compare_members);
@@ -306,13 +287,33 @@ static void put_type(struct pprof *pprof, unsigned field, const char *name, bool
 	put_nested(&pprof->plain, field, &type);
 }
 
+static uint64_t mean_period(struct weight weight)
+{
+	return weight.period / MAX(weight.samples, 1);
+}
+
+static void put_part_description(struct pprof *pprof)
+{
+	const struct pprof_part *part = pprof->part;
+	const struct report *report = pprof->results->now.report;
+	pprof->type_count = 1;
+	put_type(pprof, PROFILE_SAMPLE_TYPE, part->type, event_counts_time(part->event));
+	put_type(pprof, PROFILE_PERIOD_TYPE, part->type, event_counts_time(part->event));
+	VECTOR_FOR_EACH (item, &report->events) {
+		if (item->event == part->event)
+			put_number(&pprof->plain, PROFILE_PERIOD, mean_period(item->all.weight));
+	}
+	put_number(&pprof->plain, PROFILE_TIME, part->time);
+	put_number(&pprof->plain, PROFILE_DURATION, report->wall_time);
+}
+
 static void put_description(struct pprof *pprof)
 {
 	const struct report *report = pprof->results->now.report;
 	const struct event *main = pprof->results->main_event;
 	VECTOR_FOR_EACH (item, &report->events) {
 		const struct event *event = item->event;
-		if (report->events.count > MANY_EVENTS && main && !item->all.weight.samples)
+		if (report->events.count > MANY_EVENTS && main && weight_is_none(item->all.weight))
 			continue;
 		pprof->types[event->index] = pprof->type_count++;
 		const bool is_time = event_counts_time(event);
@@ -321,20 +322,23 @@ static void put_description(struct pprof *pprof)
 		if (event != main)
 			continue;
 		put_type(pprof, PROFILE_PERIOD_TYPE, event->name, is_time);
-		put_number(&pprof->plain, PROFILE_PERIOD,
-			   item->all.weight.period / item->all.weight.samples);
+		put_number(&pprof->plain, PROFILE_PERIOD, mean_period(item->all.weight));
 		put_number(&pprof->plain, PROFILE_DEFAULT_TYPE, string_id(pprof, event->name));
 	}
-	put_number(&pprof->plain, PROFILE_TIME, report->profile->model->recording->host.wall_time);
+	put_number(&pprof->plain, PROFILE_TIME, report_start_time(report));
 	put_number(&pprof->plain, PROFILE_DURATION, report->wall_time);
 	VECTOR_FOR_EACH (note, &report->notes)
 		put_number(&pprof->plain, PROFILE_COMMENT, string_id(pprof, *note));
 }
 
-static void write_pprof(const struct results *results, struct output_job *job)
+static void encode(const struct results *results, const struct pprof_part *part,
+		   struct outbuf *outbuf)
 {
-	struct outbuf *outbuf = &job->outbuf;
-	struct pprof pprof = { .results = results, .names = results->now.names, .outbuf = outbuf };
+	struct pprof pprof = { .results = results,
+			       .part = part,
+			       .weighs_samples = results->options.weigh_samples && !part,
+			       .names = results->now.names,
+			       .outbuf = outbuf };
 	gzip_init(&pprof.gzip, Z_BEST_SPEED);
 	table_init(&pprof.strings, 0);
 	table_init(&pprof.functions, 0);
@@ -344,7 +348,7 @@ static void write_pprof(const struct results *results, struct output_job *job)
 	pprof.types =
 		must_calloc(pprof.names->model->recording->events.list.count, sizeof(*pprof.types));
 	string_id(&pprof, "");
-	put_description(&pprof);
+	(part ? put_part_description : put_description)(&pprof);
 	put_samples(&pprof);
 	put_mappings(&pprof, true);
 	put_mappings(&pprof, false);
@@ -358,6 +362,19 @@ static void write_pprof(const struct results *results, struct output_job *job)
 		free(table_pointer_at(&pprof.titles, i));
 	table_deinit(&pprof.titles);
 	table_deinit(&pprof.mappings);
+}
+
+void pprof_encode_part(const struct results *results, const struct pprof_part *part,
+		       struct buffer *out)
+{
+	struct outbuf outbuf = { .bytes = *out };
+	encode(results, part, &outbuf);
+	*out = outbuf.bytes;
+}
+
+static void write_pprof(const struct results *results, struct output_job *job)
+{
+	encode(results, NULL, &job->outbuf);
 }
 
 const struct output pprof_output = {

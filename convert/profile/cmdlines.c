@@ -76,3 +76,29 @@ const char *cmdlines_text(const struct cmdlines *cmdlines, uint32_t number)
 		cmdline = &cmdlines->list.items[cmdline->inherited - 1];
 	return cmdline->text;
 }
+
+uint32_t cmdlines_intern(struct cmdlines *cmdlines, const char *text)
+{
+	uint32_t *number = table_ensure(&cmdlines->by_pid, key_text(text ? text : "", 0));
+	if (!*number) {
+		VECTOR_PUSH(&cmdlines->list,
+			    (struct cmdline){ .text = text ? must_strdup(text) : NULL });
+		*number = (uint32_t)cmdlines->list.count;
+	}
+	return *number - 1;
+}
+
+void cmdlines_carry(struct cmdlines *cmdlines, const struct cmdlines *old,
+		    const struct tasks *tasks)
+{
+	cmdlines->has_any = old->has_any;
+	for (uint32_t i = 0; i < old->by_pid.count; i++) {
+		const uint32_t pid = (uint32_t)table_key(&old->by_pid, i)->low;
+		const uint32_t number = *(const uint32_t *)table_value(&old->by_pid, i) - 1;
+		const char *text = cmdlines_text(old, number);
+		if (tasks_find_process(tasks, pid))
+			renew(cmdlines, pid,
+			      (struct cmdline){ text ? must_strdup(text) : NULL, 0,
+						old->list.items[number].since });
+	}
+}

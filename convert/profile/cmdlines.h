@@ -6,6 +6,7 @@
 #define CONVERT_PROFILE_CMDLINES_H
 
 #include "convert/core/stage.h"
+#include "libutil/perf/tasks.h"
 
 struct cmdline {
 	char *text;	    /* NULL until it is read. */
@@ -25,6 +26,11 @@ void cmdlines_deinit(struct cmdlines *cmdlines);
 /* Takes in any record but a sample. */
 void cmdlines_apply(struct cmdlines *cmdlines, const struct record *record);
 uint32_t cmdlines_number(struct cmdlines *cmdlines, uint32_t pid);
+/* For a sum, which has no processes: the number of this text, which may be NULL. */
+uint32_t cmdlines_intern(struct cmdlines *cmdlines, const char *text);
+/* Starts `cmdlines` with those of `old` whose processes are still among the tasks. */
+void cmdlines_carry(struct cmdlines *cmdlines, const struct cmdlines *old,
+		    const struct tasks *tasks);
 /* The arguments with spaces between them; NULL if they were never read. */
 const char *cmdlines_text(const struct cmdlines *cmdlines, uint32_t number);
 

@@ -193,8 +193,10 @@ static void meet(struct filter *filter, const struct resolved *sample)
 }
 
 /* A file that is still being written may have grown since the first pass. */
-static bool take_verdict(struct filter *filter)
+static bool take_verdict(struct filter *filter, const struct resolved *sample)
 {
+	if (filter->judge)
+		return filter->judge(filter->judge_context, sample);
 	return !filter->has_verdicts || (filter->next_verdict < filter->verdicts.count &&
 					 filter->verdicts.items[filter->next_verdict++]);
 }
@@ -208,7 +210,7 @@ bool filter_passes(struct filter *filter, const struct resolved *sample)
 				 sample->sample.period;
 	if (in_window && filter_passes_event(filter, sample->event) &&
 	    filter_passes_task(filter, sample->thread, sample->sample.where.cpu) &&
-	    take_verdict(filter)) {
+	    take_verdict(filter, sample)) {
 		filter->passed++;
 		return true;
 	}
@@ -216,6 +218,36 @@ bool filter_passes(struct filter *filter, const struct resolved *sample)
 	if (!filter->passed)
 		remember(filter, sample);
 	return false;
+}
+
+static void add_met(bool *met, const bool *more, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		met[i] |= more[i];
+}
+
+static void add_seen(struct table *seen, const struct table *more)
+{
+	for (uint32_t i = 0; i < more->count && seen->count <= CHOICES_LISTED; i++)
+		memcpy(table_ensure(seen, *table_key(more, i)), table_value(more, i),
+		       more->entry_size - sizeof(struct key));
+}
+
+void filter_add(struct filter *filter, const struct filter *more)
+{
+	const struct filter_options *options = filter->options;
+	add_met(filter->met.comms, more->met.comms, options->comms.names.count);
+	add_met(filter->met.pids, more->met.pids, options->pids.ranges.count);
+	add_met(filter->met.tids, more->met.tids, options->tids.ranges.count);
+	add_met(filter->met.cpus, more->met.cpus, options->cpus.ranges.count);
+	add_met(filter->met.patterns, more->met.patterns, options->patterns.count);
+	add_seen(&filter->seen_comms, &more->seen_comms);
+	add_seen(&filter->seen_pids, &more->seen_pids);
+	add_seen(&filter->seen_tids, &more->seen_tids);
+	add_seen(&filter->seen_cpus, &more->seen_cpus);
+	filter->passed += more->passed;
+	filter->refused += more->refused;
+	filter->latest = MAX(filter->latest, more->latest);
 }
 
 static void list_unmatched_names(struct buffer *out, const char *option,

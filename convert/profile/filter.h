@@ -54,6 +54,9 @@ struct filter {
 	bool has_verdicts;
 	VECTOR(bool) verdicts;
 	size_t next_verdict;
+	/* Or, where there can be no first pass, this gives each verdict as its sample comes. */
+	bool (*judge)(void *context, const struct resolved *sample);
+	void *judge_context;
 	/* For each item of a list, whether any sample had it. */
 	struct {
 		bool *comms, *pids, *tids, *cpus, *patterns;
@@ -70,6 +73,9 @@ void filter_deinit(struct filter *filter);
 /* Places the window, given the recording's start on its own clock and by the wall clock. */
 MUST_CHECK struct error *filter_start(struct filter *filter, uint64_t start_time,
 				      uint64_t wall_time);
+
+/* For a sum: takes in what the filter of one of its inputs has met. */
+void filter_add(struct filter *filter, const struct filter *more);
 
 /* True if `wanted` is the event's name, with or without its modifiers and terms. */
 bool event_name_matches(const char *name, const char *wanted);

@@ -91,11 +91,17 @@ static uint8_t match_stack(struct matcher *matcher, const struct profile *profil
 	return found;
 }
 
-void focus_decide(const struct focus *focus, struct names *names, struct filter *filter)
+static bool stack_passes(struct matcher *matcher, const struct profile *profile,
+			 struct profile_stack stack)
 {
 	uint8_t needed = 0;
-	VECTOR_FOR_EACH (pattern, &filter->options->patterns)
+	VECTOR_FOR_EACH (pattern, &matcher->filter->options->patterns)
 		needed |= pattern->ignores ? 0 : HAS_FOCUS;
+	return (match_stack(matcher, profile, stack) & (HAS_IGNORED | needed)) == needed;
+}
+
+void focus_decide(const struct focus *focus, struct names *names, struct filter *filter)
+{
 	struct matcher matcher = { .names = names, .filter = filter };
 	/* A qualifier depends on the namesakes that have been seen. */
 	for (uint32_t location = 0; location < names->model->locations.count; location++)
@@ -104,12 +110,47 @@ void focus_decide(const struct focus *focus, struct names *names, struct filter 
 	CLEANUP(freep) bool *passes = must_calloc(focus->stacks.count, sizeof(*passes));
 	for (uint32_t i = 0; i < focus->stacks.count; i++) {
 		const struct profile_stack *stack = table_value(&focus->stacks, i);
-		passes[i] = (match_stack(&matcher, focus->profile, *stack) &
-			     (HAS_IGNORED | needed)) == needed;
+		passes[i] = stack_passes(&matcher, focus->profile, *stack);
 	}
 	filter->has_verdicts = true;
 	VECTOR_FOR_EACH (index, &focus->samples)
 		VECTOR_PUSH(&filter->verdicts, passes[*index]);
 	table_deinit(&matcher.by_function);
 	VECTOR_FREE(&matcher.by_location);
+}
+
+struct focus_judge {
+	struct matcher matcher;
+	struct names
+		names; /* Its own, as the outputs may know more by the time they are written. */
+	struct profile *profile;
+};
+
+static bool judge_sample(void *context, const struct resolved *sample)
+{
+	struct focus_judge *judge = context;
+	return stack_passes(&judge->matcher, judge->profile,
+			    profile_stack_of(judge->profile, sample));
+}
+
+struct focus_judge *focus_judge_create(struct filter *filter, struct profile *profile)
+{
+	struct focus_judge *judge = must_calloc(1, sizeof(*judge));
+	judge->matcher = (struct matcher){ .names = &judge->names, .filter = filter };
+	table_init(&judge->matcher.by_function, sizeof(uint8_t));
+	names_init(&judge->names, profile->model, false);
+	judge->profile = profile;
+	filter->judge = judge_sample;
+	filter->judge_context = judge;
+	return judge;
+}
+
+void focus_judge_destroy(struct focus_judge *judge)
+{
+	if (!judge)
+		return;
+	table_deinit(&judge->matcher.by_function);
+	VECTOR_FREE(&judge->matcher.by_location);
+	names_deinit(&judge->names);
+	free(judge);
 }

@@ -24,4 +24,12 @@ void focus_deinit(struct focus *focus);
 /* After the first pass, whose names these are. `filter` is that of the second. */
 void focus_decide(const struct focus *focus, struct names *names, struct filter *filter);
 
+/*
+ * For a stream that cannot wait: the filter then asks about each sample as it comes, with the names
+ * that are known by then. The profile must keep stacks.
+ */
+struct focus_judge;
+NEVER_NULL struct focus_judge *focus_judge_create(struct filter *filter, struct profile *profile);
+void focus_judge_destroy(struct focus_judge *judge); /* Accepts NULL. */
+
 #endif

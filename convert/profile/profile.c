@@ -13,6 +13,7 @@ void profile_needs_add(struct profile_needs *sum, struct profile_needs more)
 	sum->comm |= more.comm;
 	sum->pid |= more.pid;
 	sum->tid |= more.tid;
+	sum->service |= more.service;
 }
 
 struct event_tally *profile_tally(struct profile *profile, uint32_t event)
@@ -22,7 +23,15 @@ struct event_tally *profile_tally(struct profile *profile, uint32_t event)
 	return &profile->events.items[event];
 }
 
-static uint32_t intern_context(struct profile *profile, const struct thread *thread)
+static uint32_t intern_context(struct profile *profile, const struct context *context)
+{
+	const uint32_t index =
+		table_intern(&profile->contexts, key_bytes(context, sizeof(*context), 0));
+	*(struct context *)table_value(&profile->contexts, index) = *context;
+	return index;
+}
+
+static uint32_t find_context(struct profile *profile, const struct thread *thread)
 {
 	struct context context = { 0 };
 	if (profile->needs.pid)
@@ -31,21 +40,20 @@ static uint32_t intern_context(struct profile *profile, const struct thread *thr
 		context.tid = thread->tid;
 	if (profile->needs.comm)
 		context.comm = thread_comm(thread);
-	if (profile->needs.by == SPLIT_PID) {
-		const struct thread *first = tasks_find_thread(&profile->model->tasks, context.pid);
-		context.process_comm =
-			thread_comm(first && first->process == thread->process ? first : thread);
-	}
-	const uint32_t index =
-		table_intern(&profile->contexts, key_bytes(&context, sizeof(context), 0));
-	*(struct context *)table_value(&profile->contexts, index) = context;
-	return index;
+	if (profile->needs.by == SPLIT_PID)
+		context.process_comm = thread_process_comm(profile->model, thread);
+	if (profile->needs.service)
+		context.service = process_state(thread->process)->service;
+	if (profile->needs.service && !*context.service.text)
+		context.service =
+			service_of_program(thread_process_comm(profile->model, thread).text);
+	return intern_context(profile, &context);
 }
 
 uint32_t profile_context_of(struct profile *profile, struct thread *thread)
 {
 	if (!thread->tag)
-		thread->tag = intern_context(profile, thread) + 1;
+		thread->tag = find_context(profile, thread) + 1;
 	return thread->tag - 1;
 }
 
@@ -96,6 +104,16 @@ struct profile_stack profile_stack_of(struct profile *profile, const struct reso
 					     model_location_id(profile->model, sample->location));
 }
 
+void profile_add_truncations(struct profile *profile, struct truncation_tally more)
+{
+	struct truncation_tally *tally = table_ensure(
+		&profile->truncations,
+		key_pair(2 * more.cause + more.of_waits, more.blamed ? more.blamed->index + 1 : 0));
+	profile->truncated_stacks += more.weight.samples;
+	weight_add(&more.weight, tally->weight);
+	*tally = more;
+}
+
 static void count_truncation(struct profile *profile, const struct resolved *sample)
 {
 	const struct stack *stack = sample->stack;
@@ -103,13 +121,11 @@ static void count_truncation(struct profile *profile, const struct resolved *sam
 				   stack->truncation == TRUNCATION_NO_BINARY ||
 				   stack->truncation == TRUNCATION_FRAME_POINTER;
 	const struct binary *blamed = blames_binary ? stack->truncated_in : NULL;
-	const bool of_waits = event_is_waits(sample->event);
-	struct truncation_tally *tally =
-		table_ensure(&profile->truncations, key_pair(2 * stack->truncation + of_waits,
-							     blamed ? blamed->index + 1 : 0));
-	*tally = (struct truncation_tally){ stack->truncation, blamed, of_waits, tally->weight };
-	weight_add(&tally->weight, (struct weight){ 1, sample->sample.period });
-	profile->truncated_stacks++;
+	profile_add_truncations(
+		profile, (struct truncation_tally){ stack->truncation,
+						    blamed,
+						    event_is_waits(sample->event),
+						    { sample->count, sample->sample.period } });
 }
 
 static void count_stack(struct profile *profile, const struct resolved *sample)
@@ -117,13 +133,14 @@ static void count_stack(struct profile *profile, const struct resolved *sample)
 	const struct stack *stack = sample->stack;
 	struct event_tally *tally = profile_tally(profile, sample->event->index);
 	tally->has_stacks = true;
-	profile->python_stacks[stack->python]++;
+	profile->python_stacks[stack->python] += sample->count;
 	if (stack->truncation == TRUNCATION_NO_STACK) {
-		weight_add(&tally->no_stack, (struct weight){ 1, sample->sample.period });
+		weight_add(&tally->no_stack,
+			   (struct weight){ sample->count, sample->sample.period });
 	} else if (stack->truncation) {
 		count_truncation(profile, sample);
 	} else {
-		profile->complete_stacks++;
+		profile->complete_stacks += sample->count;
 	}
 }
 
@@ -204,7 +221,8 @@ static uint32_t interval_at(struct profile *profile, uint64_t elapsed)
 
 void profile_extend(struct profile *profile, uint64_t end)
 {
-	if (profile->needs.by != SPLIT_TIME || end <= MAX(profile->latest, profile->needs.origin))
+	if (profile->needs.by != SPLIT_TIME || end <= profile->latest ||
+	    (int64_t)(end - profile->needs.origin) <= 0)
 		return;
 	profile->latest = end - 1;
 	interval_at(profile, profile->latest);
@@ -245,7 +263,7 @@ static void spread_wait(struct profile *profile, const struct resolved *wait)
 	for (uint64_t from = end - wait->sample.period, to; from < end; from = to) {
 		const uint32_t slot = (uint32_t)(from / profile->interval);
 		to = slot == last ? end : (slot + 1) * profile->interval;
-		add_to_slot(profile, wait, slot, slot == last, to - from);
+		add_to_slot(profile, wait, slot, slot == last ? wait->count : 0, to - from);
 	}
 }
 
@@ -261,7 +279,7 @@ static void take_sample(struct sample_sink *sink, const struct resolved *sample)
 	if (!sample->record && profile->needs.by == SPLIT_TIME)
 		spread_wait(profile, sample);
 	else
-		add_to_slot(profile, sample, slot_of(profile, sample), 1, period);
+		add_to_slot(profile, sample, slot_of(profile, sample), sample->count, period);
 }
 
 /* Counts the records that tell of loss and throttling. */
@@ -302,6 +320,20 @@ uint64_t profile_lost(struct profile *profile, const struct event *event)
 	}
 	const struct event_tally *tally = profile_tally(profile, event->index);
 	return by_samples >= by_records ? tally->lost_samples : tally->lost_records;
+}
+
+void profile_add_bucket(struct profile *profile, const struct bucket *bucket)
+{
+	const struct profile_stack stack = bucket->stack;
+	const uint32_t id = stack.kind == STACK_LEAF_ONLY ?
+				    stack.leaf :
+				    stack_tree_child(&profile->tree, stack.callers, stack.leaf);
+	const uint64_t context = intern_context(profile, bucket->context);
+	weight_add(
+		table_ensure(&profile->buckets,
+			     key_pair((uint64_t)bucket->event << 32 | bucket->slot,
+				      context << 32 | (uint32_t)stack.kind << STACK_ID_BITS | id)),
+		bucket->weight);
 }
 
 struct bucket profile_bucket(const struct profile *profile, uint32_t index)
@@ -368,4 +400,16 @@ void profile_deinit(struct profile *profile)
 		VECTOR_FREE(&profile->recent[i].frames);
 	VECTOR_FREE(&profile->plain);
 	VECTOR_FREE(&profile->events);
+}
+
+void profile_restart(struct profile *profile, uint64_t origin)
+{
+	struct cmdlines cmdlines;
+	cmdlines_init(&cmdlines);
+	cmdlines_carry(&cmdlines, &profile->cmdlines, &profile->model->tasks);
+	profile_deinit(profile);
+	profile_init(profile, profile->model, profile->needs);
+	cmdlines_deinit(&profile->cmdlines);
+	profile->cmdlines = cmdlines;
+	profile->needs.origin = origin;
 }

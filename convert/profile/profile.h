@@ -17,7 +17,7 @@ struct profile_needs {
 	bool stacks;
 	bool inlined;
 	bool lines;
-	bool comm, pid, tid;
+	bool comm, pid, tid, service;
 	enum split by;
 	uint64_t origin; /* Where the first interval starts, with --by time. */
 };
@@ -36,12 +36,19 @@ static inline void weight_add(struct weight *sum, struct weight more)
 	sum->period = saturating_add(sum->period, more.period);
 }
 
+/* The part of a wait that goes on has a period and no sample. */
+static inline bool weight_is_none(struct weight weight)
+{
+	return !weight.samples && !weight.period;
+}
+
 /* Whose samples they were; what no output needs is zero. */
 struct context {
 	uint32_t pid;
 	uint32_t tid;
 	struct comm_text comm;
 	struct comm_text process_comm; /* Its first thread's, with --by pid. */
+	struct service_name service;
 };
 
 enum stack_kind {
@@ -134,6 +141,8 @@ struct profile {
 
 void profile_init(struct profile *profile, struct model *model, struct profile_needs needs);
 void profile_deinit(struct profile *profile);
+/* Forgets all counts, and counts on from `origin`. The threads' tags must be cleared too. */
+void profile_restart(struct profile *profile, uint64_t origin);
 
 /* For other sinks: the sample's stack in the profile's tree, and its index in `contexts`. */
 struct profile_stack profile_stack_of(struct profile *profile, const struct resolved *sample);
@@ -143,6 +152,10 @@ uint32_t profile_context_of(struct profile *profile, struct thread *thread);
 void profile_extend(struct profile *profile, uint64_t end);
 /* Once the sink has finished: scales an event's periods so that they add up to `total`. */
 void profile_scale(struct profile *profile, uint32_t event, uint64_t total);
+
+/* For a sum: these add what another profile has counted, once it has the sum's ids. */
+void profile_add_bucket(struct profile *profile, const struct bucket *bucket);
+void profile_add_truncations(struct profile *profile, struct truncation_tally more);
 
 struct event_tally *profile_tally(struct profile *profile, uint32_t event);
 /* All the samples of an event that were lost, by whichever count the input has. */

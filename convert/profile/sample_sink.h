@@ -8,6 +8,8 @@
 
 #include "convert/model/resolved.h"
 
+struct adoption;
+
 struct sample_sink {
 	/* Before the first record, when the host and the first events are known. It may set
 	 * `sample`. */
@@ -21,9 +23,13 @@ struct sample_sink {
 			const struct mmap_record *mmap);
 	/* Any record but a sample, once the model has taken it in. */
 	void (*after_record)(struct sample_sink *self, const struct record *record);
-	/* An error from these two ends the conversion. */
+	/* An error from these two ends the conversion; ECANCELED ends only the reading. */
 	struct error *(*after_batch)(struct sample_sink *self);
 	struct error *(*finish)(struct sample_sink *self);
+	/* In a sum, in place of all above but finish(): takes what an input's sink of its kind has.
+	 */
+	void (*adopt)(struct sample_sink *self, struct sample_sink *other,
+		      struct adoption *adoption);
 	/* Called by whoever opened the sink, not by the pipeline. */
 	void (*destroy)(struct sample_sink *self);
 	/* A sample that read a group of counters comes once, and not once for each that grew. */

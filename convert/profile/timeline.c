@@ -1,28 +1,26 @@
 #include "convert/profile/timeline.h"
 
+#include "convert/profile/adoption.h"
+
 #define FINEST_TICK NS_PER_US
 
-static struct timeline_series make_series(struct timeline *timeline, const struct resolved *sample,
+static struct timeline_series make_series(struct timeline *timeline, uint32_t event,
+					  const struct timeline_thread *thread,
+					  const struct comm_text *process_comm,
 					  struct profile_stack stack)
 {
-	const struct thread *thread = sample->thread;
-	const uint32_t pid = thread->process->pid;
-	const struct thread *first = tasks_find_thread(&timeline->profile->model->tasks, pid);
-	const struct comm_text process_comm =
-		thread_comm(first && first->process == thread->process ? first : thread);
 	const struct timeline_series series = {
-		.event = sample->event->index,
-		.thread = table_intern(&timeline->threads, key_pair(pid, thread->tid)),
-		.process = table_intern(&timeline->process_comms, key_text(process_comm.text, 0)),
+		.event = event,
+		.thread = table_intern(&timeline->threads, key_pair(thread->pid, thread->tid)),
+		.process = table_intern(&timeline->process_comms, key_text(process_comm->text, 0)),
 		.stack = stack,
 		.frame = stack.kind == STACK_LEAF_ONLY ?
 				 STACK_ROOT :
 				 stack_tree_child(&timeline->profile->tree, stack.callers,
 						  stack.leaf),
 	};
-	*(struct timeline_thread *)table_value(&timeline->threads, series.thread) =
-		(struct timeline_thread){ pid, thread->tid, thread_comm(thread), process_comm };
-	*(struct comm_text *)table_value(&timeline->process_comms, series.process) = process_comm;
+	*(struct timeline_thread *)table_value(&timeline->threads, series.thread) = *thread;
+	*(struct comm_text *)table_value(&timeline->process_comms, series.process) = *process_comm;
 	return series;
 }
 
@@ -35,9 +33,14 @@ static uint32_t series_of(struct timeline *timeline, const struct resolved *samp
 	const uint32_t index = table_intern(&timeline->series,
 					    key_pair((uint64_t)sample->event->index << 32 | context,
 						     leaf << 32 | stack.callers));
-	if (index == known)
-		*(struct timeline_series *)table_value(&timeline->series, index) =
-			make_series(timeline, sample, stack);
+	if (index < known)
+		return index;
+	const struct timeline_thread thread = {
+		sample->thread->process->pid, sample->thread->tid, thread_comm(sample->thread),
+		thread_process_comm(timeline->profile->model, sample->thread)
+	};
+	*(struct timeline_series *)table_value(&timeline->series, index) =
+		make_series(timeline, sample->event->index, &thread, &thread.process_comm, stack);
 	return index;
 }
 
@@ -96,7 +99,7 @@ static void take_sample(struct sample_sink *sink, const struct resolved *sample)
 	if (timeline->entries.count >= timeline->limit)
 		make_room(timeline, sample->elapsed);
 	struct timeline_entry entry = { .period = sample->sample.period,
-					.samples = 1,
+					.samples = (uint32_t)MIN(sample->count, UINT32_MAX),
 					.series = series_of(timeline, sample) };
 	if (sample->record) {
 		entry.to = entry.from = sample->elapsed - sample->elapsed % timeline->tick;
@@ -105,6 +108,43 @@ static void take_sample(struct sample_sink *sink, const struct resolved *sample)
 		entry.from = entry.to - entry.period;
 	}
 	VECTOR_PUSH(&timeline->entries, entry);
+}
+
+static uint32_t adopt_series(struct timeline *timeline, const struct timeline *other,
+			     const struct timeline_series *from, struct adoption *adoption)
+{
+	const struct timeline_series series = make_series(
+		timeline, adoption->events[from->event], timeline_thread(other, from->thread),
+		table_value(&other->process_comms, from->process),
+		adoption_stack(adoption, from->stack));
+	const uint32_t index =
+		table_intern(&timeline->series, key_bytes(&series, sizeof(series), 0));
+	*(struct timeline_series *)table_value(&timeline->series, index) = series;
+	return index;
+}
+
+static void adopt(struct sample_sink *sink, struct sample_sink *other_sink,
+		  struct adoption *adoption)
+{
+	struct timeline *timeline = timeline_of(sink);
+	const struct timeline *other = timeline_of(other_sink);
+	CLEANUP(freep) uint32_t *series = must_calloc(other->series.count, sizeof(*series));
+	for (uint32_t i = 0; i < other->series.count; i++)
+		series[i] = adopt_series(timeline, other, timeline_series(other, i), adoption);
+	timeline->tick = MAX(timeline->tick, other->tick);
+	/* A coarse tick may begin before the span that was asked for. */
+	const uint64_t origin = (int64_t)adoption->shift < 0 ? -adoption->shift : 0;
+	VECTOR_FOR_EACH (item, &other->entries) {
+		struct timeline_entry entry = *item;
+		entry.series = series[entry.series];
+		entry.from = MAX(entry.from, origin) + adoption->shift;
+		entry.to = MAX(entry.to, origin) + adoption->shift;
+		if (!is_wait(&entry))
+			entry.to = entry.from -= entry.from % timeline->tick;
+		if (timeline->entries.count >= timeline->limit)
+			make_room(timeline, entry.to);
+		VECTOR_PUSH(&timeline->entries, entry);
+	}
 }
 
 static int by_track_and_time(const void *left, const void *right, void *timeline)
@@ -160,7 +200,8 @@ static void destroy(struct sample_sink *sink)
 struct timeline *timeline_create(struct profile *profile, size_t limit)
 {
 	struct timeline *timeline = must_calloc(1, sizeof(*timeline));
-	timeline->sink = (struct sample_sink){ .sample = take_sample, .destroy = destroy };
+	timeline->sink =
+		(struct sample_sink){ .sample = take_sample, .adopt = adopt, .destroy = destroy };
 	timeline->profile = profile;
 	timeline->tick = FINEST_TICK;
 	timeline->limit = limit;

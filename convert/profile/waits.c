@@ -47,7 +47,8 @@ static struct error *leave(struct waits *waits, struct thread *thread, struct th
 		return NULL;
 	return waits->report(waits->context,
 			     &(struct wait){ thread, state->cpu, from, time, state->since,
-					     state->has_stack ? &state->stack : NULL });
+					     state->has_stack ? &state->stack : NULL,
+					     waits->is_sharing });
 }
 
 static struct error *apply_switch(struct waits *waits, const struct record *record)
@@ -118,7 +119,7 @@ static void apply_comm(struct waits *waits, const struct record *record)
 	*state = (struct thread_state){ STATE_RUNNING, record->time, NO_CPU, false, state->stack };
 }
 
-struct error *waits_finish(struct waits *waits, uint64_t time)
+static struct error *leave_all(struct waits *waits, uint64_t time)
 {
 	const struct tasks *tasks = &waits->model->tasks;
 	for (uint32_t i = 0; i < waits->threads.count; i++) {
@@ -128,10 +129,48 @@ struct error *waits_finish(struct waits *waits, uint64_t time)
 		/* A thread that called exec lives on under another tid. */
 		if (thread && tasks_find_process(tasks, thread->process->pid) == thread->process)
 			TRY(leave(waits, thread, state, time));
+	}
+	return NULL;
+}
+
+struct error *waits_finish(struct waits *waits, uint64_t time)
+{
+	TRY(leave_all(waits, time));
+	for (uint32_t i = 0; i < waits->threads.count; i++) {
+		struct thread_state *state = table_value(&waits->threads, i);
 		state->state = STATE_UNKNOWN;
 		state->has_stack = false;
 	}
 	return NULL;
+}
+
+struct error *waits_share(struct waits *waits, uint64_t time)
+{
+	waits->is_sharing = true;
+	struct error *err = leave_all(waits, time);
+	waits->is_sharing = false;
+	return err;
+}
+
+void waits_restart(struct waits *waits, struct kept_stacks *kept)
+{
+	waits->times = (struct thread_times){ 0 };
+	waits->abandoned = 0;
+	/* A gap forgets threads, and then no exit of theirs is seen. */
+	for (uint32_t i = waits->threads.count; i--;) {
+		const struct key tid = *table_key(&waits->threads, i);
+		struct thread_state *state = table_value(&waits->threads, i);
+		if (state->state != STATE_UNKNOWN ||
+		    tasks_find_thread(&waits->model->tasks, (uint32_t)tid.low))
+			continue;
+		stack_deinit(&state->stack);
+		table_remove(&waits->threads, tid);
+	}
+	for (uint32_t i = 0; i < waits->threads.count; i++) {
+		struct thread_state *state = table_value(&waits->threads, i);
+		if (state->has_stack)
+			VECTOR_PUSH(&kept->list, &state->stack);
+	}
 }
 
 /* Up to the loss all is known; whether a thread woke during it is not. */

@@ -6,6 +6,7 @@
 #ifndef CONVERT_PROFILE_WAITS_H
 #define CONVERT_PROFILE_WAITS_H
 
+#include "convert/model/sweep.h"
 #include "convert/profile/filter.h"
 
 struct wait {
@@ -14,6 +15,7 @@ struct wait {
 	uint64_t from, to;
 	uint64_t since;		   /* When it began, even if the recording had not. */
 	const struct stack *stack; /* NULL if it was not caught. */
+	bool goes_on;
 };
 
 /* Summed over the threads and the time that pass the filters. */
@@ -28,6 +30,7 @@ struct waits {
 	void *context;
 	struct table threads;
 	struct stack unwanted;
+	bool is_sharing;
 	struct thread_times times;
 	uint64_t distrust_until; /* Switch records were being lost until then. */
 	uint64_t abandoned;	 /* Waits whose end may have been among them. */
@@ -44,6 +47,11 @@ MUST_CHECK struct error *waits_apply(struct waits *waits, const struct record *r
 NEVER_NULL struct stack *waits_next_stack(struct waits *waits, uint32_t tid, uint64_t time);
 /* Where to put a stack that was read from a blocked thread; NULL if it is of no use. */
 struct stack *waits_read_stack(struct waits *waits, const struct note_record *note);
+
+/* Reports all that is open, as far as it has come, and leaves it open. */
+MUST_CHECK struct error *waits_share(struct waits *waits, uint64_t time);
+/* Starts the sums anew, and lists the stacks that may yet be reported. */
+void waits_restart(struct waits *waits, struct kept_stacks *kept);
 
 /* Ends all that is still open. */
 MUST_CHECK struct error *waits_finish(struct waits *waits, uint64_t time);

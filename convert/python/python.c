@@ -26,6 +26,20 @@ void python_deinit(struct python *python)
 	joiner_deinit(&python->joiner);
 }
 
+void python_sweep(struct python *python)
+{
+	struct model *model = python->joiner.model;
+	CLEANUP(interpreted_deinit) struct interpreted old = model->interpreted;
+	interpreted_init(&model->interpreted);
+	for (uint32_t i = 0; i < python->threads.count; i++) {
+		struct last_note *note = table_value(&python->threads, i);
+		VECTOR_FOR_EACH (offset, &note->frames.offsets)
+			*offset = interpreted_take(&model->interpreted, &old, *offset);
+	}
+	joiner_deinit(&python->joiner);
+	joiner_init(&python->joiner, model);
+}
+
 static bool read_steps(struct python *python, struct cursor *steps, struct python_frames *frames)
 {
 	python->functions.count = frames->offsets.count = frames->calls.count = 0;
@@ -106,7 +120,10 @@ static void join(struct python *python, struct process *process, const struct la
 	struct joiner *joiner = &python->joiner;
 	const struct process_state *state = process_state(process);
 	const struct range *mapping = range_map_find(&process->maps, state->evaluator);
-	const struct location evaluator = mapping ? (struct location){ mapping->owner, state->evaluator + mapping->value, 0 } : (struct location){ 0 };
+	const struct location evaluator =
+		mapping ?
+			(struct location){ mapping->owner, state->evaluator + mapping->value, 0 } :
+			(struct location){ 0 };
 	const bool was_read = note && note->status <= PYTHON_TOO_DEEP;
 	if (was_read && joiner_join(joiner, evaluator, &note->frames, stack)) {
 		stack->python = OUTCOME_JOINED;

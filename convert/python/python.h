@@ -16,6 +16,9 @@ struct python {
 void python_init(struct python *python, struct model *model);
 void python_deinit(struct python *python);
 
+/* Forgets the functions that no thread is in. No earlier location in them holds. */
+void python_sweep(struct python *python);
+
 /* Takes in any record but a sample. False if it is malformed. */
 bool python_apply(struct python *python, const struct record *record);
 

@@ -12,8 +12,10 @@ static void note_input(struct report *report, const struct model *model)
 {
 	const struct recording *recording = model->recording;
 	if (!recording_is_complete(recording))
-		NOTE(report,
-		     "The input is incomplete or damaged; this is all that could be saved.");
+		NOTE(report, INCOMPLETE_NOTE);
+	if (recording->estimates_counts)
+		NOTE(report, "A pprof profile holds only sums, so the periods are exact but the "
+			     "numbers of samples are estimated.");
 	if (model->tasks.gap_count)
 		NOTE(report,
 		     "Mapping records were lost %" PRIu64 " time%s; samples that they may have "
@@ -139,6 +141,8 @@ static void note_amount(struct report *report, const struct model *model,
 		return;
 	}
 	note_missing_time(report, model);
+	if (!report->samples && report->is_interval)
+		return;
 	if (!report->samples) {
 		NOTE(report, "There are no samples: %s.", why_no_samples(report, model->recording));
 		return;
@@ -198,7 +202,7 @@ void report_add_notes(struct report *report, struct names *names, const struct f
 		     "--tree to include %s.",
 		     children, children == 1 ? " was" : "es were", children == 1 ? "it" : "them");
 	VECTOR_FOR_EACH (event, &report->events)
-		note_loss(report, event, filter->is_active);
+		note_loss(report, event, filter->is_active && !report->is_interval);
 	if (report->waits && report->waits->abandoned)
 		NOTE(report,
 		     "Switch records were lost during %" PRIu64

@@ -52,7 +52,7 @@ static const struct {
 	[TRUNCATION_NO_USER_PART] = { "the user-space part is missing, or of a CPU that kprof "
 				      "cannot unwind",
 				      "record with frame pointers" },
-	[TRUNCATION_EARLIER] = { "the stack was already truncated when this perf.data was written",
+	[TRUNCATION_EARLIER] = { "the stack was already truncated when this file was written",
 				 "convert the recording itself to see why" },
 };
 

@@ -394,7 +394,7 @@ static void fill_intervals(struct builder *builder, struct event_report *event)
 {
 	const struct profile *profile = builder->report->profile;
 	const uint64_t last = (profile->latest - profile->needs.origin) / profile->interval;
-	for (uint32_t slot = 0; event->all.weight.samples && slot <= last; slot++)
+	for (uint32_t slot = 0; !weight_is_none(event->all.weight) && slot <= last; slot++)
 		group_for(builder, event,
 			  &(struct bucket){ .event = event->event->index,
 					    .slot = slot,
@@ -439,7 +439,8 @@ static const struct event_report *find_clock(const struct report *report)
 {
 	const struct event_report *found = NULL;
 	VECTOR_FOR_EACH (event, &report->events) {
-		if (!event_counts_time(event->event) || event_is_waits(event->event))
+		if (!event_counts_time(event->event) || event_is_waits(event->event) ||
+		    event->event->counts_other_time)
 			continue;
 		if (event->all.weight.samples && sees_all_code(event->event))
 			return event;
@@ -522,6 +523,12 @@ void report_build(struct report *report, struct profile *profile, struct names *
 	table_deinit(&builder.groups);
 	VECTOR_FREE(&builder.counted_for);
 	free(builder.ranked);
+}
+
+uint64_t report_start_time(const struct report *report)
+{
+	const uint64_t start = report->profile->model->recording->host.wall_time;
+	return start && report->is_interval ? start + report->profile->needs.origin : start;
 }
 
 void report_deinit(struct report *report)

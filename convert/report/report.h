@@ -68,6 +68,7 @@ struct report {
 	const struct event_report *clock; /* The event that tells most of CPU time, or NULL. */
 	const struct event *cpu_clock;	  /* Set if `cpu_time` is only the sum of its samples. */
 	const struct waits *waits;	  /* NULL without --off-cpu. */
+	bool is_interval;		  /* One of those of --every. */
 	bool nothing_passed;		  /* There are samples, and the filters refused them all. */
 	VECTOR(char *) notes;		  /* All that makes the result doubtful. */
 };
@@ -81,6 +82,8 @@ struct counted {
 
 void report_build(struct report *report, struct profile *profile, struct names *names,
 		  const struct filter *filter, struct report_options options);
+/* When it started, in nanoseconds since the epoch; 0 if that is not known. */
+uint64_t report_start_time(const struct report *report);
 void report_deinit(struct report *report);
 
 /* Fills `report->notes`. It reads no symbols unless `names` already has. */

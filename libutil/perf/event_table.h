@@ -35,6 +35,8 @@ struct event {
 	VECTOR(uint64_t) ids;
 	/* Its samples are no result, only the stacks of the waits that switch records show. */
 	bool is_off_cpu;
+	bool counts_other_time; /* Its nanoseconds are not CPU time, though it passes for a clock.
+				 */
 	bool has_totals;
 	struct event_totals totals;
 };

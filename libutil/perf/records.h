@@ -96,6 +96,8 @@ enum note_type {
 	NOTE_PYTHON_WAIT,
 	/* `sp` bytes of generated code for ELF machine `abi` lie at `ip` since `other_time`. */
 	NOTE_JIT_CODE = 0x4b20,
+	/* The path of the cgroup that process `pid` is in. */
+	NOTE_CGROUP = 0x4b30,
 	/* The command line of process `pid`, read between `other_time` and `time`. */
 	NOTE_CMDLINE = 0x4b40,
 };

@@ -20,6 +20,9 @@
 /* Of a body with BLOCK_REPEATS, once they are filled in. */
 #define BLOCK_MAX_EXPANDED (4 * MIB)
 
+/* What a converter writes to the recorder that started it, before the stream begins. */
+enum { READY_TO_READ = 'r', READY_TO_DRAW = 'd' };
+
 enum block_type {
 	BLOCK_HOST = 1,
 	BLOCK_EVENTS,
@@ -32,6 +35,7 @@ enum block_type {
 	BLOCK_FILE,
 	BLOCK_KERNEL_SYMBOLS,
 	BLOCK_TRACING,
+	BLOCK_FORGOTTEN,
 };
 
 enum block_flag {
@@ -62,7 +66,7 @@ struct block_header {
 /* True if this version knows its type and all its flags. */
 static inline bool block_is_known(const struct block_header *header)
 {
-	return header->type >= BLOCK_HOST && header->type <= BLOCK_TRACING &&
+	return header->type >= BLOCK_HOST && header->type <= BLOCK_FORGOTTEN &&
 	       !(header->flags & ~(BLOCK_REQUIRED | BLOCK_ZSTD | BLOCK_REPEATS));
 }
 

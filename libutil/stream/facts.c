@@ -174,3 +174,18 @@ bool symbol_fact_parse(struct cursor *body, struct symbol *out)
 	out->name = cursor_string(body);
 	return !body->overrun;
 }
+
+void forgotten_fact_put(struct buffer *body, const struct forgotten_fact *fact)
+{
+	buffer_put_u64(body, fact->time);
+	buffer_put_u64(body, fact->file.high);
+	buffer_put_u64(body, fact->file.low);
+}
+
+bool forgotten_fact_parse(struct cursor *body, struct forgotten_fact *out)
+{
+	out->time = cursor_u64(body);
+	out->file.high = cursor_u64(body);
+	out->file.low = cursor_u64(body);
+	return !body->overrun;
+}

@@ -85,6 +85,15 @@ struct file_fact {
 void file_fact_put(struct buffer *body, const struct file_fact *piece);
 bool file_fact_parse(struct cursor *body, struct file_fact *out);
 
+/* BLOCK_FORGOTTEN, a list: a file that no later mapping is of, unless it is identified again. */
+struct forgotten_fact {
+	uint64_t time;
+	struct key file;
+};
+
+void forgotten_fact_put(struct buffer *body, const struct forgotten_fact *fact);
+bool forgotten_fact_parse(struct cursor *body, struct forgotten_fact *out);
+
 /* BLOCK_KERNEL_SYMBOLS, a list. */
 void symbol_fact_put(struct buffer *body, const struct symbol *symbol);
 bool symbol_fact_parse(struct cursor *body, struct symbol *out);

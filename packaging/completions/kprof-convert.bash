@@ -10,9 +10,9 @@ _kprof_convert() {
 	--by) choices='comm pid tid cmdline cpu time' ;;
 	--sort) choices='self total' ;;
 	--weight) choices='period samples' ;;
-	--input-format) choices='kprof perf operf akaros' ;;
+	--input-format) choices='kprof perf operf akaros pprof' ;;
 	--symfs | --buildid-dir) _filedir -d; return ;;
-	--top | --title | --event | --comm | --pid | --tid | --cpu | --time) ;;
+	--every | --push | --label | --top | --title | --event | --comm | --pid | --tid | --cpu | --time) ;;
 	--callers | --annotate | --focus | --ignore) ;;
 	*)
 		[[ $cur == -* ]] || { _filedir; return; }

@@ -23,6 +23,10 @@ _arguments -s -S \
 	'--dump[print one line for each record]' \
 	'--diff=[compare with another recording]:recording:_files' \
 	'--normalize[scale the other recording to the same total]' \
+	'--live[show the top functions as samples come]' \
+	'--every=[write the outputs for each such interval]:time' \
+	'--push=[send each interval to a Pyroscope server]:URL:_urls' \
+	'*--label=[label what is pushed or written as pprof]:key=value' \
 	'*--event=[keep only these events]:event' \
 	'*--comm=[keep only threads with these names]:names' \
 	'*--pid=[keep only these processes]:processes' \
@@ -38,7 +42,7 @@ _arguments -s -S \
 	'--debuginfod[download missing binaries and debug files]' \
 	'--buildid-dir=[look for copies of binaries here]:folder:_directories' \
 	'--no-buildid-cache[use no copies of binaries]' \
-	'--input-format=[name the format of the input]:format:(kprof perf operf akaros)' \
+	'--input-format=[name the format of the input]:format:(kprof perf operf akaros pprof)' \
 	'(- *)'{-h,--help}'[show the options]' \
 	'(- *)--version[show the version]' \
-	':recording:_files'
+	'*:recording:_files'

@@ -11,6 +11,7 @@ _arguments -s -S \
 	{-o+,--output=}'[write the recording to this file]:file:_files' \
 	'--convert[pipe the recording into kprof-convert]' \
 	'--convert-args=[pass these arguments to kprof-convert]:arguments' \
+	'--live[show the top functions as they change]' \
 	{-a,--system-wide}'[record all processes]' \
 	{-C+,--cpu=}'[record only these CPUs]:CPUs' \
 	{-G+,--cgroup=}'[record only this cgroup]:cgroup:_directories -W /sys/fs/cgroup' \

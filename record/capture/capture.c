@@ -50,6 +50,8 @@ struct capture *capture_create(const struct capture_settings *settings, const st
 		capture->python = python_create(&capture->runtimes.host);
 		runtimes_add(&capture->runtimes, python_runtime(capture->python));
 	}
+	if (settings->notes_cgroups)
+		runtimes_add(&capture->runtimes, cgroups_create(&capture->runtimes.host));
 	processes_init(&capture->processes, &capture->binaries, &capture->runtimes);
 	if (settings->cmdlines)
 		capture->cmdlines = cmdline_reader_create(system->proc, &capture->rounds);

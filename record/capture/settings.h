@@ -11,6 +11,7 @@ struct capture_settings {
 	bool is_read_meanwhile; /* The output is no file, and its reader cannot look ahead. */
 	bool reads_interpreters;
 	bool cmdlines;
+	bool notes_cgroups;
 	bool no_cache;
 	bool jit;
 	const char *cache_folder; /* NULL for the default. */

@@ -27,6 +27,21 @@ static void write_totals(struct direct *direct, const struct round *round)
 	stream_put_totals(&direct->stream, direct->totals, round->totals.count);
 }
 
+/* So that a converter that runs for days can forget them too. */
+static void write_forgotten(struct direct *direct, const struct round *round)
+{
+	direct->body.size = 0;
+	for (size_t i = 0; i < round->forgotten.count; i++) {
+		forgotten_fact_put(
+			&direct->body,
+			&(struct forgotten_fact){ round->times.now, round->forgotten.items[i] });
+		if (i + 1 < round->forgotten.count && !body_is_full(direct->body.size))
+			continue;
+		stream_put(&direct->stream, BLOCK_FORGOTTEN, 0, &direct->body);
+		direct->body.size = 0;
+	}
+}
+
 static void add_round(struct destination *self, struct round *round)
 {
 	struct direct *direct = direct_of(self);
@@ -42,6 +57,7 @@ static void add_round(struct destination *self, struct round *round)
 	}
 	stream_put(stream, BLOCK_SIDEBAND, 0, &round->sideband);
 	stream_put_packed(stream, &round->packed_samples);
+	write_forgotten(direct, round);
 	write_totals(direct, round);
 	stream_put_round(stream, &round->times);
 	stream_flush(stream);

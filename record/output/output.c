@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "libutil/os/io.h"
+#include "libutil/stream/block.h"
 
 /* Beside this program if it is there; otherwise a name to look for on PATH. */
 static char *find_converter(void)
@@ -40,11 +41,18 @@ static struct error *spawn(struct output *output, const char *const *words, int 
 }
 
 static struct error *start_converter(struct output *output, const struct output_settings *settings,
-				     int input)
+				     int input, int ready_fd)
 {
+	CLEANUP(freep) char *ready = must_format("--ready-fd=%d", ready_fd);
 	CLEANUP(freep) char *program = find_converter();
 	VECTOR(const char *) words = { 0 };
 	VECTOR_PUSH(&words, program);
+	if (ready_fd >= 0)
+		VECTOR_PUSH(&words, ready);
+	if (settings->live) {
+		VECTOR_PUSH(&words, "--live");
+		VECTOR_PUSH(&words, "--no-perf-data");
+	}
 	if (settings->no_cache)
 		VECTOR_PUSH(&words, "--no-buildid-cache");
 	if (settings->cache_folder) {
@@ -72,22 +80,41 @@ static struct error *create_file(const char *path, struct outfile **file)
 			    "free some space, or write to another file system");
 }
 
+/* It says a word once it has checked its arguments and opened its outputs. */
+static struct error *await_converter(struct output *output, int ready_fd)
+{
+	char word;
+	size_t got;
+	TRY(io_read_some(ready_fd, CONVERT_PROGRAM, &word, sizeof(word), &got));
+	output->converter_draws = got && word == READY_TO_DRAW;
+	if (got)
+		return NULL;
+	return error_advise(error_first(output_finish(output),
+					error_new(CONVERT_PROGRAM " ended without reading")),
+			    "nothing was run or recorded; check --convert-args");
+}
+
 static struct error *open_converter(struct output *output, const struct output_settings *settings)
 {
-	/* The converter opens its outputs only once data comes, and then the command is running. */
+	/* With no arguments, this is all that can be wrong, and we need not wait for it to start.
+	 */
+	const bool is_plain = !settings->convert_args.count && !settings->live;
 	CLEANUP(outfile_destroyp) struct outfile *trial = NULL;
-	if (!settings->convert_args.count)
+	if (is_plain)
 		TRY(create_file("perf.data", &trial));
-	int ends[2];
-	if (pipe2(ends, O_CLOEXEC) < 0)
+	int ends[2], ready[2] = { -1, -1 };
+	if (pipe2(ends, O_CLOEXEC) < 0 || (!is_plain && pipe(ready) < 0))
 		return error_from_errno(errno, "cannot make a pipe");
-	struct error *err = start_converter(output, settings, ends[0]);
+	CLEANUP(closep) const int ready_fd = ready[0];
+	fcntl(ready_fd, F_SETFD, FD_CLOEXEC);
+	struct error *err = start_converter(output, settings, ends[0], ready[1]);
 	close(ends[0]);
+	closep(&ready[1]);
 	if (err)
 		close(ends[1]);
 	output->fd = ends[1];
 	output->name = "to " CONVERT_PROGRAM;
-	return err;
+	return err || is_plain ? err : await_converter(output, ready_fd);
 }
 
 struct error *output_open(struct output *output, const struct output_settings *settings)

@@ -13,6 +13,7 @@
 struct output_settings {
 	const char *path;
 	bool convert; /* Instead of writing to the path. */
+	bool live;
 	VECTOR(char *) convert_args;
 	/* For the converter, as the user gave them to us. */
 	const char *cache_folder;
@@ -23,6 +24,7 @@ struct output_settings {
 struct output {
 	struct outfile *file;
 	pid_t converter;
+	bool converter_draws; /* It has the terminal, so we show no progress. */
 	int fd;
 	const char *name;
 };

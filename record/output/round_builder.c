@@ -48,7 +48,13 @@ void round_builder_put_identity(struct round_builder *rounds, const struct ident
 {
 	if (body_is_full(rounds->round->identities.size))
 		round_builder_flush(rounds);
-	identity_fact_put(&rounds->round->identities, identity);
+	struct round *round = rounds->round;
+	identity_fact_put(&round->identities, identity);
+	/* Within a round there is no order, so it must not say both. */
+	VECTOR_FOR_EACH (key, &round->forgotten) {
+		if (key_equal(*key, identity->file))
+			*key = round->forgotten.items[--round->forgotten.count];
+	}
 }
 
 bool round_builder_put_file(struct round_builder *rounds, const struct identity_fact *identity,

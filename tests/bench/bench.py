@@ -352,6 +352,23 @@ def bench_scale():
         show("  memory", *(spread([peak], "MB") for peak in peaks))
 
 
+def bench_sum():
+    record("-g", "-o", "host0.dat", "--", *COMPILE)
+    paths = [f"host{n}.dat" for n in range(200)]
+    for path in paths[1:]:
+        os.link(paths[0], path)
+    convert = (CONVERT, "-l", "--no-perf-data")
+    agree("the sum", report(*paths)["events"][0]["samples"], 200 * samples_in(paths[0]))
+    together, singly = interleaved(
+        3,
+        lambda: run(*convert, *paths, discard=True).cpu,
+        lambda: sum(run(*convert, path, discard=True).cpu for path in paths),
+    )
+    compare("CPU time to sum 200 (peer: one by one)", together, singly, "s", goal=1)
+    peaks = [run(*convert, *paths[:n], watch_memory=True, discard=True).peak for n in (200, 2)]
+    show("  memory (peer: the sum of 2)", *(spread([peak], "MB") for peak in peaks))
+
+
 GROUPS = {
     "start": bench_start,
     "overhead": bench_overhead,
@@ -361,6 +378,7 @@ GROUPS = {
     "stacks": bench_stacks,
     "scale": bench_scale,
     "page": bench_page,
+    "sum": bench_sum,
 }
 
 

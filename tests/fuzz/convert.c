@@ -19,14 +19,24 @@ static const char *const option_sets[] = {
 	"--json --by cmdline --no-perf-data --folded - --no-inline --invert --ignore ^x",
 };
 
+/* These need no records. The input is named again after each. */
+static const char *const pprof_option_sets[] = {
+	"-l --lines --folded - --pprof /dev/null --diff",
+	"--json -l --by time --flamegraph /dev/null --firefox /dev/null",
+	"--focus a --html /dev/null --diff",
+};
+
 static bool convert(const char *format, struct span recording, size_t choice)
 {
 	CLEANUP(closep) const int fd = memfd_create("input", MFD_CLOEXEC);
 	REQUIRE(fd >= 0 && succeeded(io_write(fd, "the input", recording)));
-	CLEANUP(freep) char *line =
-		must_format("fuzz /proc/self/fd/%d --input-format %s --symfs root "
-			    "--no-buildid-cache %s",
-			    fd, format, option_sets[choice % ARRAY_SIZE(option_sets)]);
+	CLEANUP(freep) char *path = must_format("/proc/self/fd/%d", fd);
+	const bool is_pprof = strcmp(format, "pprof") == 0;
+	CLEANUP(freep) char *line = must_format(
+		"fuzz %s --input-format %s --symfs root --no-buildid-cache %s%s%s", path, format,
+		is_pprof ? pprof_option_sets[choice % ARRAY_SIZE(pprof_option_sets)] :
+			   option_sets[choice % ARRAY_SIZE(option_sets)],
+		is_pprof ? " " : "", is_pprof ? path : "");
 	const char *words[MAX_ARGUMENTS + 1] = { 0 };
 	int count = 0;
 	for (char *rest = line; rest && count < MAX_ARGUMENTS;)
@@ -40,6 +50,11 @@ static bool convert(const char *format, struct span recording, size_t choice)
 bool fuzz_perf(struct span input)
 {
 	return convert("perf", input, input.size);
+}
+
+bool fuzz_pprof(struct span input)
+{
+	return convert("pprof", input, input.size);
 }
 
 bool fuzz_operf(struct span input)

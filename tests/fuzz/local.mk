@@ -18,7 +18,7 @@ EXTRA_DIST += tests/fuzz/kept tests/fuzz/python_seeds.py tests/fuzz/run.sh tests
 # For a shorter run: make fuzz FUZZ_SECONDS=30 FUZZ_TARGETS='perf unwind'
 FUZZ_SECONDS = 600
 FUZZ_TARGETS = kprof perf operf akaros unwind binary dwarf events kallsyms jit go jitdump hsperfdata
-FUZZ_TARGETS += python-binary python-memory
+FUZZ_TARGETS += pprof python-binary python-memory
 fuzz:
 	$(SHELL) $(top_srcdir)/tests/fuzz/run.sh '$(abs_top_srcdir)' '$(abs_top_builddir)/fuzzing' \
 		$(FUZZ_SECONDS) $(FUZZ_TARGETS)

@@ -1,6 +1,7 @@
 """seeds.py FOLDER: furnishes the folder that targets run in, and writes seeds/TARGET/* there."""
 
 import dataclasses
+import gzip
 import pathlib
 import random
 import shutil
@@ -11,6 +12,7 @@ import sys
 
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parent.parent))
 
+import pprof_file
 import foreign
 import harness
 from foreign import BIG, EXIT, FORK, IN_KERNEL, IN_USER, KERNEL, KERNEL_BASE, LITTLE, USER
@@ -288,6 +290,24 @@ def hsperfdata():
     return head + counter(b"sun.rt.other", b"0") + counter(b"sun.rt.jvmCapabilities", b"11")
 
 
+def pprof_seeds():
+    """In three sizes each, as the size picks the options."""
+    types = (("cpu-clock", "nanoseconds"), ("offcpu-time", "nanoseconds"))
+    stacks = {("main", "a"): (30, 0), ("[truncated]", "a"): (10, 5), ("[no stack]",): (0, 9)}
+    message = pprof_file.message
+    more = (
+        (3, message((1, 1), (2, 4096), (3, 8192), (5, 3), (6, 0))),
+        (4, message((1, 9), (2, 1), (3, 4100), (4, message((1, 3))), (4, message((1, 4))))),
+        (2, message((1, b"\x09\x04"), (2, b"\x14\x00"), (3, message((1, 4), (3, 7))))),
+        (11, message((1, 5), (2, 6))),
+        (12, 10),
+        (10, 5000),
+    )
+    for padding in range(3):
+        plain = pprof_file.build(types, stacks, *more, (6, "x" * padding))
+        yield from (plain, gzip.compress(plain, 0, mtime=0))
+
+
 def furnish(folder):
     """Returns the seeds' paths by target."""
     root = folder / "root"
@@ -302,6 +322,7 @@ def furnish(folder):
         "perf": perf_seeds(),
         "operf": operf_seeds(),
         "akaros": akaros_seeds(),
+        "pprof": pprof_seeds(),
         "events": (text.encode() for text in EVENTS),
         "kallsyms": [KALLSYMS],
         "jit": [JIT_LINES * 2],

@@ -64,6 +64,7 @@ fuzz_target *fuzz_start(const char *name)
 		{ "perf", fuzz_perf },
 		{ "operf", fuzz_operf },
 		{ "akaros", fuzz_akaros },
+		{ "pprof", fuzz_pprof },
 		{ "events", fuzz_events },
 		{ "kallsyms", fuzz_kallsyms },
 		{ "jit", fuzz_jit },

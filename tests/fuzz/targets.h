@@ -16,7 +16,7 @@ fuzz_target *fuzz_start(const char *name);
 
 fuzz_target fuzz_kprof, fuzz_perf, fuzz_operf, fuzz_akaros, fuzz_unwind, fuzz_binary,
 	fuzz_python_binary, fuzz_python_memory, fuzz_dwarf;
-fuzz_target fuzz_go, fuzz_jitdump, fuzz_hsperfdata;
+fuzz_target fuzz_go, fuzz_jitdump, fuzz_hsperfdata, fuzz_pprof;
 
 /*
  * Makes a stream of the kprof target's input, which has no checksums to get past. Each frame of it

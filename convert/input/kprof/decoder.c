@@ -74,6 +74,11 @@ void block_decoder_destroy(struct block_decoder *decoder)
 	free(decoder);
 }
 
+bool block_decoder_is_empty(const struct block_decoder *decoder)
+{
+	return decoder->added_count == decoder->taken_count;
+}
+
 bool block_decoder_is_full(const struct block_decoder *decoder)
 {
 	return decoder->added_count - decoder->taken_count == QUEUE_LENGTH ||

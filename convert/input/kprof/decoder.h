@@ -21,6 +21,7 @@ struct block_decoder;
 
 NEVER_NULL struct block_decoder *block_decoder_create(const struct stream_header *stream);
 void block_decoder_destroy(struct block_decoder *decoder);
+bool block_decoder_is_empty(const struct block_decoder *decoder);
 
 bool block_decoder_is_full(const struct block_decoder *decoder);
 /* Takes over the reference to `job->stored_in`. */

@@ -39,9 +39,18 @@ static void read_totals(struct event_table *events, struct cursor *body)
 static void read_identity(struct recording *recording, struct cursor *body)
 {
 	struct identity_fact identity;
-	if (identity_fact_parse(body, &identity))
-		*(struct identity_fact *)table_ensure(&recording->identities, identity.file) =
-			identity;
+	if (!identity_fact_parse(body, &identity))
+		return;
+	*(struct identity_fact *)table_ensure(&recording->identities, identity.file) = identity;
+	table_remove(&recording->forgotten, identity.file);
+}
+
+static void read_forgotten(struct recording *recording, struct cursor *body)
+{
+	struct forgotten_fact fact;
+	if (forgotten_fact_parse(body, &fact) && (table_find(&recording->identities, fact.file) ||
+						  table_find(&recording->embedded, fact.file)))
+		*(uint64_t *)table_ensure(&recording->forgotten, fact.file) = fact.time;
 }
 
 static struct error *read_tracing(struct recording *recording, struct cursor *body)
@@ -67,6 +76,9 @@ static struct error *read_entry(struct recording *recording, uint16_t type, stru
 		return NULL;
 	case BLOCK_IDENTITIES:
 		read_identity(recording, body);
+		return NULL;
+	case BLOCK_FORGOTTEN:
+		read_forgotten(recording, body);
 		return NULL;
 	case BLOCK_KERNEL_SYMBOLS:
 		if (symbol_fact_parse(body, &symbol))

@@ -167,7 +167,10 @@ static struct error *read_blocks(struct reader *reader)
 {
 	for (bool more = true;;) {
 		struct block_job job;
-		while (more && !block_decoder_is_full(reader->decoder)) {
+		/* What has come must not wait for a quiet pipe. */
+		while (more && !block_decoder_is_full(reader->decoder) &&
+		       (block_decoder_is_empty(reader->decoder) ||
+			source_is_ready(reader->source))) {
 			TRY(block_scanner_next(&reader->scanner, &job, &more));
 			if (more)
 				block_decoder_add(reader->decoder, &job);
@@ -244,4 +247,4 @@ static struct error *read_stream(struct source *source, struct feed *feed)
 	return end_open_waits(&reader);
 }
 
-const struct input_format kprof_format = { "kprof", stream_has_magic, read_stream };
+const struct input_format kprof_format = { "kprof", stream_has_magic, read_stream, false };

@@ -153,4 +153,4 @@ static struct error *read_operf(struct source *source, struct feed *feed)
 	return feed_built(feed, &reader.out);
 }
 
-const struct input_format operf_format = { "operf", has_magic, read_operf };
+const struct input_format operf_format = { "operf", has_magic, read_operf, false };

@@ -243,4 +243,4 @@ static struct error *read_perf(struct source *source, struct feed *feed)
 	return NULL;
 }
 
-const struct input_format perf_format = { "perf", has_magic, read_perf };
+const struct input_format perf_format = { "perf", has_magic, read_perf, false };

@@ -116,7 +116,7 @@ static void choose_weights(struct firefox *firefox)
 		for (size_t i = 0; i < track->count && !firefox->results->options.weigh_samples;
 		     i++) {
 			const struct timeline_entry *entry = &track->entries[i];
-			*period = *period ? *period : entry->period / entry->samples;
+			*period = *period ? *period : entry->period / MAX(entry->samples, 1);
 			firefox->weighs_periods[track->event] |=
 				entry->period != *period * entry->samples;
 		}

@@ -92,7 +92,7 @@ static void put_events(struct page *page)
 	VECTOR_FOR_EACH (item, &results->now.report->events) {
 		const struct event *event = item->event;
 		const bool is_compared = results->diff && diff_of_event(results->diff, event);
-		if (!item->all.weight.samples && !is_compared && !event_counts_time(event))
+		if (weight_is_none(item->all.weight) && !is_compared && !event_counts_time(event))
 			continue;
 		json_begin(out, NULL, '{');
 		json_number(out, "id", event->index);

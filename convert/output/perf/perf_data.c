@@ -378,5 +378,6 @@ const struct output perf_data_output = {
 	.kind = OUTPUT_FILE,
 	.is_binary = true,
 	.is_recording = true,
+	.needs_records = true,
 	.open_sink = perf_data_open,
 };

@@ -6,6 +6,7 @@
 
 #include "convert/output/summary/json_writer.h"
 #include "convert/output/summary/text_table.h"
+#include "convert/profile/adoption.h"
 #include "convert/report/shown.h"
 
 #define KEPT_OF_A_STACK 20
@@ -49,6 +50,20 @@ static int longest_first(const void *left, const void *right)
 				    COMPARE(a->tid, b->tid);
 }
 
+static void keep_if_long(struct longest *longest, struct long_wait wait)
+{
+	struct long_waits *kept = table_ensure(
+		&longest->by_stack, key_bytes(&wait.stack, sizeof(wait.stack), wait.event));
+	size_t at = kept->list.count;
+	if (at < KEPT_OF_A_STACK)
+		VECTOR_PUSH(&kept->list, wait);
+	for (; at && longest_first(&wait, &kept->list.items[at - 1]) < 0; at--) {
+		if (at < KEPT_OF_A_STACK)
+			kept->list.items[at] = kept->list.items[at - 1];
+		kept->list.items[at - 1] = wait;
+	}
+}
+
 static void take_wait(struct sample_sink *sink, const struct resolved *sample)
 {
 	if (!has_single_waits(sample->event))
@@ -62,15 +77,18 @@ static void take_wait(struct sample_sink *sink, const struct resolved *sample)
 					.tid = sample->thread->tid,
 					.comm = thread_comm(sample->thread),
 					.stack = profile_stack_of(longest->profile, sample) };
-	struct long_waits *kept = table_ensure(
-		&longest->by_stack, key_bytes(&wait.stack, sizeof(wait.stack), wait.event));
-	size_t at = kept->list.count;
-	if (at < KEPT_OF_A_STACK)
-		VECTOR_PUSH(&kept->list, wait);
-	for (; at && longest_first(&wait, &kept->list.items[at - 1]) < 0; at--) {
-		if (at < KEPT_OF_A_STACK)
-			kept->list.items[at] = kept->list.items[at - 1];
-		kept->list.items[at - 1] = wait;
+	keep_if_long(longest, wait);
+}
+
+static void adopt(struct sample_sink *sink, struct sample_sink *other, struct adoption *adoption)
+{
+	VECTOR_FOR_EACH (item, &CONTAINER_OF(other, struct longest, sink)->all.list) {
+		struct long_wait wait = *item;
+		wait.from += adoption->shift;
+		wait.to += adoption->shift;
+		wait.event = adoption->events[wait.event];
+		wait.stack = adoption_stack(adoption, wait.stack);
+		keep_if_long(CONTAINER_OF(sink, struct longest, sink), wait);
 	}
 }
 
@@ -113,8 +131,9 @@ static struct sample_sink *open_sink(const struct counted *input, struct output_
 {
 	(void)job;
 	struct longest *longest = must_calloc(1, sizeof(*longest));
-	longest->sink =
-		(struct sample_sink){ .start = start, .finish = gather, .destroy = destroy };
+	longest->sink = (struct sample_sink){
+		.start = start, .finish = gather, .adopt = adopt, .destroy = destroy
+	};
 	longest->profile = input->profile;
 	table_init(&longest->by_stack, sizeof(struct long_waits));
 	return &longest->sink;

@@ -21,7 +21,7 @@ static void put_function(struct json *json, const struct row *row, bool with_bin
 	if (with_binary)
 		json_text(json, "binary", row->binary->name);
 	json_weight(json, row->self);
-	if (row->total.samples)
+	if (!weight_is_none(row->total))
 		json_total(json, row->total);
 	json_end(json, '}');
 }
@@ -50,7 +50,7 @@ static struct by_binary chain_by_binary(const struct rows *rows)
 		size_t *head =
 			table_ensure(&chains.first, key_number(rows->list.items[i].binary->index));
 		chains.next[i] = *head;
-		*head = rows->list.items[i].self.samples ? i + 1 : *head;
+		*head = weight_is_none(rows->list.items[i].self) ? *head : i + 1;
 	}
 	return chains;
 }
@@ -279,7 +279,7 @@ static void write_json(const struct results *results, struct output_job *job)
 	json_flag(&json, "complete", recording_is_complete(model->recording));
 	json_text(&json, "target", model->recording->host.target);
 	json_text(&json, "sampler", model->recording->host.sampler);
-	const uint64_t start = model->recording->host.wall_time;
+	const uint64_t start = report_start_time(report);
 	json_text(&json, "start_time", start ? window_date(start, false).text : NULL);
 	json_number(&json, "wall_ns", report->wall_time);
 	json_number(&json, "cpu_ns", report->cpu_time);

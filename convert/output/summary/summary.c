@@ -315,7 +315,7 @@ static void write_event(const struct summary *summary, const struct event_report
 		     event->event->name, weight.samples, output_noun(event->event),
 		     text_plural(weight.samples), output_cost(event->event, weight.period).text,
 		     event_counts_time(event->event) ? "" : unit);
-	if (!weight.samples)
+	if (weight_is_none(weight))
 		return;
 	if (summary->report->options.symbols && is_waits) {
 		write_waits(summary, event);
@@ -362,7 +362,7 @@ static void write_times(const struct summary *summary)
 	}
 	if (host->wall_time)
 		terminal_say(&summary->terminal, TONE_PLAIN, "Started at %s",
-			     window_date(host->wall_time, true).text);
+			     window_date(report_start_time(report), true).text);
 	if (host->sampler && strcmp(host->sampler, "timer") == 0)
 		terminal_say(&summary->terminal, TONE_PLAIN,
 			     "By the timer sampler: time in the kernel counts for its caller.");
@@ -402,6 +402,8 @@ static void write_summary(const struct results *results, struct output_job *job)
 	const struct report *report = results->now.report;
 	const struct summary summary = { terminal_of(outbuf), results, report,
 					 output_top(&results->options) };
+	if (report->is_interval && report->profile->needs.origin)
+		buffer_put_u8(&outbuf->bytes, '\n');
 	write_times(&summary);
 	if (shows_events(results)) {
 		VECTOR_FOR_EACH (event, &report->events)

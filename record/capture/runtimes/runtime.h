@@ -24,7 +24,7 @@ struct mapped_code {
 	uint64_t file_size;
 };
 
-/* A runtime embeds it. */
+/* A runtime embeds it. `forked` may be NULL, and so may `poll` with `polled_until`. */
 struct runtime {
 	void (*mapped)(struct runtime *self, const struct mapped_code *code);
 	/* May be NULL. */
@@ -43,5 +43,8 @@ struct runtime *jitdump_create(const struct runtime_host *host);
 struct runtime *jvm_create(const struct runtime_host *host);
 struct runtime *perf_map_create(const struct runtime_host *host);
 struct runtime *v8_logs_create(const struct runtime_host *host);
+
+/* No language, but it needs to hear of the same things. */
+NEVER_NULL struct runtime *cgroups_create(const struct runtime_host *host);
 
 #endif
