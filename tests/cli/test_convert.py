@@ -46,7 +46,7 @@ class Options(Files):
             (["--bogus"], "--bogus: unknown option"),
             (["--top"], "--top: missing argument"),
             (["--top", "-1"], "--top: '-1'"),
-            (["--by", "colour"], "not one of: comm, pid, tid, cpu, time"),
+            (["--by", "colour"], "not one of: comm, pid, tid, cmdline, cpu, time"),
             (["--weight", "kg"], "not one of: period, samples"),
             (["--time", "5"], "is not FROM,TO"),
             (["--time", "2,1"], "does not end after it starts"),
