@@ -48,16 +48,21 @@ def forks():
     return int(pathlib.Path("/proc/stat").read_text().split("processes ")[1].split()[0])
 
 
+def idle_seconds():
+    return int(pathlib.Path("/proc/stat").read_text().split()[4]) / os.sysconf("SC_CLK_TCK")
+
+
 def watch(pids, seconds):
     readings = {name: [] for name in pids}
-    started, forked = time.monotonic(), forks()
+    started, forked, idled = time.monotonic(), forks(), idle_seconds()
     for _ in range(READINGS):
         time.sleep(seconds / READINGS)
         for name, pid in pids.items():
             readings[name].append(reading(pid))
     elapsed = time.monotonic() - started
     shares = {name: 100 * cpu_seconds(pid) / elapsed / os.cpu_count() for name, pid in pids.items()}
-    print(f"{(forks() - forked) / elapsed:.0f} forks a second on {os.cpu_count()} CPUs")
+    busy = 1 - (idle_seconds() - idled) / elapsed / os.cpu_count()
+    print(f"{(forks() - forked) / elapsed:.0f} forks a second, {os.cpu_count()} CPUs {busy:.0%} busy")
     for name, share in shares.items():
         print(f"{name}: {share:.2f}% of the machine's CPU time")
     is_cheap = sum(shares.values()) < CPU_GOAL

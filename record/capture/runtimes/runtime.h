@@ -24,7 +24,7 @@ struct mapped_code {
 	uint64_t file_size;
 };
 
-/* A runtime embeds it. `forked` may be NULL, and so may `poll` with `polled_until`. */
+/* A runtime embeds it. `forked` may be NULL. */
 struct runtime {
 	void (*mapped)(struct runtime *self, const struct mapped_code *code);
 	/* May be NULL. */

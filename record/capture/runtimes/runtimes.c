@@ -58,18 +58,15 @@ void runtimes_ended(const struct runtimes *runtimes, uint32_t pid)
 
 void runtimes_poll(const struct runtimes *runtimes)
 {
-	VECTOR_FOR_EACH (runtime, &runtimes->list) {
-		if ((*runtime)->poll)
-			(*runtime)->poll(*runtime);
-	}
+	VECTOR_FOR_EACH (runtime, &runtimes->list)
+		(*runtime)->poll(*runtime);
 }
 
 uint64_t runtimes_polled_until(const struct runtimes *runtimes)
 {
 	uint64_t oldest = UINT64_MAX;
 	VECTOR_FOR_EACH (runtime, &runtimes->list) {
-		const uint64_t time =
-			(*runtime)->poll ? (*runtime)->polled_until(*runtime) : UINT64_MAX;
+		const uint64_t time = (*runtime)->polled_until(*runtime);
 		oldest = MIN(oldest, time);
 	}
 	return oldest;
