@@ -21,7 +21,7 @@ static const struct {
 	[TRUNCATION_GO_STACK] = { "Go's runtime had switched stacks, and no frame pointer led back",
 				  "for C code, build with CGO_CFLAGS='-O2 "
 				  "-fno-omit-frame-pointer'; "
-				  "for the growth of a stack, nothing can be done" },
+				  "for stack growth and signals, nothing can be done" },
 	[TRUNCATION_NO_UNWIND_INFO] = { "there is no unwind information or frame pointer in",
 					"build it with -fasynchronous-unwind-tables, or install "
 					"its debug file" },

@@ -16,6 +16,10 @@ class GoBuilds(GoCase):
         self.check_phases(app)
         self.check_switches(app)
 
+    def test_a_plain_build(self):
+        self.check()
+        self.check_agreement(build())
+
     def test_position_independent(self):
         self.check("-buildmode=pie", "-ldflags=-s -w")
 

@@ -20,7 +20,6 @@ class Go(GoCase):
         self.check_waits(build(STRIPPED))
 
     def test_agreement_with_gos_own_profiler(self):
-        self.check_agreement(build())
         self.check_agreement(build(STRIPPED))
 
     def test_the_timer_crosses_the_switch_too(self):
