@@ -28,7 +28,8 @@ class Join(harness.Case):
     def note(self, status, *steps, tid=10, pid=10):
         """For the next sample."""
         stream, body = self.stream, bytes([status]) + b"".join(steps)
-        words = stream.pack("8Q", stream.now + 999, stream.now + 1000, pid, tid, 0, 0, EVAL, len(body))
+        times = (stream.now + 999, stream.now + 1000)
+        words = stream.pack("8Q", *times, pid, tid, 0, 0, EVAL, len(body))
         stream.samples += stream.record(0x4B10, 8, words + body)
 
     def stacks(self, **options):

@@ -42,7 +42,8 @@ def memory(minor):
     else:
         code = put(200, {8: kind, 68: 7 << 32 | 7, 112: file, 128: name, 136: lines})
         previous, its_code = (48, 32) if minor == 11 else (8, 0)
-        outer = put(72, {its_code: code, 56: code + 194, previous: put(72, {64: 3 << 48}) * (minor - 11)})
+        entry = put(72, {64: 3 << 48}) if minor == 12 else 0
+        outer = put(72, {its_code: code, 56: code + 194, previous: entry})
         inner = put(72, {its_code: code, previous: outer})
         cframe = put(24, {8: inner, 16: put(24)} if minor == 11 else {0: inner})
         state = put(168, {56: cframe})

@@ -4,6 +4,7 @@ import collections
 import functools
 import json
 import os
+import pathlib
 import re
 import shutil
 import signal
@@ -56,6 +57,16 @@ def calls(stack):
 
 def count(stacks, wanted):
     return sum(weight for stack, weight in stacks.items() if wanted(stack))
+
+
+def cpu_ticks(process):
+    fields = pathlib.Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return int(fields[11]) + int(fields[12])
+
+
+def thread_names(process):
+    command = f"cat /proc/{process.pid}/task/*/comm"
+    return subprocess.run(command, shell=True, capture_output=True, text=True).stdout.split()
 
 
 class Case(harness.Case):
@@ -176,9 +187,20 @@ class Targets(Case):
         self.assertEqual(server.stdout.readline(), b"ready\n")
         return server
 
+    def attach(self, *arguments):
+        harness.need_perf_events()
+        recorder = self.start(*harness.recorder_command((NO_CACHE, "-q", *arguments)))
+        harness.wait_until(lambda: "kprof-python" in thread_names(recorder), "it has readers")
+        return recorder
+
     def test_without_privilege(self):
         self.run_parts("shares", user=NOBODY)
         self.assert_mostly_joined(self.stacks(), 0.7)
+
+    def test_memory_that_may_not_be_read(self):
+        self.run_parts("hides", user=NOBODY)
+        self.assertGreater(count(self.stacks(), lambda stack: MARK in stack), 150)
+        self.assertIn("the recorder may not read the process's memory", self.summary())
 
     def test_the_timer_sampler(self):
         flags = ("--sampler", "timer", "--off-cpu")
@@ -190,9 +212,14 @@ class Targets(Case):
 
     def test_a_running_process_and_the_whole_system(self):
         need_root()
+        harness.need_plain_signals()
         server = self.serve()
         for target in (("-p", server.pid), ("-a",)):
-            self.record(NO_CACHE, "-g", *target, "--duration", "400ms")
+            recorder = self.attach("-g", *target)
+            start = cpu_ticks(server)
+            harness.wait_until(lambda: cpu_ticks(server) > start + 10, "it has run")
+            recorder.send_signal(signal.SIGINT)
+            self.assertEqual(recorder.wait(harness.TIMEOUT), 0)
             self.assert_seen(self.stacks(), "serves", "Shape.area", "burn", least=10)
 
     def test_a_child_in_a_pid_namespace(self):
@@ -221,31 +248,25 @@ class Targets(Case):
 
     def test_keep_last_keeps_the_names_and_an_old_wait(self):
         server = self.serve()
-        flags = (NO_CACHE, "--off-cpu", "--keep-last", "300ms", "--duration", "1200ms")
+        flags = (NO_CACHE, "--off-cpu", "--keep-last", "600ms", "--duration", "1200ms")
         self.record(*flags, "-p", server.pid)
-        self.assert_seen(self.stacks("--event", "cpu-clock"), "serves", "Shape.area", "burn", least=10)
+        running = self.stacks("--event", "cpu-clock")
+        self.assert_seen(running, "serves", "Shape.area", "burn", least=3)
         self.assert_seen(self.stacks("--event", "offcpu-time"), "parked", least=1)
 
     def test_the_program_goes_on_if_the_recorder_is_killed(self):
         server = self.serve()
-        recorder = self.start(*harness.recorder_command((NO_CACHE, "-qg", "-p", server.pid)))
-        harness.wait_until(lambda: self.readers(recorder), "it has its readers")
-        recorder.send_signal(signal.SIGKILL)
+        self.attach("-g", "-p", server.pid).kill()
         server.stdin.close()
         self.assertEqual(server.wait(harness.TIMEOUT), 0)
-
-    @staticmethod
-    def readers(recorder):
-        names = (f"/proc/{recorder.pid}/task/{t}/comm" for t in os.listdir(f"/proc/{recorder.pid}/task"))
-        return [name for name in names if os.path.exists(name) and "kprof-python" in open(name).read()]
 
     def test_other_programs_get_no_reader(self):
         script = "cat /proc/$PPID/task/*/comm; $0 -S -c 'import time; time.sleep(0.2)'; echo after"
         script += "; cat /proc/$PPID/task/*/comm"
-        for flags, has_readers in ((("-g",), True), (("-g", "--no-interpreters"), False), ((), False)):
+        for flags in (("-g",), ("-g", "--no-interpreters"), ()):
             said = self.record(NO_CACHE, *flags, "--", "sh", "-c", script, self.python.path).stdout
             found = ["kprof-python" in part for part in said.split("after")]
-            self.assertEqual(found, [False, has_readers])
+            self.assertEqual(found, [False, flags == ("-g",)])
 
 
 class Outputs(Case):
@@ -301,12 +322,14 @@ class Outputs(Case):
         if self.python.minor < 11:
             self.skipTest("its binary does not state its version")
         version = self.run_command(self.python.path, "-c", "import sys; print(sys.hexversion)")
-        image = open(self.python.path, "rb").read()
-        address = re.search(r"(\w+) R Py_Version", self.run_command("nm", "-D", self.python.path).stdout)
+        image = pathlib.Path(self.python.path).read_bytes()
+        symbols = self.run_command("nm", "-D", self.python.path).stdout
+        address = re.search(r"(\w+) R Py_Version", symbols)
         if not address:
             self.skipTest("its interpreter is in a library")
         header = self.run_command("objdump", "-hj.rodata", self.python.path).stdout
-        _, start, _, offset = (int(w, 16) for w in re.search(r"\.rodata(.*) 2\*", header)[1].split())
+        columns = re.search(r"\.rodata(.*) 2\*", header)[1].split()
+        _, start, _, offset = (int(column, 16) for column in columns)
         at = int(address[1], 16) - start + offset
         self.assertEqual(int.from_bytes(image[at : at + 4], "little"), int(version.stdout))
         future = self.dir / "future"

@@ -176,6 +176,12 @@ def forks():
     thread.join()
 
 
+def hides():
+    """Only the privileged may read a process that is not dumpable."""
+    ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)
+    burn(200)
+
+
 def nap():
     time.sleep(0.1)  # line of sleep
 
