@@ -102,23 +102,29 @@ def bench_python():
     if not shutil.which("py-spy"):
         return show("Python", "skipped: needs py-spy")
 
-    def attached(depth, *recorder):
-        """The target's time, and the CPU time of the recorder."""
-        target = subprocess.Popen([*python, str(depth), "5000"], stdout=subprocess.PIPE)
+    def attached(depth, job, *recorder):
+        """What the target found, and the CPU time of the recorder."""
+        target = subprocess.Popen([*python, str(depth), job], stdout=subprocess.PIPE, bufsize=0)
         target.stdout.readline()
         cpu = run(*recorder, "-p", target.pid).cpu if recorder else 0
-        return int(target.communicate()[0]) / 1e9, cpu
+        return float(target.communicate()[0]), cpu
+
+    def rounds(count, depth, job, *recorders):
+        measures = (functools.partial(attached, depth, job, *r) for r in recorders)
+        return (zip(*results) for results in interleaved(count, *measures))
 
     for depth in (5, 50):
-        recorders = ((), ours, (*ours, "--no-interpreters"), theirs)
-        rounds = interleaved(5, *(functools.partial(attached, depth, *r) for r in recorders))
-        (alone, _), (took, cpu), (native, _), (spied, spy_cpu) = (zip(*r) for r in rounds)
-        took, native, spied = ([t / statistics.median(alone) for t in ts] for ts in (took, native, spied))
+        (alone, _), (took, cpu) = rounds(9, depth, "work", (), ours)
+        ((spied, spy_cpu),) = rounds(3, depth, "work", theirs)
+        took, spied = ([t / statistics.median(alone) for t in times] for times in (took, spied))
         verdict = judged(statistics.median(took) < 1.1, "goal under 110%")
         title = f"Python {depth} calls deep, time against no profiler"
         show(title, spread(took, "%"), spread(spied, "%"), verdict)
-        show("the same with --no-interpreters", spread(native, "%"))
         compare("the recorder's own CPU, against py-spy --native", cpu, spy_cpu, goal=10)
+        native = (*ours, "--no-interpreters")
+        (alone, _), *both = rounds(5, depth, "stalls", (), ours, native)
+        for title, (lost, _) in zip(("time lost in stops", "with --no-interpreters"), both):
+            show(title, spread([share - statistics.median(alone) for share in lost], "%"))
 
 
 def record_flat(recorder, path, seconds):
