@@ -196,6 +196,8 @@ static void list_code(struct annotator *annotator)
 	VECTOR_FOR_EACH (location, &annotator->sampled) {
 		const struct location origin = model_location(annotator->names->model, *location);
 		const struct host_symbol host = host_of(annotator->names, *location);
+		if (origin.binary->kind == BINARY_INTERPRETED)
+			continue;
 		if (!host.size)
 			note_once(annotator,
 				  must_format("Instructions in %s are shown only by their address, "
@@ -213,7 +215,8 @@ static void list_code(struct annotator *annotator)
 		const struct shown_frame *frame = add_lines_at(annotator, *location);
 		row.file = frame->file;
 		row.line = frame->line;
-		if (!find_row(rows, decoded, row, compare_instructions))
+		if (row.binary->kind != BINARY_INTERPRETED &&
+		    !find_row(rows, decoded, row, compare_instructions))
 			VECTOR_PUSH(&rows->list, row);
 	}
 	sort_unique(rows, compare_instructions);
@@ -377,6 +380,9 @@ static void clear_weights(struct annotation_rows *rows)
 static void weigh_row(struct annotation_row *row, struct weight weight, bool is_self,
 		      uint32_t bucket)
 {
+	/* An interpreted function has no instructions. */
+	if (!row)
+		return;
 	if (is_self)
 		weight_add(&row->self, weight);
 	if (row->last_bucket != bucket + 1)

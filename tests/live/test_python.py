@@ -313,6 +313,14 @@ class Outputs(Case):
         self.assert_seen(stacks, "<module>", "rare", "Rare.__imatmul__", "burn")
         self.assert_mostly_joined(stacks, 0.9)
 
+    def test_annotation_has_lines_and_no_instructions(self):
+        self.run_parts("forks")
+        flags = ("--no-perf-data", "--annotate", f"py::burn:{mixed()[1]}")
+        annotation = self.report(*flags)["events"][0]["annotation"]
+        hottest = max(annotation["lines"], key=lambda row: row["samples"])
+        self.assertIn("turn", hottest["text"])
+        self.assertEqual(annotation["instructions"], [])
+
     def test_no_interpreters(self):
         self.run_parts("forks", flags=("-g", "--no-interpreters"))
         self.assertEqual(count(self.stacks(), lambda stack: calls(stack) or MARK in stack), 0)
