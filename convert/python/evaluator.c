@@ -16,7 +16,8 @@ static size_t count_jumps(struct span code, uint64_t start, const struct symbol 
 			continue;
 		int32_t distance;
 		memcpy(&distance, next, sizeof(distance));
-		count += start + at + sizeof(distance) + (uint64_t)distance - part->start < part->size;
+		count += start + at + sizeof(distance) + (uint64_t)distance - part->start <
+			 part->size;
 	}
 	return count;
 }

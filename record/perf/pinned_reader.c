@@ -148,7 +148,8 @@ static void read_frames(struct pinned_reader *reader, struct sampled sampled)
 static void add_sample(struct pinned_reader *reader, struct sampled *sampled, uint16_t cpumode,
 		       const struct sample_id *where)
 {
-	const bool is_held = cpumode == PERF_RECORD_MISC_KERNEL && where->time > reader->ready_at && where->time > atomic_load(&reader->listens_since);
+	const bool is_held = cpumode == PERF_RECORD_MISC_KERNEL && where->time > reader->ready_at &&
+			     where->time > atomic_load(&reader->listens_since);
 	const bool is_same_thread = where->tid == sampled->note.tid;
 	if (!is_same_thread)
 		read_frames(reader, *sampled);

@@ -41,7 +41,8 @@ static bool has_sound_frames(struct span bytes)
 bool fuzz_python_memory(struct span input)
 {
 	struct python_layout layout;
-	if (!input.size || input.size > IMAGE_SIZE || !python_layout_find(*input.data, input, &layout))
+	if (!input.size || input.size > IMAGE_SIZE ||
+	    !python_layout_find(*input.data, input, &layout))
 		return false;
 	uint8_t *image = mmap((void *)IMAGE_START, IMAGE_SIZE, PROT_READ | PROT_WRITE,
 			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
@@ -49,7 +50,8 @@ bool fuzz_python_memory(struct span input)
 	memcpy(image, input.data, input.size);
 	const struct python_process process = { .runtime = IMAGE_START, .layout = &layout };
 	struct frame_reader *reader = frame_reader_create("no-proc");
-	const bool is_accepted = has_sound_frames(frame_reader_read(reader, &process, (uint32_t)getpid()));
+	const bool is_accepted =
+		has_sound_frames(frame_reader_read(reader, &process, (uint32_t)getpid()));
 	/* Now from what it remembers, part of which no longer holds. */
 	image[input.size - 1]++;
 	has_sound_frames(frame_reader_read(reader, &process, (uint32_t)getpid()));

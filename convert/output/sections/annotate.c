@@ -161,7 +161,8 @@ static void put_text(const struct results *results, const struct output_job *job
 		return;
 	struct sheet sheet = { .annotation = annotation, .event = event };
 	put_rows(results, &sheet, &annotation->lines, terminal);
-	put_rows(results, &sheet, &annotation->instructions, terminal);
+	if (annotation->instructions.list.count)
+		put_rows(results, &sheet, &annotation->instructions, terminal);
 }
 
 static void put_json_rows(struct json *json, const char *key, const struct annotation_rows *rows)

@@ -161,7 +161,8 @@ void python_codes_update(struct python_codes *codes, struct remote *remote)
 	}
 }
 
-uint32_t python_code_line(struct python_codes *codes, struct python_code *code, unsigned minor, uint64_t offset)
+uint32_t python_code_line(struct python_codes *codes, struct python_code *code, unsigned minor,
+			  uint64_t offset)
 {
 	if (code->last_offset == offset + 1)
 		return code->last_line;
@@ -169,6 +170,7 @@ uint32_t python_code_line(struct python_codes *codes, struct python_code *code, 
 	if (codes->searched > MAX_WEIGHT)
 		return 0;
 	code->last_offset = offset + 1;
-	code->last_line = python_line_at(minor, buffer_span(&code->lines), code->first_line, offset);
+	code->last_line =
+		python_line_at(minor, buffer_span(&code->lines), code->first_line, offset);
 	return code->last_line;
 }

@@ -36,7 +36,7 @@ struct python_code {
 struct python_codes {
 	struct table known; /* Pointers, by the process's serial and the address. */
 	size_t weight;
-	size_t searched; /* Bytes of line tables, in this read. */
+	size_t searched;	/* Bytes of line tables, in this read. */
 	bool has_met_lookalike; /* A successor that only its strings gave away. */
 	uint64_t read_number;
 	VECTOR(struct python_code *) used;
@@ -57,6 +57,7 @@ NEVER_NULL struct python_code *python_codes_use(struct python_codes *codes,
 void python_codes_update(struct python_codes *codes, struct remote *remote);
 
 /* 0 if it has none, or too many long tables have been searched in this read. */
-uint32_t python_code_line(struct python_codes *codes, struct python_code *code, unsigned minor, uint64_t offset);
+uint32_t python_code_line(struct python_codes *codes, struct python_code *code, unsigned minor,
+			  uint64_t offset);
 
 #endif

@@ -158,7 +158,8 @@ static bool put_steps(struct frame_reader *reader)
 				.function = code->number - 1,
 				.name = buffer_text(&code->name),
 				.file = buffer_text(&code->file),
-				.line = python_code_line(&reader->codes, code, minor, found->offset),
+				.line = python_code_line(&reader->codes, code, minor,
+							 found->offset),
 			};
 		if (code && !code->number)
 			code->number = ++function_count;
