@@ -126,8 +126,6 @@ convert_libconvert_a_SOURCES = \
 	convert/report/source_file.c convert/report/source_file.h \
 	convert/replay.c convert/replay.h \
 	convert/sum.c convert/sum.h \
-	convert/unwind/aarch64.c \
-	convert/unwind/arch.c convert/unwind/arch.h \
 	convert/unwind/chain_judge.c convert/unwind/chain_judge.h \
 	convert/unwind/code_place.c convert/unwind/code_place.h \
 	convert/unwind/expression.c convert/unwind/expression.h \
@@ -136,15 +134,17 @@ convert_libconvert_a_SOURCES = \
 	convert/unwind/go_chain.c convert/unwind/go_chain.h \
 	convert/unwind/go_step.c convert/unwind/go_step.h \
 	convert/unwind/heuristic.c convert/unwind/heuristic.h \
-	convert/unwind/i386.c \
 	convert/unwind/red_zone.c convert/unwind/red_zone.h \
 	convert/unwind/rule_cache.c convert/unwind/rule_cache.h \
 	convert/unwind/rules.c convert/unwind/rules.h \
 	convert/unwind/unwinder.c convert/unwind/unwinder.h \
-	convert/unwind/x86.c \
-	convert/unwind/x86_64.c \
-	convert/unwind/x86_decode.c convert/unwind/x86_decode.h \
-	convert/unwind/x86_trace.c
+	convert/unwind/cpu/aarch64.c \
+	convert/unwind/cpu/arch.c convert/unwind/cpu/arch.h \
+	convert/unwind/cpu/i386.c \
+	convert/unwind/cpu/x86.c \
+	convert/unwind/cpu/x86_64.c \
+	convert/unwind/cpu/x86_decode.c convert/unwind/cpu/x86_decode.h \
+	convert/unwind/cpu/x86_trace.c
 CONVERT_LIBS = convert/libconvert.a convert/input/libinput.a convert/core/libcore.a $(UTIL_LIBS) $(DW_LIBS) \
 	$(ZLIB_LIBS) $(LZMA_LIBS) $(IBERTY_LIBS)
 

@@ -7,7 +7,7 @@
 #include <endian.h>
 
 #include "convert/model/resolved.h"
-#include "convert/unwind/arch.h"
+#include "convert/unwind/cpu/arch.h"
 
 #define RED_ZONE_SIZE 128
 

@@ -9,7 +9,7 @@
 
 #include "convert/catalog/build.h"
 #include "convert/go/frames.h"
-#include "convert/unwind/arch.h"
+#include "convert/unwind/cpu/arch.h"
 
 enum rule_kind {
 	RULE_OFFSETS,

@@ -2,8 +2,8 @@
  * x86_decode: splits one x86 instruction into its fields. It knows the size of all that compilers
  * emit, and the meaning of none.
  */
-#ifndef CONVERT_UNWIND_X86_DECODE_H
-#define CONVERT_UNWIND_X86_DECODE_H
+#ifndef CONVERT_UNWIND_CPU_X86_DECODE_H
+#define CONVERT_UNWIND_CPU_X86_DECODE_H
 
 #include "libutil/base.h"
 

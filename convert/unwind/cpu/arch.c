@@ -1,4 +1,4 @@
-#include "convert/unwind/arch.h"
+#include "convert/unwind/cpu/arch.h"
 
 #include <fnmatch.h>
 

@@ -1,5 +1,5 @@
 #include "convert/go/module.h"
-#include "convert/unwind/arch.h"
+#include "convert/unwind/cpu/arch.h"
 
 enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15, RIP };
 

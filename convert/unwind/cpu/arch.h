@@ -1,8 +1,8 @@
 /*
  * arch: all that the unwinder knows of one CPU. Registers go by their DWARF numbers.
  */
-#ifndef CONVERT_UNWIND_ARCH_H
-#define CONVERT_UNWIND_ARCH_H
+#ifndef CONVERT_UNWIND_CPU_ARCH_H
+#define CONVERT_UNWIND_CPU_ARCH_H
 
 #include "convert/elf/elf_image.h"
 #include "convert/model/jit.h"

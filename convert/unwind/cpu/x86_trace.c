@@ -2,8 +2,8 @@
  * Finds the frame of a function that has no unwind information by following its code to a return,
  * and noting on the way what happens to the stack and frame pointers. Reads a prologue likewise.
  */
-#include "convert/unwind/arch.h"
-#include "convert/unwind/x86_decode.h"
+#include "convert/unwind/cpu/arch.h"
+#include "convert/unwind/cpu/x86_decode.h"
 
 #define MAX_INSTRUCTIONS 4000
 #define MAX_PATHS 256

@@ -1,4 +1,4 @@
-#include "convert/unwind/x86_decode.h"
+#include "convert/unwind/cpu/x86_decode.h"
 
 #include <ctype.h>
 #include <endian.h>

@@ -1,5 +1,5 @@
 /* The instructions that 32-bit and 64-bit x86 have in common. */
-#include "convert/unwind/arch.h"
+#include "convert/unwind/cpu/arch.h"
 #include "libutil/cursor.h"
 
 #define LANDING_PAD "\xf3\x0f\x1e"
