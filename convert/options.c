@@ -352,13 +352,14 @@ static struct error *parse(struct parser *parser, int argc, char *const *argv)
 							    pipeline->report.lines,
 						  .inlined = options->base,
 						  .lines = pipeline->report.lines });
-	pipeline->needs.inlined &= !options->output.no_inline;
 	pipeline->filter.no_inline = options->output.no_inline;
 	if (parser->no_cache)
 		options->sources.cache = NULL;
 	else if (!options->sources.cache)
 		options->sources.cache = options->default_cache = cache_default_folder();
-	return choose_outputs(parser);
+	TRY(choose_outputs(parser));
+	pipeline->needs.inlined &= !options->output.no_inline;
+	return NULL;
 }
 
 struct error *options_parse(struct options *options, int argc, char *const *argv)
