@@ -1,5 +1,6 @@
 /* folded: one line for each distinct stack, as flame graph tools read them. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "convert/output/output.h"
 #include "convert/report/paths.h"
@@ -18,8 +19,10 @@ static void enter(void *context, const struct label *label, const struct path_we
 	buffer_put(&folder->line, label->text, label->length);
 	if (self) {
 		buffer_put_span(&folder->outbuf->bytes, buffer_span(&folder->line));
-		buffer_printf(&folder->outbuf->bytes, " %" PRIu64 "\n",
-			      output_weight(folder->options, self->weight));
+		char weight[sizeof(" 18446744073709551615\n")];
+		snprintf(weight, sizeof(weight), " %" PRIu64 "\n",
+			 output_weight(folder->options, self->weight));
+		buffer_put_text(&folder->outbuf->bytes, weight);
 		outbuf_drain(folder->outbuf);
 	}
 	buffer_put_u8(&folder->line, ';');

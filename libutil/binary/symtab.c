@@ -1,6 +1,7 @@
 #include "libutil/binary/symtab.h"
 
 #define MAX_OUTER_DISTANCE ((1U << 28) - 1)
+#define SYMBOLS_PER_PART 2
 #define DIGIT_BITS 9
 #define DIGIT_MASK ((1U << DIGIT_BITS) - 1)
 
@@ -8,6 +9,7 @@ void symtab_deinit(struct symtab *symtab)
 {
 	VECTOR_FREE(&symtab->symbols);
 	VECTOR_FREE(&symtab->aliases);
+	VECTOR_FREE(&symtab->parts);
 	symtab->sorted_count = 0;
 }
 
@@ -108,6 +110,25 @@ static void keep_alias(struct symtab *symtab, const struct symbol *best, struct 
 		VECTOR_PUSH(&symtab->aliases, symbol);
 }
 
+/* A search of the whole table would miss the cache at each of its last steps. */
+static void divide_addresses(struct symtab *symtab)
+{
+	const struct symbol *symbols = symtab->symbols.items;
+	const size_t count = symtab->symbols.count;
+	symtab->parts.count = symtab->part_shift = 0;
+	if (!count)
+		return;
+	const uint64_t span = symbols[count - 1].start - symbols->start;
+	while (span >> symtab->part_shift > count / SYMBOLS_PER_PART + 1)
+		symtab->part_shift++;
+	for (uint32_t i = 1; i < count; i++) {
+		while (symtab->parts.count < (symbols[i].start - symbols->start) >>
+		       symtab->part_shift)
+			VECTOR_PUSH(&symtab->parts, i - 1);
+	}
+	VECTOR_PUSH(&symtab->parts, (uint32_t)(count - 1));
+}
+
 void symtab_arrange(struct symtab *symtab)
 {
 	struct symbol *symbols = symtab->symbols.items;
@@ -136,6 +157,7 @@ void symtab_arrange(struct symtab *symtab)
 		symbols[kept++] = symbol;
 	}
 	symtab->symbols.count = symtab->sorted_count = kept;
+	divide_addresses(symtab);
 }
 
 const struct symbol *symtab_find(struct symtab *symtab, uint64_t address)
@@ -143,9 +165,13 @@ const struct symbol *symtab_find(struct symtab *symtab, uint64_t address)
 	if (symtab->sorted_count != symtab->symbols.count)
 		symtab_arrange(symtab);
 	const struct symbol *found = symtab->symbols.items;
-	size_t left = symtab->symbols.count;
-	if (!left || address < found->start)
+	if (!symtab->symbols.count || address < found->start)
 		return NULL;
+	const size_t part = (size_t)MIN((address - found->start) >> symtab->part_shift,
+					symtab->parts.count - 1);
+	const size_t first = part ? symtab->parts.items[part - 1] : 0;
+	size_t left = symtab->parts.items[part] - first + 1;
+	found += first;
 	/* Without a branch, as no CPU could predict it. */
 	for (; left > 1; left -= left / 2)
 		found += found[left / 2].start <= address ? left / 2 : 0;

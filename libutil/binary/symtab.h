@@ -23,6 +23,10 @@ struct symbol {
 struct symtab {
 	VECTOR(struct symbol) symbols;
 	size_t sorted_count;
+	/* For each equal part of the addresses, the last symbol that starts before the next part.
+	 */
+	VECTOR(uint32_t) parts;
+	unsigned part_shift;
 	VECTOR(struct symbol) aliases; /* The names that did not win, by address. */
 };
 
