@@ -137,6 +137,7 @@ convert_libconvert_a_SOURCES = \
 	convert/unwind/red_zone.c convert/unwind/red_zone.h \
 	convert/unwind/rule_cache.c convert/unwind/rule_cache.h \
 	convert/unwind/rules.c convert/unwind/rules.h \
+	convert/unwind/sites.c convert/unwind/sites.h \
 	convert/unwind/unwinder.c convert/unwind/unwinder.h \
 	convert/unwind/cpu/aarch64.c \
 	convert/unwind/cpu/arch.c convert/unwind/cpu/arch.h \

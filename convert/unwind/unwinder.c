@@ -30,6 +30,7 @@ void unwinder_deinit(struct unwinder *unwinder)
 {
 	chain_judge_deinit(&unwinder->judge);
 	rules_deinit(&unwinder->rules);
+	sites_deinit(&unwinder->sites);
 }
 
 static const struct arch *arch_of(struct unwinder *unwinder, uint64_t abi)
@@ -77,8 +78,11 @@ static const struct site *fill_site(const struct walk *walk, const struct arch *
 		return NULL;
 	const uint32_t id = model_location_id(rules->model, location);
 	/* What generated code is depends on the time as well. */
-	*site = (struct site){ address, location.binary->kind == BINARY_ANONYMOUS ? 0 : layout, id,
-			       rules_seek(rules, arch, id) };
+	*site = (struct site){ .address = address,
+			       .layout = location.binary->kind == BINARY_ANONYMOUS ? 0 : layout,
+			       .location = id };
+	const uint32_t rule = rules_seek(rules, arch, id);
+	site_set_rule(site, arch, rule, rules_get(rules, rule));
 	return site;
 }
 
@@ -87,11 +91,8 @@ static inline const struct site *find_site(const struct walk *walk, const struct
 					   uint64_t address)
 {
 	const uint64_t layout = process_state(walk->process)->layout;
-	struct site *site =
-		&walk->unwinder->recent[(address ^ address >> 12) % UNWINDER_RECENT_SITES];
-	return site->address == address && site->layout == layout && layout ?
-		       site :
-		       fill_site(walk, arch, address, site);
+	struct site *site = sites_place(&walk->unwinder->sites, address);
+	return site_is(site, address, layout) ? site : fill_site(walk, arch, address, site);
 }
 
 /* No call made this return address: it is the first byte of its function. */
@@ -164,7 +165,13 @@ static enum truncation walk_once(const struct walk *walk, struct frame_state sta
 				 uint64_t *other_fp)
 {
 	bool has_lost_fp = false;
+	const uint64_t layout = process_state(walk->process)->layout;
+	struct stack *stack = walk->stack;
 	for (size_t depth = 0; depth < MAX_FRAMES; depth++) {
+		const size_t before = stack->frames.count;
+		sites_walk_plain(&walk->unwinder->sites, layout, &state, stack,
+				 before + (MAX_FRAMES - 1 - depth));
+		depth += stack->frames.count - before;
 		const uint64_t address = state.registers[state.arch->pc] - state.is_return;
 		const uint64_t sp = state.registers[state.arch->sp];
 		const struct site *site = find_site(walk, state.arch, address);
@@ -173,7 +180,7 @@ static enum truncation walk_once(const struct walk *walk, struct frame_state sta
 			add_frame(walk, locate(walk, PERF_RECORD_MISC_USER, address), address, sp);
 		if (!site)
 			return TRUNCATION_NO_MAPPING;
-		stack_push(walk->stack, site->location, address, sp);
+		stack_push(stack, site->location, address, sp);
 		const struct rule *rule = rules_get(&walk->unwinder->rules, site->rule);
 		bool reached_entry = false;
 		const enum truncation truncation =
@@ -197,6 +204,7 @@ static enum truncation walk_frames(const struct walk *walk, struct frame_state *
 {
 	struct stack *stack = walk->stack;
 	const size_t before = stack->frames.count;
+	sites_prepare(&walk->unwinder->sites);
 	enum truncation truncation = walk_once(walk, *state, other_fp);
 	if (truncation == TRUNCATION_REGISTER) {
 		stack->frames.count = before;

@@ -6,20 +6,10 @@
 #define CONVERT_UNWIND_UNWINDER_H
 
 #include "convert/unwind/chain_judge.h"
-
-#define UNWINDER_RECENT_SITES 4096
-
-/* What a run-time address was found to be. */
-struct site {
-	uint64_t address;
-	uint64_t layout; /* The version of the address space that this holds for; 0 for none. */
-	uint32_t location;
-	uint32_t rule;
-};
+#include "convert/unwind/sites.h"
 
 struct unwinder {
-	/* Callers recur, and this spares three lookups. */
-	struct site recent[UNWINDER_RECENT_SITES];
+	struct sites sites;
 	struct rules rules;
 	struct chain_judge judge;
 	bool has_sought_machine;
