@@ -92,9 +92,12 @@ convert_libconvert_a_SOURCES = \
 	convert/output/summary/text_table.c convert/output/summary/text_table.h \
 	convert/outputs.c convert/outputs.h \
 	convert/pipeline.c convert/pipeline.h \
+	convert/pipeline_stage.c \
 	convert/profile/cmdlines.c convert/profile/cmdlines.h \
 	convert/profile/adoption.c convert/profile/adoption.h \
+	convert/profile/counting.h \
 	convert/profile/filter.c convert/profile/filter.h \
+	convert/profile/flat.c convert/profile/flat.h \
 	convert/profile/focus.c convert/profile/focus.h \
 	convert/profile/profile.c convert/profile/profile.h \
 	convert/profile/restate.c convert/profile/restate.h \

@@ -75,6 +75,8 @@ MUST_CHECK struct error *pipeline_read(struct pipeline *pipeline, const struct i
 void pipeline_report(struct pipeline *pipeline);
 void pipeline_build_report(struct pipeline *pipeline);
 
+/* The part of pipeline_create() that says where records and waits go. */
+void pipeline_init_stage(struct pipeline *pipeline);
 /* For a stage ahead of it: sets `start_time` and the filter's window, as the first batch would. */
 MUST_CHECK struct error *pipeline_place_start(struct pipeline *pipeline);
 /* Starts the sinks from the `first` on. */

@@ -70,6 +70,13 @@ static inline struct process_state *process_state(struct process *process)
 /* The process's JIT map, made on first use. */
 NEVER_NULL struct jit_map *model_jit_map(struct model *model, struct process *process);
 
+/* Notes a sample of a process, which tells how much a runtime's missing names matter. */
+static inline void model_count_runtime(struct model *model, struct process *process)
+{
+	if (process_state(process)->runtime)
+		model_jit_map(model, process)->samples++;
+}
+
 /* The mapping that holds an address of the space that `cpumode` names, or NULL. */
 static inline const struct range *model_mapping(struct model *model, struct process *process,
 						uint16_t cpumode, uint64_t address)

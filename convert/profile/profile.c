@@ -1,5 +1,7 @@
 #include "convert/profile/profile.h"
 
+#include "convert/profile/counting.h"
+
 /* A bucket's key holds a stack as its kind, above a location or a frame of the tree. */
 #define ID_LIMIT (UINT32_C(1) << STACK_ID_BITS)
 #define MAX_INTERVALS 40
@@ -31,7 +33,7 @@ static uint32_t intern_context(struct profile *profile, const struct context *co
 	return index;
 }
 
-static uint32_t find_context(struct profile *profile, const struct thread *thread)
+uint32_t profile_find_context(struct profile *profile, const struct thread *thread)
 {
 	struct context context = { 0 };
 	if (profile->needs.pid)
@@ -48,13 +50,6 @@ static uint32_t find_context(struct profile *profile, const struct thread *threa
 		context.service =
 			service_of_program(thread_process_comm(profile->model, thread).text);
 	return intern_context(profile, &context);
-}
-
-uint32_t profile_context_of(struct profile *profile, struct thread *thread)
-{
-	if (!thread->tag)
-		thread->tag = find_context(profile, thread) + 1;
-	return thread->tag - 1;
 }
 
 static bool keeps_stack(const struct profile *profile, const struct resolved *sample)
@@ -144,7 +139,7 @@ static void count_stack(struct profile *profile, const struct resolved *sample)
 	}
 }
 
-static void count_queued(struct profile *profile)
+void profile_count_queued(struct profile *profile)
 {
 	struct profile_queue *queue = &profile->queue;
 	uint32_t indexes[PROFILE_QUEUE_LENGTH];
@@ -154,7 +149,7 @@ static void count_queued(struct profile *profile)
 	size_t others = 0;
 	for (size_t i = 0; i < queue->count; i++) {
 		const struct key key = queue->buckets[i];
-		if (!key.high && !key.low && !profile->needs.by) {
+		if (profile_is_plain(profile, key)) {
 			weight_add(&profile->plain.items[indexes[i]], queue->weights[i]);
 		} else {
 			queue->buckets[others] = key_pair(key.high, key.low | indexes[i]);
@@ -170,7 +165,7 @@ static void count_queued(struct profile *profile)
 static struct error *finish(struct sample_sink *sink)
 {
 	struct profile *profile = CONTAINER_OF(sink, struct profile, sink);
-	count_queued(profile);
+	profile_count_queued(profile);
 	for (uint32_t location = 0; location < profile->plain.count; location++) {
 		const struct weight weight = profile->plain.items[location];
 		if (weight.samples || weight.period)
@@ -180,21 +175,10 @@ static struct error *finish(struct sample_sink *sink)
 	return NULL;
 }
 
-static void enqueue(struct profile *profile, struct key bucket, struct location location,
-		    struct weight weight)
-{
-	struct profile_queue *queue = &profile->queue;
-	queue->locations[queue->count] = location_key(location);
-	queue->buckets[queue->count] = bucket;
-	queue->weights[queue->count] = weight;
-	if (++queue->count == PROFILE_QUEUE_LENGTH)
-		count_queued(profile);
-}
-
 /* The length is not known beforehand, so intervals grow: 1, 5, 10, 50 ms and so on. */
 static void widen_intervals(struct profile *profile)
 {
-	count_queued(profile);
+	profile_count_queued(profile);
 	uint64_t leading = profile->interval;
 	while (leading >= 10)
 		leading /= 10;
@@ -242,17 +226,13 @@ static inline void add_to_slot(struct profile *profile, const struct resolved *s
 			       uint32_t slot, uint64_t samples, uint64_t period)
 {
 	const struct weight weight = { samples, period };
-	struct key key = key_pair((uint64_t)sample->event->index << 32 | slot,
-				  (uint64_t)profile_context_of(profile, sample->thread) << 32);
+	struct key key = profile_key(profile, sample->event->index, slot, sample->thread);
 	if (keeps_stack(profile, sample)) {
 		key.low |= intern_stack(profile, sample);
-	} else if (profile->needs.addresses) {
-		enqueue(profile, key, sample->location, weight);
-		return;
+		weight_add(table_ensure(&profile->buckets, key), weight);
 	} else {
-		key.low |= model_whole_binary(profile->model, sample->location.binary);
+		profile_add_leaf(profile, key, sample->location, weight);
 	}
-	weight_add(table_ensure(&profile->buckets, key), weight);
 }
 
 /* Each interval gets its part of a wait's time, and the last one counts the wait. */
@@ -271,8 +251,7 @@ static void take_sample(struct sample_sink *sink, const struct resolved *sample)
 {
 	struct profile *profile = CONTAINER_OF(sink, struct profile, sink);
 	const uint64_t period = sample->sample.period;
-	if (!sample->thread->tid && binary_is_in_kernel(sample->location.binary))
-		profile_tally(profile, sample->event->index)->idle_period += period;
+	profile_add_idle(profile, sample->event->index, sample->thread, sample->location, period);
 	if (sample->stack)
 		count_stack(profile, sample);
 	profile->latest = MAX(profile->latest, sample->elapsed);

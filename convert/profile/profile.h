@@ -144,9 +144,18 @@ void profile_deinit(struct profile *profile);
 /* Forgets all counts, and counts on from `origin`. The threads' tags must be cleared too. */
 void profile_restart(struct profile *profile, uint64_t origin);
 
-/* For other sinks: the sample's stack in the profile's tree, and its index in `contexts`. */
+/* For other sinks: the sample's stack in the profile's tree. */
 struct profile_stack profile_stack_of(struct profile *profile, const struct resolved *sample);
-uint32_t profile_context_of(struct profile *profile, struct thread *thread);
+
+uint32_t profile_find_context(struct profile *profile, const struct thread *thread);
+
+/* The thread's index in `contexts`. */
+static inline uint32_t profile_context_of(struct profile *profile, struct thread *thread)
+{
+	if (!thread->tag)
+		thread->tag = profile_find_context(profile, thread) + 1;
+	return thread->tag - 1;
+}
 
 /* Makes the intervals of --by time reach to `end`, though no sample does. */
 void profile_extend(struct profile *profile, uint64_t end);
