@@ -137,7 +137,7 @@ static enum presence judge_late(const struct activity *activity, struct schedule
 {
 	if (scheduler->patience) {
 		scheduler->patience--;
-		return THREAD_OFF_CPU;
+		return THREAD_OVERSTAYED;
 	}
 	struct proc_stat stat;
 	if (!proc_read_stat(scheduler->proc, activity->tid, &stat) || stat.state != 'R')
@@ -153,18 +153,21 @@ static enum presence judge_late(const struct activity *activity, struct schedule
  * our waking has preempted need not be the one before us: a third may have had its turn in between.
  */
 static enum presence judge_departed(const struct activity *activity, struct scheduler *scheduler,
-				    uint64_t last_ran)
+				    uint64_t last_ran, uint64_t used)
 {
 	const uint64_t gap = scheduler->our_arrival - last_ran;
 	if (!scheduler->our_arrival || gap > scheduler->our_wait)
 		return THREAD_OFF_CPU;
 	const uint64_t ran_on = scheduler->our_wait - gap;
-	if (ran_on > SHORT_WAIT)
-		return gap ? THREAD_OFF_CPU : judge_late(activity, scheduler);
-	struct proc_stat stat;
-	if (gap && (!proc_read_stat(scheduler->proc, activity->tid, &stat) || stat.state != 'R' ||
-		    stat.cpu != scheduler->our_cpu))
+	struct proc_stat stat = { .state = 'R' };
+	/* One that has not used so much came after our waking. */
+	if (used < ran_on || (gap && (!proc_read_stat(scheduler->proc, activity->tid, &stat) ||
+				      stat.cpu != scheduler->our_cpu)))
 		return THREAD_OFF_CPU;
+	if (ran_on > SHORT_WAIT)
+		return gap ? THREAD_OVERSTAYED : judge_late(activity, scheduler);
+	if (stat.state != 'R')
+		return THREAD_OVERSTAYED;
 	scheduler->patience = PATIENCE;
 	return ran_on <= NO_WAIT ? THREAD_DISPLACED : THREAD_GAVE_WAY;
 }
@@ -182,10 +185,20 @@ enum presence activity_poll(struct activity *activity, struct scheduler *schedul
 	struct details details;
 	if (!read_details(activity, scheduler, &details))
 		return THREAD_GONE;
-	activity->may_be_running =
-		(int64_t)(activity->arrivals - details.departures) > activity->miscount;
+	const int64_t excess = (int64_t)(activity->arrivals - details.departures);
+	/* The kernel now and then fails to count an arrival, which would hide the thread for good.
+	 */
+	if (details.departures == activity->departures && activity->cpu_time > cpu_time &&
+	    details.last_ran != activity->last_ran)
+		activity->miscount = excess - 1;
+	else if (excess < activity->miscount && !activity_has_run(activity, scheduler))
+		activity->miscount = excess;
+	activity->departures = details.departures;
+	activity->last_ran = details.last_ran;
+	activity->may_be_running = excess > activity->miscount;
 	return activity->may_be_running ? THREAD_ON_CPU :
-					  judge_departed(activity, scheduler, details.last_ran);
+					  judge_departed(activity, scheduler, details.last_ran,
+							 activity->cpu_time - cpu_time);
 }
 
 bool activity_has_run(struct activity *activity, struct scheduler *scheduler)

@@ -14,7 +14,9 @@ struct activity {
 	uint64_t cpu_time;	   /* That of a running thread lags by up to a scheduler tick. */
 	uint64_t ready_time;	   /* Spent waiting for a CPU. */
 	uint64_t arrivals;	   /* On a CPU. */
-	int64_t miscount;	   /* Arrivals less departures while it is off the CPU. */
+	uint64_t departures;
+	uint64_t last_ran;
+	int64_t miscount; /* Arrivals less departures while it is off the CPU. */
 	bool may_be_running;
 };
 
@@ -35,8 +37,9 @@ enum presence {
 	THREAD_GONE,
 	THREAD_UNCHANGED, /* It has not run since the last poll. */
 	THREAD_OFF_CPU,
-	THREAD_GAVE_WAY,  /* It ran until we took its CPU, for which we had to wait a little. */
-	THREAD_DISPLACED, /* The same, without a wait. */
+	THREAD_OVERSTAYED, /* It ran at the tick, and has since left our CPU at no random place. */
+	THREAD_GAVE_WAY,   /* It ran until we took its CPU, for which we had to wait a little. */
+	THREAD_DISPLACED,  /* The same, without a wait. */
 	THREAD_ON_CPU,
 };
 

@@ -33,7 +33,9 @@ struct followed_thread {
 	/* Of the ticks that have found it running, and await its stop. */
 	unsigned hits;
 	uint64_t weight;
-	bool gave_way;	      /* At the first of them. */
+	bool gave_way;
+	bool awaits_retry; /* As it stood at no random place. */
+	unsigned retries;
 	enum told_state told; /* By the last switch record. */
 	bool was_denied;
 };

@@ -40,7 +40,8 @@ static uint64_t own_cpu_time(void)
 static void review(struct pace *pace)
 {
 	const uint64_t cpu_time = own_cpu_time();
-	const uint64_t cost = pace->reviewed_at ? (cpu_time - pace->own_cpu_time) / pace->ticks : 0;
+	const uint64_t cost =
+		pace->reviewed_at ? (cpu_time - pace->own_cpu_time) / MAX(pace->ticks, 1) : 0;
 	const uint64_t lasting = MIN(cost, pace->last_cost);
 	pace->own_cpu_time = cpu_time;
 	pace->last_cost = cost;

@@ -14,6 +14,8 @@
 #define LONGEST_PAUSE (500 * NS_PER_MS)
 #define MOST_SAMPLES_AT_ONCE 256
 #define CALIBRATION_TICKS 16
+#define RETRY_DELAY (60 * NS_PER_US)
+#define MOST_RETRIES 8
 
 /* A long system call may be found by many ticks before it ends. */
 static void put_samples(struct ticks *ticks, struct followed_thread *thread, uint16_t cpumode,
@@ -25,7 +27,25 @@ static void put_samples(struct ticks *ticks, struct followed_thread *thread, uin
 		ticks->sampled_time += weight;
 		thread->weight -= weight;
 	}
-	thread->hits = 0;
+	thread->hits = thread->retries = 0;
+}
+
+static void drop_hits(struct followed_thread *thread)
+{
+	thread->account.unsampled += (int64_t)thread->weight;
+	thread->weight = thread->hits = thread->retries = 0;
+	thread->awaits_retry = false;
+}
+
+/* To drop it would cheat the code that the scheduler shields from us, as just after a wait. */
+static void retry_soon(struct ticks *ticks, struct followed_thread *thread)
+{
+	if (++thread->retries > MOST_RETRIES) {
+		drop_hits(thread);
+		return;
+	}
+	thread->awaits_retry = true;
+	ticks->retry_at = monotonic_ns() + RETRY_DELAY;
 }
 
 /* The time still counts for the thread: for its exit, or for a place that we may not see. */
@@ -64,12 +84,11 @@ static void on_stop(void *context, uint32_t tid, const struct registers *registe
 	}
 	/* Such a call is too short to have kept us waiting: the scheduler did, until the call. */
 	if (thread->gave_way && call == CALL_RESCHEDULES) {
-		thread->account.unsampled += (int64_t)thread->weight;
-		thread->weight = thread->hits = 0;
+		retry_soon(ticks, thread);
 		return;
 	}
 	put_at(ticks, thread, registers);
-	/* Some kernels now and then fail to count an arrival, or count one twice. */
+	/* Should the kernel count an arrival twice, the thread would seem to run for ever. */
 	if (ticks->count % CALIBRATION_TICKS == 0 || registers->result < 0)
 		activity_calibrate(&thread->activity, &ticks->scheduler);
 }
@@ -123,7 +142,7 @@ void ticks_start(struct ticks *ticks)
 	pace_next(&ticks->pace, ticks->last_at);
 }
 
-/* `turns` ticks pass between the thread's polls. */
+/* `turns` ticks pass between the thread's polls; 0 for a retry, which is no tick. */
 static void poll_thread(struct ticks *ticks, struct followed_thread *thread, uint64_t now,
 			uint32_t turns)
 {
@@ -138,11 +157,11 @@ static void poll_thread(struct ticks *ticks, struct followed_thread *thread, uin
 	}
 	const struct usage usage = { .cpu_time = thread->activity.cpu_time,
 				     .elapsed = now - MIN(now, thread->polled_at),
-				     .period = turns * ticks->pace.period,
-				     .is_running = presence_is_running(thread->presence) };
+				     .period = MAX(turns, 1) * ticks->pace.period,
+				     .is_running = turns && thread->presence >= THREAD_OVERSTAYED };
 	const struct booking booking = weights_book(&ticks->worth, &thread->account, &usage);
 	ticks->cpu_time += booking.used;
-	if (!thread->hits)
+	if (!thread->hits || thread->awaits_retry)
 		thread->gave_way = thread->presence == THREAD_GAVE_WAY;
 	thread->hits += booking.weight > 0;
 	thread->weight += booking.weight;
@@ -169,6 +188,19 @@ static void poll_threads(struct ticks *ticks, uint64_t now)
 	}
 }
 
+static void poll_retries(struct ticks *ticks, uint64_t now)
+{
+	const struct table *threads = &ticks->followed.threads;
+	ticks->polled.count = 0;
+	for (uint32_t i = 0; i < threads->count; i++) {
+		struct followed_thread *thread = table_pointer_at(threads, i);
+		if (!thread->awaits_retry)
+			continue;
+		poll_thread(ticks, thread, now, 0);
+		VECTOR_PUSH(&ticks->polled, thread);
+	}
+}
+
 static void explain_denial(struct ticks *ticks, const struct followed_thread *thread)
 {
 	struct proc_stat stat;
@@ -183,6 +215,7 @@ static void explain_denial(struct ticks *ticks, const struct followed_thread *th
 
 static void stop_thread(struct ticks *ticks, struct followed_thread *thread)
 {
+	thread->awaits_retry = false;
 	const struct registers *in_call = tracer_registers_in_call(&ticks->tracer, thread->id.tid);
 	if (in_call) {
 		put_at(ticks, thread, in_call);
@@ -217,6 +250,10 @@ static void stop_threads(struct ticks *ticks)
 
 static void follow_up(struct ticks *ticks, struct followed_thread *thread)
 {
+	if (thread->presence == THREAD_OVERSTAYED && thread->hits)
+		retry_soon(ticks, thread);
+	else if (thread->awaits_retry && !presence_is_running(thread->presence))
+		drop_hits(thread);
 	if (thread->presence != THREAD_GONE) {
 		observe_wait(ticks, thread, thread->presence);
 		return;
@@ -226,19 +263,32 @@ static void follow_up(struct ticks *ticks, struct followed_thread *thread)
 	followed_remove(&ticks->followed, thread);
 }
 
+uint64_t ticks_due(const struct ticks *ticks)
+{
+	const bool is_on = ticks->pace.due != UINT64_MAX;
+	return is_on && ticks->retry_at ? MIN(ticks->retry_at, ticks->pace.due) : ticks->pace.due;
+}
+
 void ticks_take(struct ticks *ticks, bool has_slept)
 {
 	const uint64_t now = monotonic_ns();
+	const bool is_tick = now >= ticks->pace.due;
+	ticks->retry_at = 0;
 	if (capture_pressure(ticks->records->capture) != PRESSURE_STOP) {
 		scheduler_begin_tick(&ticks->scheduler, has_slept);
-		discovery_poll(&ticks->discovery, now);
-		poll_threads(ticks, now);
+		if (is_tick) {
+			discovery_poll(&ticks->discovery, now);
+			poll_threads(ticks, now);
+		} else {
+			poll_retries(ticks, now);
+		}
 		stop_threads(ticks);
 		VECTOR_FOR_EACH (thread, &ticks->polled)
 			follow_up(ticks, *thread);
 		read_processes(ticks->records->capture);
 		ticks->last_at = now;
-		ticks->count++;
+		ticks->count += is_tick;
 	}
-	pace_next(&ticks->pace, monotonic_ns());
+	if (is_tick)
+		pace_next(&ticks->pace, monotonic_ns());
 }

@@ -19,6 +19,7 @@ struct ticks {
 	struct worth worth;
 	uint64_t count;
 	uint64_t last_at;
+	uint64_t retry_at; /* Or 0. */
 	uint64_t cpu_time; /* Of the target, as far as we have seen it. */
 	uint64_t sampled_time;
 	uint32_t idle_count;			 /* Of threads, at the last tick. */
@@ -33,6 +34,8 @@ void ticks_init(struct ticks *ticks, const struct target *target, size_t descrip
 void ticks_deinit(struct ticks *ticks);
 
 void ticks_start(struct ticks *ticks);
+/* When ticks_take() is next to be called. */
+uint64_t ticks_due(const struct ticks *ticks);
 /* `has_slept` if it was the tick that woke us. Threads that stop late are left to the tracer. */
 void ticks_take(struct ticks *ticks, bool has_slept);
 

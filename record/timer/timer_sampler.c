@@ -106,11 +106,11 @@ static bool await_tick(struct sampler *self, uint64_t deadline)
 		become_punctual();
 	timer->is_punctual = true;
 	scheduler_before_sleep(&ticks->scheduler);
-	const uint64_t now = monotonic_ns(), until = MIN(deadline, ticks->pace.due);
+	const uint64_t now = monotonic_ns(), due = ticks_due(ticks), until = MIN(deadline, due);
 	const bool has_signal = sleep_for(until - MIN(until, now));
-	if (monotonic_ns() >= ticks->pace.due) {
+	if (monotonic_ns() >= due) {
 		defer_stops(timer, true);
-		ticks_take(ticks, !has_signal && now < until && until == ticks->pace.due);
+		ticks_take(ticks, !has_signal && now < until && until == due);
 	} else {
 		tracer_serve(&ticks->tracer);
 	}

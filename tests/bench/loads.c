@@ -49,6 +49,24 @@ static void count_among_idle(long turns)
 	count_to(turns);
 }
 
+/* Prints each pause in which the thread was stopped, and not only preempted. */
+static void note_stops(long count)
+{
+	struct rusage before, after;
+	getrusage(RUSAGE_SELF, &before);
+	for (long long then = now(); count > 0;) {
+		const long long pause = now() - then;
+		then += pause;
+		if (pause < 5000)
+			continue;
+		getrusage(RUSAGE_SELF, &after);
+		if (after.ru_nvcsw != before.ru_nvcsw && count--)
+			printf("%lld\n", pause);
+		before = after;
+		then = now();
+	}
+}
+
 static void ping_pong(long turns)
 {
 	int there[2], back[2];
@@ -108,11 +126,9 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(long number);
-	} cases[] = { { "busy", keep_cpus_busy },
-		      { "count", count_to },
-		      { "among-idle", count_among_idle },
-		      { "ping-pong", ping_pong },
-		      { "fork", fork_many },
+	} cases[] = { { "busy", keep_cpus_busy }, { "count", count_to },
+		      { "stops", note_stops },	  { "among-idle", count_among_idle },
+		      { "ping-pong", ping_pong }, { "fork", fork_many },
 		      { "map", map_many } };
 	if (argc > 2 && strcmp(argv[1], "account") == 0)
 		return account(argv + 2);
