@@ -40,8 +40,7 @@ static uint64_t own_cpu_time(void)
 static void review(struct pace *pace)
 {
 	const uint64_t cpu_time = own_cpu_time();
-	const uint64_t cost =
-		pace->reviewed_at ? (cpu_time - pace->own_cpu_time) / MAX(pace->ticks, 1) : 0;
+	const uint64_t cost = pace->reviewed_at ? (cpu_time - pace->own_cpu_time) / pace->ticks : 0;
 	const uint64_t lasting = MIN(cost, pace->last_cost);
 	pace->own_cpu_time = cpu_time;
 	pace->last_cost = cost;
@@ -52,7 +51,7 @@ static void review(struct pace *pace)
 	pace->has_told = true;
 	log_note("lowering the rate to %" PRIu64 " Hz while a tick takes %" PRIu64
 		 " us, so as not to slow the target by more than %d%%; -F sets a fixed rate",
-		 NS_PER_S / pace->period, lasting / NS_PER_US, MAX_COST_PERCENT);
+		 NS_PER_S / MAX(pace->period, 1), lasting / NS_PER_US, MAX_COST_PERCENT);
 }
 
 void pace_next(struct pace *pace, uint64_t now)

@@ -254,10 +254,9 @@ static void follow_up(struct ticks *ticks, struct followed_thread *thread)
 		retry_soon(ticks, thread);
 	else if (thread->awaits_retry && !presence_is_running(thread->presence))
 		drop_hits(thread);
-	if (thread->presence != THREAD_GONE) {
-		observe_wait(ticks, thread, thread->presence);
+	observe_wait(ticks, thread, thread->presence);
+	if (thread->presence != THREAD_GONE)
 		return;
-	}
 	if (thread->hits)
 		put_without_place(ticks, thread);
 	followed_remove(&ticks->followed, thread);

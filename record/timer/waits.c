@@ -39,12 +39,16 @@ void waits_observe(struct followed *followed, struct followed_thread *thread,
 	if (presence == THREAD_UNCHANGED && thread->told >= TOLD_READY)
 		return;
 	struct proc_stat stat;
-	if (presence_is_running(presence)) {
+	/* One that has gone has run to its exit, which ends its last wait. */
+	if (presence_is_running(presence) || presence == THREAD_GONE) {
 		tell(records, thread, TOLD_RUNNING);
 	} else if (proc_read_stat(records->proc, thread->id.tid, &stat)) {
 		followed_update(followed, thread, &stat);
-		if (proc_has_exited(&stat))
+		if (proc_has_exited(&stat)) {
+			tell(records, thread, TOLD_RUNNING);
+			records_put_exit(records, thread->id);
 			return;
+		}
 		/* A stop for us is no wait of the program's. */
 		const bool is_blocked = stat.state != 'R' && stat.state != 't';
 		tell(records, thread, is_blocked ? TOLD_BLOCKED : TOLD_READY);
