@@ -19,12 +19,13 @@ FIELDS = {
 }  # fmt: skip
 TRAILER = ("tid", "time", "id", "stream_id", "cpu", "identifier")
 FLAGS = {"exclude_user": 4, "exclude_kernel": 5, "freq": 10, "sample_id_all": 18}
-FLAGS.update(exclude_guest=20, write_backward=27, defer=38)
+FLAGS.update(exclude_guest=20, write_backward=27, build_id=34, defer=38)
 FEATURES = {
     "tracing": 1, "build_ids": 2, "hostname": 3, "release": 4, "arch": 6, "cpus": 7,
     "cpu_name": 8, "memory": 10, "command": 11, "events": 12, "topology": 13, "numa": 14,
     "pmus": 16, "groups": 17, "auxtrace": 18, "cache": 20, "memory_map": 22, "directory": 24,
-    "compressed": 27, "clock": 29, "pmu_caps": 31, "future": 40,
+    "compressed": 27, "clock": 29, "pmu_caps": 31, "cpu_domains": 32, "machine": 33,
+    "cache_line": 34, "future": 40,
 }  # fmt: skip
 
 

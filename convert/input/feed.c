@@ -51,6 +51,21 @@ static bool describe(const struct feed *feed, struct span bytes, uint32_t type,
 	return true;
 }
 
+/*
+ * While another profiler asks for build ids, many kernels set their flag on an inode too. But perf
+ * and kprof also write true ones unasked, so it goes only if the fields fit what the kernel has.
+ */
+static void check_build_id_flag(struct chunk *chunk, struct span record)
+{
+	struct cursor c = record_body(record);
+	cursor_skip(&c, 4 * WORD);
+	const uint32_t major = cursor_u32(&c), minor = cursor_u32(&c);
+	const uint64_t inode = cursor_u64(&c), generation = cursor_u64(&c);
+	if (record_header(record.data).misc & PERF_RECORD_MISC_MMAP_BUILD_ID && inode &&
+	    major < 1 << 12 && minor < 1 << 20 && generation <= UINT32_MAX)
+		record_drop_build_id_flag(chunk->bytes.data + (record.data - chunk->bytes.data));
+}
+
 static bool is_too_new(uint32_t type)
 {
 	return !type || (type > RECORD_LAST_PERF_6_1_KNOWS && type < RECORD_FIRST_USER_TYPE);
@@ -86,6 +101,8 @@ struct error *feed_records(struct feed *feed, struct chunk *chunk, struct cursor
 				feed->recording->unknown_records++;
 				continue;
 			}
+			if (type == PERF_RECORD_MMAP2 && feed->doubts_build_ids)
+				check_build_id_flag(chunk, bytes);
 			struct record *record = &records[count];
 			if (!describe(feed, bytes, type, record)) {
 				feed->recording->bad_records++;

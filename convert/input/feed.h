@@ -12,8 +12,9 @@
 struct feed {
 	struct recording *recording;
 	struct stage *next;
-	uint64_t newest_time; /* Of all records so far. */
-	bool keeps_order;     /* No record goes before an earlier one, whatever its time. */
+	uint64_t newest_time;  /* Of all records so far. */
+	bool keeps_order;      /* No record goes before an earlier one, whatever its time. */
+	bool doubts_build_ids; /* No event asked the kernel for them. */
 	size_t named_events;
 };
 

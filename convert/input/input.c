@@ -48,20 +48,16 @@ struct error *input_format_by_name(const char *name, const struct input_format *
 			    buffer_text(&known));
 }
 
-struct error *input_refuse_threads(const struct source *source, const char *relation)
+/* Of the directory that perf record --threads writes, the file with the header. */
+static struct error *enter_directory(struct source *source)
 {
-	return error_advise(
-		error_new("%s is %s the directory format of perf record --threads, which kprof "
-			  "does not read",
-			  source->name, relation),
-		"record without --threads, or merge it: perf inject -i DIRECTORY | kprof-convert "
-		"-");
+	CLEANUP(freep) char *path = must_format("%s/data", source->name);
+	source_deinit(source);
+	return source_open(source, path);
 }
 
 static struct error *refuse_directory(const struct source *source)
 {
-	if (faccessat(source->fd, "data.0", F_OK, 0) == 0)
-		return input_refuse_threads(source, "in");
 	struct error *err = error_new("%s is a directory, not a recording", source->name);
 	static const char *const usual[] = { "session.dat", "perf.data", "data",
 					     "samples/operf.data" };
@@ -108,6 +104,8 @@ static const struct input_format *format_by_magic(struct span head)
 
 struct error *input_identify(struct source *source, const struct input_format **format)
 {
+	if (S_ISDIR(source->status.st_mode) && faccessat(source->fd, "data.0", F_OK, 0) == 0)
+		TRY(enter_directory(source));
 	if (S_ISDIR(source->status.st_mode))
 		return refuse_directory(source);
 	struct span head;

@@ -31,9 +31,6 @@ MUST_CHECK struct error *input_format_by_name(const char *name, const struct inp
 /* Settles the format: `*format` is the one that the user named, or NULL to go by the magic. */
 MUST_CHECK struct error *input_identify(struct source *source, const struct input_format **format);
 
-/* The error for an input that is "in" or "part of" what perf record --threads writes. */
-MUST_CHECK struct error *input_refuse_threads(const struct source *source, const char *relation);
-
 /* Reads all of the input into `next`, and finishes it. Every event then has a name. */
 MUST_CHECK struct error *input_read(const struct input_format *format, struct source *source,
 				    struct recording *recording, struct stage *next);

@@ -476,8 +476,6 @@ class Refusals(foreign_case.Case):
     def test_directories(self):
         self.save(b"x", "folder/data")
         self.assertIn("folder/data", self.convert("folder", status=1).stderr)
-        self.save(b"", "folder/data.0")
-        self.assertIn("perf record --threads", self.convert("folder", status=1).stderr)
 
     def test_limits(self):
         w = Writer(Event(fields=("identifier",)))

@@ -97,14 +97,10 @@ class PerfRecord(foreign_case.Case):
             lines = self.run_command(*private, "script", "-F", "event").stdout.split()
             self.assertEqual(lines, [f"{event}:"] * 25)
 
-    def test_threads_directory_is_refused_with_advice_that_works(self):
+    def test_threads_directory(self):
         self.perf_record(*CLOCK, "--threads")
-        for path in ("in.data", "in.data/data"):
-            message = self.convert(path, status=1).stderr
-            self.assertIn("perf record --threads", message)
-            self.assertIn("perf inject -i DIRECTORY | kprof-convert -", message)
-        merged = self.perf("inject", "-i", "in.data", text=False).stdout
-        report = self.report("-", input=merged, text=False)
+        report = self.report("in.data")
+        self.assertEqual(self.report("in.data/data")["events"], report["events"])
         self.assertEqual(harness.counts_by_binary(report), self.perf_counts("in.data"))
 
     def test_killed_recorder(self):

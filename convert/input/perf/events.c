@@ -51,6 +51,8 @@ struct error *perf_events_add(struct perf_reader *reader, struct span attr_bytes
 	/* If only samples have times, just the file's order tells what was mapped for each. */
 	if (is_first)
 		reader->feed->keeps_order = !attr.sample_id_all;
+	reader->feed->doubts_build_ids =
+		(is_first || reader->feed->doubts_build_ids) && !attr.build_id;
 	reader->is_settled = false;
 	return NULL;
 }

@@ -217,7 +217,8 @@ void perf_feature_read(struct perf_reader *reader, uint64_t number, struct span 
 	const struct cursor c = cursor_over(body, reader->stream.swapped);
 	if (!number || number >= FEATURE_COUNT) {
 		/* An empty one ends the features of a pipe. */
-		recording->unknown_features += body.size != 0;
+		recording->unknown_features +=
+			body.size && (!number || number > FEATURE_LAST_KNOWN);
 	} else if (recording->has_feature[number]) {
 		return;
 	} else if (number == FEATURE_BUILD_ID) {

@@ -1,4 +1,6 @@
 /* The headers of perf.data, in its file form and its pipe form. */
+#include <errno.h>
+
 #include "convert/input/input.h"
 #include "convert/input/perf/reader.h"
 #include "libutil/os/log.h"
@@ -147,7 +149,7 @@ static struct error *read_features(struct perf_reader *reader, const struct file
 		if (table.overrun || !section_lies_in(source, section)) {
 			missing++;
 		} else if (number >= FEATURE_COUNT) {
-			reader->recording->unknown_features++;
+			reader->recording->unknown_features += number > FEATURE_LAST_KNOWN;
 		} else {
 			TRY(perf_feature_check_size(section.size));
 			TRY(source_read_at(source, section.offset, (size_t)section.size, &body));
@@ -192,12 +194,50 @@ static struct error *start_file(struct perf_reader *reader)
 	TRY(source_make_seekable(source));
 	struct file_header header;
 	TRY(read_file_header(reader, &header));
-	if (has_feature(&header, FEATURE_DIR_FORMAT))
-		return input_refuse_threads(source, "part of");
+	reader->has_parts = has_feature(&header, FEATURE_DIR_FORMAT);
+	reader->ignores_rounds = reader->has_parts;
 	TRY(read_attrs(reader, &header));
 	TRY(read_file_end(reader, &header));
 	TRY(read_event_types(reader, header.event_types));
 	return source_seek(source, header.data.offset);
+}
+
+static void inflater_reset(struct perf_inflater *inflater)
+{
+	ZSTD_freeDCtx(inflater->zstd);
+	chunk_release(inflater->chunk);
+	*inflater = (struct perf_inflater){ 0 };
+}
+
+/* perf record --threads leaves each ring's records in a file beside the one with the header. */
+static struct error *read_parts(struct perf_reader *reader)
+{
+	const struct record_stream head = reader->stream;
+	const char *name = head.source->name;
+	for (unsigned number = 0;; number++) {
+		CLEANUP(freep) char *path =
+			must_format("%.*sdata.%u", (int)(basename(name) - name), name, number);
+		CLEANUP(source_deinit) struct source part;
+		CLEANUP(error_destroyp) struct error *err = source_open(&part, path);
+		if (err && err->errnum == ENOENT && number)
+			return NULL;
+		if (err && err->errnum == ENOENT)
+			return error_advise(
+				error_new(
+					"%s is only the header of what perf record --threads wrote",
+					name),
+				"name the directory that holds data, data.0 and the others");
+		if (err)
+			return TAKE(err);
+		inflater_reset(&reader->inflater);
+		reader->has_stopped = false;
+		reader->stream.source = &part;
+		reader->stream.end = STREAM_OPEN_ENDED;
+		err = perf_records_read(reader);
+		reader->stream = head;
+		if (err)
+			return TAKE(err);
+	}
 }
 
 static void reader_deinit(struct perf_reader *reader)
@@ -208,8 +248,7 @@ static void reader_deinit(struct perf_reader *reader)
 	for (uint32_t i = 0; i < reader->tracepoint_names.count; i++)
 		free(table_pointer_at(&reader->tracepoint_names, i));
 	table_deinit(&reader->tracepoint_names);
-	ZSTD_freeDCtx(reader->inflater.zstd);
-	chunk_release(reader->inflater.chunk);
+	inflater_reset(&reader->inflater);
 	perf_repair_deinit(&reader->repair);
 }
 
@@ -235,6 +274,8 @@ static struct error *read_perf(struct source *source, struct feed *feed)
 	else
 		TRY(start_file(&reader));
 	TRY(perf_records_read(&reader));
+	if (reader.has_parts)
+		TRY(read_parts(&reader));
 	if (!reader.recorded.list.count)
 		return record_stream_no_header(source);
 	if (reader.trace_bytes)

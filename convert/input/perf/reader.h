@@ -44,6 +44,7 @@ struct perf_reader {
 	bool is_settled;
 	bool has_stopped; /* Damage has left the rest unreadable. */
 	bool has_large_copies;
+	bool has_parts; /* The records go on in other files. */
 	bool ignores_rounds;
 	uint64_t newest_at_last_round;
 	uint64_t trace_bytes;

@@ -43,7 +43,10 @@ static struct perf_event describe_event(const struct perf_data *writer, const st
 {
 	struct perf_event written = { .event = event, .attr = event->attr };
 	struct perf_event_attr *attr = &written.attr;
-	attr->size = ATTR_SIZE_WRITTEN;
+	/* They say nothing of the records, and with them perf 5.10 reads no event's name. */
+	attr->inherit_thread = 0;
+	if (!(attr->sample_type & PERF_SAMPLE_READ))
+		attr->read_format &= ~READ_FORMAT_LOST;
 	written.is_unwound = writer->can_unwind && (attr->sample_type & COPY_FIELDS) == COPY_FIELDS;
 	if (written.is_unwound || event->is_off_cpu) {
 		attr->sample_type = (attr->sample_type & ~COPY_FIELDS) | PERF_SAMPLE_CALLCHAIN;
@@ -342,7 +345,7 @@ static struct error *perf_data_finish(struct sample_sink *sink)
 						      &outbuf->bytes);
 	TRY(outbuf_finish(outbuf));
 	CLEANUP(buffer_deinit) struct buffer start = { 0 };
-	perf_header_put_file_start(writer->attrs, data, features, &start);
+	perf_header_put_file_start(&writer->header, writer->attrs, data, features, &start);
 	return io_write_at(outbuf->file->fd, outbuf->file->name, 0, buffer_span(&start));
 }
 

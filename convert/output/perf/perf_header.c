@@ -38,6 +38,28 @@ static void put_section(struct buffer *out, struct file_section section)
 	buffer_put_u64(out, section.size);
 }
 
+/* A perf refuses a file whose attrs are larger than its own, so this is the least that will do. */
+static uint32_t attr_size(const struct perf_header *header)
+{
+	static const uint32_t released[] = { PERF_ATTR_SIZE_VER0, 72, 80, 96, 104, 112, 120, 128 };
+	size_t version = 0;
+	VECTOR_FOR_EACH (event, &header->events) {
+		const uint8_t *bytes = (const uint8_t *)&event->attr;
+		for (size_t at = PERF_ATTR_SIZE_VER0; at < sizeof(event->attr); at++) {
+			while (bytes[at] && released[version] <= at)
+				version++;
+		}
+	}
+	return released[version];
+}
+
+static void put_attr(struct buffer *out, const struct perf_event *event, uint32_t size)
+{
+	struct perf_event_attr attr = event->attr;
+	attr.size = size;
+	buffer_put(out, &attr, size);
+}
+
 struct file_section perf_header_put_attrs(const struct perf_header *header, uint64_t offset,
 					  struct buffer *out)
 {
@@ -47,8 +69,9 @@ struct file_section perf_header_put_attrs(const struct perf_header *header, uint
 		attrs_offset += event->id_count * sizeof(uint64_t);
 	}
 	const size_t start = out->size;
+	const uint32_t size = attr_size(header);
 	VECTOR_FOR_EACH (event, &header->events) {
-		buffer_put(out, &event->attr, ATTR_SIZE_WRITTEN);
+		put_attr(out, event, size);
 		put_section(out,
 			    (struct file_section){ offset, event->id_count * sizeof(uint64_t) });
 		offset += event->id_count * sizeof(uint64_t);
@@ -109,9 +132,10 @@ static const char *name_of(const struct perf_event *event)
 static bool put_event_names(const struct perf_header *header, struct buffer *out)
 {
 	buffer_put_u32(out, (uint32_t)header->events.count);
-	buffer_put_u32(out, ATTR_SIZE_WRITTEN);
+	const uint32_t size = attr_size(header);
+	buffer_put_u32(out, size);
 	VECTOR_FOR_EACH (event, &header->events) {
-		buffer_put(out, &event->attr, ATTR_SIZE_WRITTEN);
+		put_attr(out, event, size);
 		buffer_put_u32(out, (uint32_t)event->id_count);
 		put_string(out, name_of(event));
 		put_ids(out, event);
@@ -238,12 +262,12 @@ uint64_t perf_header_put_features(const struct perf_header *header, uint64_t off
 	return present;
 }
 
-void perf_header_put_file_start(struct file_section attrs, struct file_section data,
-				uint64_t features, struct buffer *out)
+void perf_header_put_file_start(const struct perf_header *header, struct file_section attrs,
+				struct file_section data, uint64_t features, struct buffer *out)
 {
 	buffer_put_u64(out, PERF_FILE_MAGIC);
 	buffer_put_u64(out, PERF_FILE_HEADER_SIZE);
-	buffer_put_u64(out, ATTR_SIZE_WRITTEN + sizeof(struct file_section));
+	buffer_put_u64(out, attr_size(header) + sizeof(struct file_section));
 	put_section(out, attrs);
 	put_section(out, data);
 	put_section(out, (struct file_section){ 0, 0 });
@@ -251,11 +275,12 @@ void perf_header_put_file_start(struct file_section attrs, struct file_section d
 	buffer_put_zeros(out, (BITMAP_WORDS - 1) * sizeof(uint64_t));
 }
 
+/* In a pipe, perf 5.10 fails on any feature that it does not know. */
 static bool travels_in_pipe(enum perf_feature feature)
 {
 	return feature != FEATURE_BUILD_ID && feature != FEATURE_BRANCH_STACK &&
 	       feature != FEATURE_STAT && feature != FEATURE_CACHE &&
-	       feature != FEATURE_HYBRID_TOPOLOGY;
+	       feature < FEATURE_HYBRID_TOPOLOGY;
 }
 
 static void put_pipe_feature(enum perf_feature feature, struct span body, struct buffer *out)
@@ -285,7 +310,8 @@ void perf_header_put_pipe_start(const struct perf_header *header, struct buffer 
 	buffer_put_u64(out, PERF_PIPE_HEADER_SIZE);
 	VECTOR_FOR_EACH (event, &header->events) {
 		const size_t start = record_begin(out, RECORD_HEADER_ATTR, 0);
-		buffer_put(out, &event->attr, ATTR_SIZE_WRITTEN);
+		/* Here older versions of perf look for the ids behind an attr of their own size. */
+		put_attr(out, event, ATTR_SIZE_WRITTEN);
 		put_ids(out, event);
 		record_finish(out, start);
 	}
@@ -295,7 +321,7 @@ void perf_header_put_pipe_start(const struct perf_header *header, struct buffer 
 		    body.size < RECORD_MAX_SIZE - 3 * sizeof(uint64_t))
 			put_pipe_feature(feature, buffer_span(&body), out);
 	}
-	put_pipe_feature(FEATURE_COUNT, (struct span){ 0 }, out);
+	/* No end marker follows: each version of perf takes only its own number for one. */
 	const struct recording *recording = header->model->recording;
 	if (recording->has_feature[FEATURE_TRACING_DATA])
 		put_pipe_tracing(buffer_span(&recording->features[FEATURE_TRACING_DATA]), out);

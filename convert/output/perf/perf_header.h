@@ -34,8 +34,8 @@ struct file_section perf_header_put_attrs(const struct perf_header *header, uint
 /* Appends the feature table and bodies, which will lie at `offset`; gives the header's bitmap. */
 uint64_t perf_header_put_features(const struct perf_header *header, uint64_t offset,
 				  struct buffer *out);
-void perf_header_put_file_start(struct file_section attrs, struct file_section data,
-				uint64_t features, struct buffer *out);
+void perf_header_put_file_start(const struct perf_header *header, struct file_section attrs,
+				struct file_section data, uint64_t features, struct buffer *out);
 
 /* All that a pipe has before its first kernel record. */
 void perf_header_put_pipe_start(const struct perf_header *header, struct buffer *out);
