@@ -52,7 +52,8 @@ static const char *why_not_vmlinux(const struct elf_image *vmlinux, const struct
 		       "name the one that ran";
 	/* Only Linux gives a build id, and it moves itself at each boot. */
 	if (id->size && !anchor.address)
-		return "the kernel's address was hidden from the recorder (kernel.kptr_restrict), "
+		return "the kernel's address was hidden from the recorder (kernel.kptr_restrict, "
+		       "or no CAP_SYSLOG), "
 		       "so --vmlinux cannot be placed; give --kallsyms of that boot";
 	if (anchor.address &&
 	    !elf_symbol_value(vmlinux, anchor.is_stext ? "_stext" : "_text", linked_at))

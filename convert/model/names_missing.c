@@ -48,8 +48,8 @@ static const char *explain_fileless(const struct model *model, const struct bina
 	case BINARY_MODULE:
 		return model->kernel_names.problem ?
 			       model->kernel_names.problem :
-			       "no kernel symbol covers these addresses (BPF programs "
-			       "and trampolines have none)";
+			       "no kernel symbol covers these addresses (a trampoline, a seccomp "
+			       "filter, or a BPF program that only root may list)";
 	case BINARY_ANONYMOUS:
 		return "it is generated code that no perf map names; record with --jit, or have "
 		       "the "

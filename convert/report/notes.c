@@ -214,6 +214,8 @@ void report_add_notes(struct report *report, struct names *names, const struct f
 		note_names(report, names);
 	note_split(report);
 	note_lines(report);
+	if (report->profile->needs.lines)
+		note_skid(report);
 	note_runtimes(report, model);
 }
 

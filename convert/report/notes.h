@@ -25,6 +25,7 @@ static inline double visible_percent(uint64_t part, uint64_t whole)
 
 /* notes_time.c */
 void note_missing_time(struct report *report, const struct model *model);
+void note_skid(struct report *report);
 
 /* notes_stacks.c */
 void note_truncations(struct report *report, const struct model *model);

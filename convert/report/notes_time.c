@@ -1,4 +1,4 @@
-/* The note on CPU time that the kernel accounted for, and that no sample stands for. */
+/* The notes on CPU time that no sample stands for, and on samples that come late. */
 #include "convert/report/notes.h"
 
 #include "libutil/text.h"
@@ -26,6 +26,8 @@ PRINTF_LIKE(3, 4) static void add_cause(struct gap *gap, uint64_t time, const ch
 static uint64_t usual_period(const struct event_report *clock)
 {
 	const struct perf_event_attr *attr = &clock->event->attr;
+	if (!event_counts_time(clock->event))
+		return attr->freq ? NS_PER_S / MAX(attr->sample_freq, 1) : 0;
 	if (clock->all.weight.samples)
 		return clock->all.weight.period / clock->all.weight.samples;
 	return attr->freq ? NS_PER_S / MAX(attr->sample_freq, 1) : attr->sample_period;
@@ -37,9 +39,9 @@ static uint64_t periods(uint64_t count, const struct event_report *clock)
 	return __builtin_mul_overflow(count, usual_period(clock), &time) ? UINT64_MAX : time;
 }
 
-static void find_causes(struct gap *gap, const struct report *report, const struct model *model)
+static void find_causes(struct gap *gap, const struct report *report,
+			const struct event_report *clock, const struct model *model)
 {
-	const struct event_report *clock = report->clock;
 	const struct event *event = clock->event;
 	const struct end_fact *end = &model->recording->end;
 	const bool is_split = model->recording->host.target_kind == TARGET_COMMAND && end->user_ns;
@@ -47,7 +49,7 @@ static void find_causes(struct gap *gap, const struct report *report, const stru
 	if (is_split && event->attr.exclude_kernel)
 		add_cause(gap, end->system_ns,
 			  "was in the kernel, which %s leaves out; record with sudo or "
-			  "CAP_PERFMON, and without :u",
+			  "CAP_PERFMON and CAP_SYSLOG, and without :u",
 			  event->name);
 	if (is_split && event->attr.exclude_user)
 		add_cause(gap, end->user_ns, "was in user space, which %s leaves out", event->name);
@@ -66,26 +68,73 @@ static void find_causes(struct gap *gap, const struct report *report, const stru
 	else if (!is_split && event->attr.exclude_kernel)
 		add_cause(gap, rest,
 			  "may have been in the kernel, which %s leaves out; record with sudo or "
-			  "CAP_PERFMON, and without :u",
+			  "CAP_PERFMON and CAP_SYSLOG, and without :u",
 			  event->name);
 	else if (rest > gap->missing / 2)
 		add_cause(gap, rest, "has no cause that the recording shows");
 }
 
+static bool is_cycles(const struct event *event)
+{
+	return event->attr.type == PERF_TYPE_HARDWARE &&
+	       (uint32_t)event->attr.config == PERF_COUNT_HW_CPU_CYCLES;
+}
+
+static const struct event_report *find_cycles(const struct report *report)
+{
+	VECTOR_FOR_EACH (item, &report->events) {
+		if (is_cycles(item->event))
+			return item;
+	}
+	return NULL;
+}
+
+/* At a frequency, each sample of cycles stands for about the same time; its period does not say. */
+static uint64_t time_of_cycles(const struct report *report, const struct event_report *cycles,
+			       const struct model *model)
+{
+	const struct perf_event_attr *attr = &cycles->event->attr;
+	const struct end_fact *end = &model->recording->end;
+	const uint64_t left_out = (attr->exclude_kernel ? end->system_ns : 0) +
+				  (attr->exclude_user ? end->user_ns : 0);
+	const uint64_t most = report->busy_time - MIN(report->busy_time, left_out);
+	return attr->freq ? MIN(most, periods(cycles->all.weight.samples, cycles)) : most;
+}
+
 void note_missing_time(struct report *report, const struct model *model)
 {
-	if (!report->clock)
+	const struct event_report *clock = report->clock ? report->clock : find_cycles(report);
+	if (!clock)
 		return;
-	const uint64_t sampled = report->clock->all.weight.period;
+	const uint64_t sampled =
+		report->clock ? clock->all.weight.period : time_of_cycles(report, clock, model);
 	struct gap gap = { .missing = report->busy_time - MIN(report->busy_time, sampled) };
 	/* A run also ends within a period. */
-	if (gap.missing <= MAX(LEAST_ACCOUNTED, periods(2, report->clock)) ||
+	if (gap.missing <= MAX(LEAST_ACCOUNTED, periods(2, clock)) ||
 	    gap.missing <= report->busy_time / LEAST_SHARE)
 		return;
-	find_causes(&gap, report, model);
+	find_causes(&gap, report, clock, model);
 	NOTE(report,
 	     "The samples stand for only %.0f%% of the target's CPU time, and %s is missing.%s",
 	     percent(sampled, report->busy_time), text_duration(gap.missing).text,
 	     buffer_text(&gap.causes));
 	buffer_deinit(&gap.causes);
+}
+
+void note_skid(struct report *report)
+{
+	VECTOR_FOR_EACH (item, &report->events) {
+		const struct perf_event_attr *attr = &item->event->attr;
+		const bool is_hardware = attr->type == PERF_TYPE_HARDWARE ||
+					 attr->type == PERF_TYPE_HW_CACHE ||
+					 attr->type == PERF_TYPE_RAW;
+		if (!is_hardware || attr->precise_ip || !item->all.weight.samples)
+			continue;
+		NOTE(report,
+		     "%s: a sample lands some instructions after its cause (skid), so a line may "
+		     "bear "
+		     "the cost of those before it; the modifier :P lessens that, if the CPU can.",
+		     item->event->name);
+		return;
+	}
 }
