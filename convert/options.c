@@ -202,9 +202,11 @@ static void take_flag(void *context, int id)
 static struct error *check_path(const struct output_request *request, uint64_t every)
 {
 	const char *path = request->value;
-	if (request->output->kind == OUTPUT_FILE && every)
+	if (request->output->kind != OUTPUT_FILE || !path)
+		return NULL;
+	if (every)
 		return name_pattern_check(path, every);
-	if (request->output->kind != OUTPUT_FILE || request->output->is_recording ||
+	if (request->output->is_recording ||
 	    !(request->output == &pprof_output ? keep_may_be_recording(path) :
 						 keep_may_be_input(path)))
 		return NULL;

@@ -33,11 +33,12 @@ static void save_frames(struct model *model, struct names *names, const struct k
 static void restore_frames(struct model *model, const struct kept_stacks *kept,
 			   const struct places *places)
 {
-	const struct location *place = places->list.items;
+	size_t next = 0;
 	VECTOR_FOR_EACH (stack, &kept->list) {
-		VECTOR_FOR_EACH (frame, &(*stack)->frames) {
-			place->binary->is_hit = true;
-			frame->location = model_location_id(model, *place++);
+		for (size_t i = 0; i < (*stack)->frames.count && next < places->list.count; i++) {
+			const struct location place = places->list.items[next++];
+			place.binary->is_hit = true;
+			(*stack)->frames.items[i].location = model_location_id(model, place);
 		}
 	}
 }

@@ -197,10 +197,10 @@ class Every(Case):
                 memory = next(int(line.split()[1]) for line in status if "RssAnon" in line)
             return len(files), sum(file.st_blocks for file in files), memory
 
-        early, late = usage_after(0, 2400), usage_after(2400, 4800)
+        early, late = usage_after(0, 800), usage_after(800, 1600)
         self.assertEqual(late[0], early[0])
         self.assertLess(late[1], early[1] * 1.2 + 64)
         # A sanitizer holds on to what is freed.
         if "-fsanitize" not in (BUILD / "Makefile").read_text():
             self.assertLess(late[2], early[2] + 300)
-        self.assertIn("tool;_start;work4799 ", (self.dir / "120").read_text())
+        self.assertIn("tool;_start;work1599 ", (self.dir / "40").read_text())

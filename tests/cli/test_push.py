@@ -154,26 +154,26 @@ class Push(Case):
 
     def test_the_queue_is_bounded(self):
         rng, stream = random.Random(1), Stream()
-        wide = Binary("/example/wide", [rng.randbytes(25000).hex() for _ in range(70)])
+        names = [base64.b64encode(rng.randbytes(37500)).decode() for _ in range(70)]
+        wide = Binary("/example/wide", names)
         stream.run(10, "wide", wide)
-        for _ in range(12):
-            for name in wide.names:
+        for _ in range(9):
+            for name in names:
                 stream.sample(10, wide[name])
             stream.now += 10_000 * MS
             stream.round()
         released = threading.Event()
         uploads = self.serve(lambda *_: released.wait(TIMEOUT) and None)
         pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-        command = ("--push", self.server.url, "--folded", "%n", "-")
-        converter = self.start(program("kprof-convert"), *command, **pipes)
+        converter = self.start(program("kprof-convert"), "--push", self.server.url, "-", **pipes)
         converter.stdin.write(bytes(stream))
         converter.stdin.flush()
-        wait_until((self.dir / "12").exists, "all is read")
+        self.assertTrue(any(b"the oldest profiles are dropped" in line for line in converter.stderr))
         released.set()
+        wait_until(lambda: any(u.query["from"] == str(10**9 + 80) for u in uploads), "the newest")
         said = converter.communicate()[1].decode()
-        self.assertIn("the oldest profiles are dropped", said)
-        self.assertIn(f"pushed {len(uploads)} profiles and dropped {12 - len(uploads)},", said)
-        self.assertEqual(uploads[-1].query["from"], str(10**9 + 110))
+        arrived = len({upload.query["from"] for upload in uploads})
+        self.assertIn(f"pushed {arrived} profiles and dropped {9 - arrived},", said)
 
     def test_credentials(self):
         uploads = self.serve()

@@ -344,10 +344,11 @@ static void read_pass(struct reader *reader, enum pass pass)
 	struct cursor c = cursor_over(buffer_span(&reader->message), false);
 	size_t count = 0;
 	for (struct field field; !reader->fault && message_next(&c, &field);) {
+		count++;
 		if (pass_of(field.number) == pass)
 			read_field(reader, &field);
 		require(reader,
-			MAX(++count, MAX(aggregate->samples.count, aggregate->frames.count)) <=
+			MAX(count, MAX(aggregate->samples.count, aggregate->frames.count)) <=
 				MAX_ENTRIES,
 			"it has more than the limit of 16,777,216 entries");
 	}
