@@ -300,8 +300,10 @@ static void put_header(const struct graph *graph)
 {
 	struct buffer *out = graph->out;
 	CLEANUP(freep) char *title = text_printable(output_title(graph->results, "Flame graph"));
-	CLEANUP(freep) char *event =
-		text_printable(graph->event ? graph->event->name : "no samples");
+	const struct event_table *events = &graph->results->now.profile->model->recording->events;
+	CLEANUP(freep) char *name =
+		graph->event ? event_table_drawn_name(events, graph->event) : NULL;
+	CLEANUP(freep) char *event = text_printable(name ? name : "no samples");
 	buffer_printf(out,
 		      "<g id=\"header\"><path d=\"M0 0H%dV%dH0z\" fill=\"#fff\"/>\n"
 		      "<text id=\"title\" x=\"%d\" y=\"22\" font-size=\"16\" font-weight=\"bold\">",

@@ -171,11 +171,13 @@ void paths_add(struct paths *paths, const struct profile *profile, struct names 
 {
 	struct namer namer = { .paths = paths, .locations = &profile->tree, .names = names };
 	table_init(&namer.labels, sizeof(uint32_t));
+	const struct event_table *events = &names->model->recording->events;
 	namer.runs = must_calloc(names->model->locations.count, sizeof(*namer.runs));
 	namer.named = must_calloc(profile->tree.frames.count, sizeof(*namer.named));
 	for (uint32_t i = 0; event && i < profile->buckets.count; i++) {
 		const struct bucket bucket = profile_bucket(profile, i);
-		if (bucket.event != event->index)
+		if (bucket.event != event->index &&
+		    !event_is_on_other_cores(event, events->list.items[bucket.event]))
 			continue;
 		struct path_weight *self =
 			table_ensure(&paths->weights, key_number(add_bucket(&namer, &bucket)));

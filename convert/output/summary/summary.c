@@ -412,10 +412,12 @@ static void write_summary(const struct results *results, struct output_job *job)
 	if (results->diff)
 		write_summary_diff(results, &summary.terminal, summary.top);
 	if (results->draws_main_event && results->main_event && report->events.count > 1) {
+		CLEANUP(freep) char *name = event_table_drawn_name(
+			&report->profile->model->recording->events, results->main_event);
 		buffer_put_u8(&outbuf->bytes, '\n');
 		terminal_say(&summary.terminal, TONE_PLAIN,
 			     "Folded stacks and flame graphs show %s; --event picks another.",
-			     results->main_event->name);
+			     name);
 	}
 	if (report->notes.count || (results->diff && results->base.report->notes.count))
 		buffer_put_u8(&outbuf->bytes, '\n');
