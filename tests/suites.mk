@@ -24,6 +24,7 @@ script_tests += \
 	tests/cli/test_questions.py \
 	tests/cli/test_every.py \
 	tests/cli/test_push.py \
+	tests/cli/test_python_join.py \
 	tests/cli/test_reports.py \
 	tests/cli/test_stream.py \
 	tests/cli/test_sum.py \
