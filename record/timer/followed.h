@@ -37,6 +37,7 @@ struct followed_thread {
 	bool awaits_retry; /* As it stood at no random place. */
 	unsigned retries;
 	enum told_state told; /* By the last switch record. */
+	int64_t told_excess;  /* How much longer those have it run than it has. */
 	bool was_denied;
 };
 

@@ -161,6 +161,7 @@ static void poll_thread(struct ticks *ticks, struct followed_thread *thread, uin
 				     .is_running = turns && thread->presence >= THREAD_OVERSTAYED };
 	const struct booking booking = weights_book(&ticks->worth, &thread->account, &usage);
 	ticks->cpu_time += booking.used;
+	waits_book(thread, booking.used, usage.elapsed);
 	if (!thread->hits || thread->awaits_retry)
 		thread->gave_way = thread->presence == THREAD_GAVE_WAY;
 	thread->hits += booking.weight > 0;

@@ -1,5 +1,21 @@
 #include "record/timer/waits.h"
 
+/* More than the lag of a running thread's CPU time. */
+#define MOST_EXCESS ((int64_t)(12 * NS_PER_MS))
+
+void waits_book(struct followed_thread *thread, uint64_t used, uint64_t elapsed)
+{
+	thread->told_excess +=
+		(thread->told == TOLD_RUNNING ? (int64_t)elapsed : 0) - (int64_t)used;
+}
+
+/* On a full machine, late ticks find a thread ready more often than it is. Its CPU time knows. */
+static enum told_state awake_state(const struct followed_thread *thread, bool seems_to_run)
+{
+	return thread->told_excess < (seems_to_run ? MOST_EXCESS : -MOST_EXCESS) ? TOLD_RUNNING :
+										   TOLD_READY;
+}
+
 static void tell(struct records *records, struct followed_thread *thread, enum told_state state)
 {
 	const bool is_out = thread->told == TOLD_READY || thread->told == TOLD_BLOCKED;
@@ -40,8 +56,12 @@ void waits_observe(struct followed *followed, struct followed_thread *thread,
 		return;
 	struct proc_stat stat;
 	/* One that has gone has run to its exit, which ends its last wait. */
-	if (presence_is_running(presence) || presence == THREAD_GONE) {
+	if (presence == THREAD_GONE) {
 		tell(records, thread, TOLD_RUNNING);
+	} else if (presence_is_running(presence)) {
+		tell(records, thread, awake_state(thread, true));
+		/* It may have blocked since, and must then not stay ready for good. */
+		thread->activity.may_be_running = true;
 	} else if (proc_read_stat(records->proc, thread->id.tid, &stat)) {
 		followed_update(followed, thread, &stat);
 		if (proc_has_exited(&stat)) {
@@ -51,7 +71,7 @@ void waits_observe(struct followed *followed, struct followed_thread *thread,
 		}
 		/* A stop for us is no wait of the program's. */
 		const bool is_blocked = stat.state != 'R' && stat.state != 't';
-		tell(records, thread, is_blocked ? TOLD_BLOCKED : TOLD_READY);
+		tell(records, thread, is_blocked ? TOLD_BLOCKED : awake_state(thread, false));
 		thread->activity.may_be_running |= stat.state == 't';
 		if (is_blocked && records->sampling->call_graph != CALL_GRAPH_NONE)
 			put_stack(followed, thread, in_call);

@@ -7,6 +7,8 @@
 
 #include "record/timer/followed.h"
 
+/* The thread has `used` so much CPU time since its last poll. */
+void waits_book(struct followed_thread *thread, uint64_t used, uint64_t elapsed);
 /* `in_call` are the program's registers if the thread is finishing a transfer for us, or NULL. */
 void waits_observe(struct followed *followed, struct followed_thread *thread,
 		   enum presence presence, const struct registers *in_call);
