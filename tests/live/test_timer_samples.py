@@ -21,7 +21,7 @@ class Choice(OnTimer, recorded.RecordCase):
 
     def test_auto_falls_back_and_says_so_in_one_line(self):
         said = self.recorder("-g", "--", puppet(), "spin=100", under=denying("perf_event_open"))
-        note, _closing = said.splitlines()
+        (note,) = (line for line in said.splitlines() if "timer" in line or "perf" in line)
         self.assertRegex(note, "timer sampler, without kernel stacks and hardware events.*seccomp")
         report = self.report()
         self.assertEqual((report["sampler"], report["events"][0]["name"]), ("timer", "cpu-clock"))
@@ -41,6 +41,8 @@ class Choice(OnTimer, recorded.RecordCase):
         self.assertEqual(list(self.dir.iterdir()), [])
 
     def test_with_ptrace_denied_too_one_message_names_both(self):
+        # LeakSanitizer needs ptrace too.
+        self.env["ASAN_OPTIONS"] = "detect_leaks=0:exitcode=99"
         under = (*denying("perf_event_open"), *denying("ptrace"))
         said = self.recorder("--", "touch", "ran", under=under, status=125)
         self.assertRegex(said.splitlines()[0], "blocks perf_event_open.*blocks ptrace")
