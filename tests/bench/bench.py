@@ -211,9 +211,9 @@ def bench_flat_input(title, path, perf_path):
         return took
 
     pair = (wall(*summary), wall(*perf_report(perf_path, "dso")))
-    compare(f"{title}: by binary", *interleaved(3, *pair), goal=8)
+    compare(f"{title}: by binary", *interleaved(3, *pair), goal=15)
     pair = (wall(*summary, "-l"), wall(*perf_report(perf_path, "dso,sym")))
-    compare(f"{title}: by function", *interleaved(3, *pair), goal=8)
+    compare(f"{title}: by function", *interleaved(3, *pair), goal=15)
     compare(f"{title}: to perf.data", *interleaved(3, convert, inject_and_report), goal=10)
     show_memory(title, (CONVERT, path, "-l", "-o", "/dev/null"), perf_report(perf_path, "dso,sym"))
 
@@ -226,7 +226,7 @@ def show_memory(title, ours, theirs):
         f"{title}: memory",
         spread([ours], "MB"),
         spread([theirs], "MB"),
-        judged(ours <= 64, "64 MB"),
+        judged(ours <= 40, "40 MB"),
     )
 
 
@@ -288,11 +288,11 @@ def bench_recording_stacks():
 def bench_stacks():
     bench_recording_stacks()
     script = ("perf", "script", "-i", "stacks.data", "--no-inline", "-F", "comm,ip,sym")
-    peers = {"perf script": (script, 15)}
+    peers = {"perf script": (script, 25)}
     if shutil.which("samply"):
         peers["samply"] = (
             ("samply", "import", "stacks.data", "--save-only", "-o", "samply.json"),
-            3,
+            6,
         )
     else:
         show("stack copies against samply", "skipped: samply is not on PATH")
