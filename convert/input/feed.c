@@ -66,6 +66,39 @@ static void check_build_id_flag(struct chunk *chunk, struct span record)
 		record_drop_build_id_flag(chunk->bytes.data + (record.data - chunk->bytes.data));
 }
 
+/*
+ * Most samples are of the size and event of the one before. Describes those that follow `first`
+ * at the cursor, behind it, and returns how many; there is room for `room`.
+ */
+static size_t describe_alike(const struct feed *feed, struct cursor *c, struct record *first,
+			     size_t room, uint64_t *newest)
+{
+	const struct event_table *events = &feed->recording->events;
+	const struct record like = *first;
+	const size_t time_at = events->list.items[like.event]->layout.head.time;
+	const size_t id_at = events->list.count > 1 ? events->list.items[0]->layout.head.id : 0;
+	const uint64_t id = sample_word(like.data, id_at, 0);
+	const uint8_t *data = c->data + c->pos;
+	const size_t fitting = cursor_left(c) / like.size;
+	uint64_t latest = *newest;
+	size_t count = 0;
+	for (; count < MIN(room, fitting); count++, data += like.size) {
+		/* Stack copies are of one size, and each header is a cache miss. */
+		if (count + LOOK_AHEAD < fitting)
+			__builtin_prefetch(data + LOOK_AHEAD * (size_t)like.size);
+		const struct perf_event_header header = record_header(data);
+		const uint64_t time = sample_word(data, time_at, 0);
+		if (header.type != PERF_RECORD_SAMPLE || header.size != like.size ||
+		    sample_word(data, id_at, 0) != id || time == UINT64_MAX)
+			break;
+		first[1 + count] = (struct record){ data, time, like.event, like.type, like.size };
+		latest = MAX(latest, time);
+	}
+	cursor_skip(c, count * like.size);
+	*newest = latest;
+	return count;
+}
+
 static bool is_too_new(uint32_t type)
 {
 	return !type || (type > RECORD_LAST_PERF_6_1_KNOWS && type < RECORD_FIRST_USER_TYPE);
@@ -89,9 +122,6 @@ struct error *feed_records(struct feed *feed, struct chunk *chunk, struct cursor
 		uint64_t newest = earlier_newest;
 		size_t count = 0;
 		for (struct span bytes; count < BATCH_RECORDS && record_next(&c, &bytes);) {
-			/* Stack copies are of one size, and each header is a cache miss. */
-			if (LOOK_AHEAD * bytes.size < cursor_left(&c))
-				__builtin_prefetch(bytes.data + LOOK_AHEAD * bytes.size);
 			const uint32_t type = record_header(bytes.data).type;
 			if (!record_is_fed(type, feed->recording->has_notes)) {
 				c.pos -= bytes.size;
@@ -113,6 +143,9 @@ struct error *feed_records(struct feed *feed, struct chunk *chunk, struct cursor
 				record->time = 0;
 			newest = MAX(newest, record->time);
 			count++;
+			if (type == PERF_RECORD_SAMPLE)
+				count += describe_alike(feed, &c, record, BATCH_RECORDS - count,
+							&newest);
 		}
 		*run = c;
 		feed->newest_time = newest;
