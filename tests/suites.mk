@@ -9,12 +9,14 @@ tests_unit_test_symtab_LDADD = $(UTIL_LIBS) $(CMOCKA_LIBS)
 
 if BUILD_CONVERT
 unit_tests += tests/unit/test_catalog tests/unit/test_demangle tests/unit/test_expression \
-	tests/unit/test_jit tests/unit/test_order tests/unit/test_timeline tests/unit/test_waits
+	tests/unit/test_jit tests/unit/test_order tests/unit/test_sites \
+	tests/unit/test_timeline tests/unit/test_waits
 tests_unit_test_catalog_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_demangle_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_expression_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_jit_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_order_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_sites_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_timeline_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_waits_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 
@@ -23,6 +25,7 @@ script_tests += \
 	tests/cli/test_convert.py \
 	tests/cli/test_questions.py \
 	tests/cli/test_every.py \
+	tests/cli/test_flat.py \
 	tests/cli/test_push.py \
 	tests/cli/test_python_join.py \
 	tests/cli/test_reports.py \

@@ -1,14 +1,21 @@
 #include "convert/unwind/sites.h"
 
+/* Frames are aligned to this, and so many of them cover 32 KiB of a stack. */
+#define FRAME_ALIGNMENT 16
+#define SP_PLACES 2048
+
 void sites_prepare(struct sites *sites)
 {
-	if (!sites->recent)
-		sites->recent = must_calloc(1U << SITE_BITS, sizeof(*sites->recent));
+	if (sites->recent)
+		return;
+	sites->recent = must_calloc(1U << SITE_BITS, sizeof(*sites->recent));
+	sites->by_sp = must_calloc(SP_PLACES, sizeof(*sites->by_sp));
 }
 
 void sites_deinit(struct sites *sites)
 {
 	free(TAKE(sites->recent));
+	free(TAKE(sites->by_sp));
 }
 
 void site_set_rule(struct site *site, const struct arch *arch, uint32_t number,
@@ -43,6 +50,23 @@ static inline bool read_slot(struct words copy, uint64_t slot, uint64_t sp, uint
 	return true;
 }
 
+/*
+ * The outer frames are mostly those of the last sample. Found by their sp, they let the CPU go on
+ * to the next frame before the return address has come from memory. NULL if the site is not known.
+ */
+static inline const struct site *find_known(struct sites sites, uint64_t address, uint64_t sp,
+					    uint64_t layout)
+{
+	struct site *site = &sites.by_sp[sp / FRAME_ALIGNMENT % SP_PLACES];
+	if (site_is(site, address, layout))
+		return site;
+	const struct site *other = sites_place(&sites, address);
+	if (!site_is(other, address, layout))
+		return NULL;
+	*site = *other;
+	return other;
+}
+
 static bool suits_plain_walk(const struct frame_state *state)
 {
 	const struct arch *arch = state->arch;
@@ -50,8 +74,7 @@ static bool suits_plain_walk(const struct frame_state *state)
 	       state->copy.size >= WORD && state->registers[arch->sp] >= state->copy_start;
 }
 
-/* Each step needs the last one's result, so what counts is that all stays in the CPU's registers.
- */
+/* Each step needs the last one's result, so the state stays in local variables until the end. */
 void sites_walk_plain(const struct sites *sites, uint64_t layout, struct frame_state *state,
 		      struct stack *stack, size_t limit)
 {
@@ -68,8 +91,8 @@ void sites_walk_plain(const struct sites *sites, uint64_t layout, struct frame_s
 	struct stack_frame *frames = stack->frames.items;
 	size_t count = stack->frames.count;
 	for (limit = MIN(limit, stack->frames.capacity); count < limit; count++) {
-		const struct site *site = sites_place(&known, address);
-		if (!site_is(site, address, layout) ||
+		const struct site *site = find_known(known, address, sp, layout);
+		if (!site ||
 		    (site->base != SITE_FROM_SP && (site->base != SITE_FROM_FP || !knows_fp)))
 			break;
 		const uint64_t cfa =

@@ -25,7 +25,8 @@ struct site {
 };
 
 struct sites {
-	struct site *recent; /* NULL until the first walk. */
+	struct site *recent; /* By address. Both are NULL until the first walk. */
+	struct site *by_sp;  /* A copy of the last that a frame at that place of a stack had. */
 };
 
 void sites_prepare(struct sites *sites);
