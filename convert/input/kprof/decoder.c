@@ -26,12 +26,19 @@ struct block_decoder {
 	struct queued_block slots[QUEUE_LENGTH];
 	uint64_t taken_count, added_count;
 	size_t large_queued;
+	size_t expanding_queued;
 	size_t large_seen;
 };
 
 static bool is_large(const struct block_job *job)
 {
 	return job->header.raw_size >= LARGE_BLOCK;
+}
+
+/* Stack copies, which take several times the room of any other block once they are decoded. */
+static bool expands(const struct block_job *job)
+{
+	return is_large(job) && job->header.flags & BLOCK_REPEATS;
 }
 
 static void decode(void *context, struct job *job, size_t worker)
@@ -82,11 +89,13 @@ bool block_decoder_is_empty(const struct block_decoder *decoder)
 bool block_decoder_is_full(const struct block_decoder *decoder)
 {
 	return decoder->added_count - decoder->taken_count == QUEUE_LENGTH ||
-	       decoder->large_queued >= decoder->queue.threads.count + 2;
+	       decoder->large_queued >= decoder->queue.threads.count + 2 ||
+	       decoder->expanding_queued >= MAX(decoder->queue.threads.count + 1, 2);
 }
 
 void block_decoder_add(struct block_decoder *decoder, const struct block_job *job)
 {
+	decoder->expanding_queued += expands(job);
 	if (is_large(job)) {
 		decoder->large_queued++;
 		if (++decoder->large_seen == 2)
@@ -106,6 +115,7 @@ bool block_decoder_take(struct block_decoder *decoder, struct block_job *job)
 	decoder->taken_count++;
 	*job = CONTAINER_OF(done, struct queued_block, job)->block;
 	decoder->large_queued -= is_large(job);
+	decoder->expanding_queued -= expands(job);
 	chunk_release(TAKE(job->stored_in));
 	return true;
 }
