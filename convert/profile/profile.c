@@ -146,6 +146,8 @@ void profile_count_queued(struct profile *profile)
 	table_intern_all(&profile->model->locations, queue->locations, queue->count, indexes);
 	while (profile->plain.count < profile->model->locations.count)
 		VECTOR_PUSH(&profile->plain, (struct weight){ 0 });
+	for (size_t i = 0; i < queue->count; i++)
+		__builtin_prefetch(&profile->plain.items[indexes[i]]);
 	size_t others = 0;
 	for (size_t i = 0; i < queue->count; i++) {
 		const struct key key = queue->buckets[i];

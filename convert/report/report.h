@@ -82,6 +82,8 @@ struct counted {
 
 void report_build(struct report *report, struct profile *profile, struct names *names,
 		  const struct filter *filter, struct report_options options);
+/* The part of report_build() that fills the rows, in no order. */
+void report_rank(struct report *report, struct names *names);
 /* When it started, in nanoseconds since the epoch; 0 if that is not known. */
 uint64_t report_start_time(const struct report *report);
 void report_deinit(struct report *report);
