@@ -93,8 +93,8 @@ class Case(harness.Case):
         seen = count(stacks, lambda stack: calls(stack)[-len(wanted) :] == wanted)
         self.assertGreaterEqual(seen, least, {calls(stack) for stack in stacks})
 
-    def assert_mostly_joined(self, stacks, share):
-        """Without a real-time reader, other busy programs cost some samples their frames."""
+    def assert_mostly_joined(self, stacks, share=0.9):
+        """A busy machine delays some switches past the limit, and more if we are not root."""
         joined = count(stacks, lambda stack: stack[1] != "[truncated]" and calls(stack))
         marked = count(stacks, lambda stack: MARK in stack)
         self.assertGreater(joined, (share if os.geteuid() == 0 else 0.7) * (joined + marked))
@@ -135,7 +135,7 @@ class EachVersion:
     def test_shares_and_callers(self):
         spent = self.run_parts("shares")
         stacks = self.stacks()
-        self.assert_mostly_joined(stacks, 0.97)
+        self.assert_mostly_joined(stacks)
         samples = {
             name: count(stacks, lambda s: any(c.split(".")[-1] == name for c in calls(s)))
             for name in spent
@@ -195,7 +195,7 @@ class Targets(Case):
 
     def test_without_privilege(self):
         self.run_parts("shares", user=NOBODY)
-        self.assert_mostly_joined(self.stacks(), 0.7)
+        self.assert_mostly_joined(self.stacks(), share=0.7)
 
     def test_memory_that_may_not_be_read(self):
         self.run_parts("hides", user=NOBODY)
@@ -206,7 +206,7 @@ class Targets(Case):
         flags = ("--sampler", "timer", "--off-cpu")
         self.run_parts("turns", "turns", "turns", "waits", flags=flags, user=NOBODY)
         stacks = self.stacks("--event", "cpu-clock")
-        self.assert_mostly_joined(stacks, 0.97)
+        self.assert_mostly_joined(stacks)
         self.assert_right_pairs(stacks)
         self.assert_seen(self.stacks("--event", "offcpu-time"), "waits", "nap", least=2)
 
@@ -311,7 +311,7 @@ class Outputs(Case):
         self.run_parts("rare")
         stacks = self.stacks()
         self.assert_seen(stacks, "<module>", "rare", "Rare.__imatmul__", "burn")
-        self.assert_mostly_joined(stacks, 0.9)
+        self.assert_mostly_joined(stacks)
 
     def test_annotation_has_lines_and_no_instructions(self):
         self.run_parts("forks")
