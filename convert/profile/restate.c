@@ -47,16 +47,9 @@ static void say_mapping(struct speaker *speaker, const struct range *range, uint
 
 static void say_kernel_symbol(struct speaker *speaker, const struct range *range)
 {
-	struct buffer *out = &speaker->bytes;
-	const size_t start = record_begin(out, PERF_RECORD_KSYMBOL, 0);
-	buffer_put_u64(out, range->start);
-	buffer_put_u32(out, (uint32_t)(range->end - range->start));
-	buffer_put_u16(out, PERF_RECORD_KSYMBOL_TYPE_UNKNOWN);
-	buffer_put_u16(out, 0);
-	buffer_put_string(out, ((const struct binary *)range->owner)->name);
-	record_pad(out, start);
-	sample_id_put(out, speaker->layout, &(struct sample_id){ 0 });
-	record_finish(out, start);
+	ksymbol_record_put(&speaker->bytes, range->start, (uint32_t)(range->end - range->start),
+			   ((const struct binary *)range->owner)->name, speaker->layout,
+			   (struct sample_id){ 0 });
 	const struct record record = take_record(speaker);
 	speaker->sink->before_record(speaker->sink, &record);
 }

@@ -200,3 +200,20 @@ void note_record_put(struct buffer *out, enum note_type type, const struct note_
 	buffer_put_span(out, note->bytes);
 	record_finish(out, start);
 }
+
+void ksymbol_record_put(struct buffer *out, uint64_t start, uint32_t length, const char *name,
+			const struct sample_layout *layout, struct sample_id where)
+{
+	const size_t from = record_begin(out, PERF_RECORD_KSYMBOL, 0);
+	buffer_put_u64(out, start);
+	buffer_put_u32(out, length);
+	buffer_put_u16(out, PERF_RECORD_KSYMBOL_TYPE_UNKNOWN);
+	buffer_put_u16(out, 0);
+	/* perf makes a path of it. */
+	buffer_put(out, name, strnlen(name, KIB));
+	buffer_put_u8(out, 0);
+	record_pad(out, from);
+	where.time = 0;
+	sample_id_put(out, layout, &where);
+	record_finish(out, from);
+}

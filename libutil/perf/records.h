@@ -71,6 +71,10 @@ bool task_record_parse(struct span record, struct task_record *out);
 void task_record_put(struct buffer *out, uint32_t type, const struct task_record *task,
 		     const struct sample_layout *layout, const struct sample_id *where);
 
+/* A PERF_RECORD_KSYMBOL that names code. It has no time, so it applies before any other. */
+void ksymbol_record_put(struct buffer *out, uint64_t start, uint32_t length, const char *name,
+			const struct sample_layout *layout, struct sample_id where);
+
 /* The count in a PERF_RECORD_LOST or LOST_SAMPLES. */
 uint64_t lost_record_count(struct span record);
 

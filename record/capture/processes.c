@@ -400,6 +400,8 @@ void processes_tidy(struct processes *processes, uint64_t now)
 			binaries_keep(range->owner);
 	}
 	binaries_sweep(processes->binaries);
+	if (!processes->unread.count)
+		runtimes_sweep(processes->runtimes, &processes->tasks);
 	processes->swept_at = now;
 	processes->swept_count = binaries->count;
 }

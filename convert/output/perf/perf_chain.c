@@ -17,20 +17,8 @@ void perf_chain_put_names(struct perf_chains *chains, struct buffer *out,
 	while (chains->named_count < interpreted->functions.count) {
 		const uint64_t offset = (uint64_t)chains->named_count++ << 32;
 		const char *name = interpreted_at(interpreted, offset).name;
-		const size_t start = record_begin(out, PERF_RECORD_KSYMBOL, 0);
-		buffer_put_u64(out, address_of(offset));
-		buffer_put_u32(out, INTERPRETED_SIZE);
-		buffer_put_u16(out, PERF_RECORD_KSYMBOL_TYPE_UNKNOWN);
-		buffer_put_u16(out, 0);
-		/* perf makes a path of it. */
-		buffer_put(out, name, strnlen(name, KIB));
-		buffer_put_u8(out, 0);
-		record_pad(out, start);
-		/* It sorts records by time, and a wait is written only when it ends. */
-		struct sample_id early = *where;
-		early.time = 0;
-		sample_id_put(out, layout, &early);
-		record_finish(out, start);
+		/* perf sorts records by time, and a wait is written only when it ends. */
+		ksymbol_record_put(out, address_of(offset), INTERPRETED_SIZE, name, layout, *where);
 	}
 }
 

@@ -71,3 +71,15 @@ uint64_t runtimes_polled_until(const struct runtimes *runtimes)
 	}
 	return oldest;
 }
+
+void runtimes_sweep(struct runtimes *runtimes, const struct tasks *tasks)
+{
+	struct table *asked = &runtimes->host.asked;
+	if (asked->count <= 2 * TASKS_EXITED_KEPT)
+		return;
+	for (uint32_t i = asked->count; i--;) {
+		const struct key pid = *table_key(asked, i);
+		if (!tasks_find_process(tasks, (uint32_t)pid.low))
+			table_remove(asked, pid);
+	}
+}

@@ -4,6 +4,7 @@
 #ifndef RECORD_CAPTURE_RUNTIMES_RUNTIMES_H
 #define RECORD_CAPTURE_RUNTIMES_RUNTIMES_H
 
+#include "libutil/perf/tasks.h"
 #include "record/capture/runtimes/runtime.h"
 
 struct runtimes {
@@ -21,5 +22,7 @@ void runtimes_forked(struct runtimes *runtimes, uint32_t parent_pid, uint32_t pi
 void runtimes_ended(const struct runtimes *runtimes, uint32_t pid);
 void runtimes_poll(const struct runtimes *runtimes);
 uint64_t runtimes_polled_until(const struct runtimes *runtimes);
+/* Forgets the asked pids that are no longer among the tasks, once there are many. */
+void runtimes_sweep(struct runtimes *runtimes, const struct tasks *tasks);
 
 #endif
