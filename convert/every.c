@@ -1,6 +1,10 @@
 #include "convert/every.h"
 
+#include <malloc.h>
+
 #include "convert/profile/restate.h"
+
+#define TRIM_INTERVAL (10 * NS_PER_S)
 
 static struct every *every_of(struct metronome *metronome)
 {
@@ -76,6 +80,11 @@ static void restart_counting(struct pipeline *pipeline, uint64_t start)
 	VECTOR_FREE(&kept.list);
 	python_sweep(&pipeline->python);
 	forget_files(pipeline, pipeline->start_time + start);
+#ifdef __GLIBC__
+	/* Or a large program's debug information would stay resident long after it was freed. */
+	if (start / TRIM_INTERVAL != pipeline->interval_start / TRIM_INTERVAL)
+		malloc_trim(0);
+#endif
 
 	pipeline->interval_start = pipeline->filter.from = start;
 	pipeline->filter.passed = pipeline->filter.refused = 0;

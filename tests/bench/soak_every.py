@@ -27,7 +27,7 @@ while :; do
     sleep 0.02; rm "run$turn"; wait; rm -f "/tmp/perf-$!.map"
     ls /usr/bin | sort | gzip | wc -c; sh -c true
     sleep "$1"
-done >/dev/null
+done >/dev/null 2>&1
 """
 # One that lives on, and keeps making functions.
 SCRIPT = """
