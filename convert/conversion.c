@@ -289,7 +289,9 @@ static struct error *set_up(struct conversion *conversion)
 		return NULL;
 	CLEANUP(closep) const int ready_fd = options->ready_fd;
 	const uint8_t word = options->live ? READY_TO_DRAW : READY_TO_READ;
-	return io_write(ready_fd, "to the recorder", (struct span){ &word, sizeof(word) });
+	/* It may have stopped waiting. */
+	succeeded(io_write(ready_fd, "to the recorder", (struct span){ &word, sizeof(word) }));
+	return NULL;
 }
 
 struct error *conversion_run(const struct options *options, bool *is_complete)

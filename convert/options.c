@@ -5,6 +5,7 @@
 #include "convert/keep.h"
 #include "convert/push/pyroscope.h"
 #include "libutil/binary/cache.h"
+#include "libutil/stream/block.h"
 
 #define DEFAULT_TOP 20
 #define DEFAULT_PUSH_INTERVAL (10 * NS_PER_S)
@@ -26,7 +27,6 @@ enum option_id {
 	OPTION_EVERY,
 	OPTION_PUSH,
 	OPTION_LABEL,
-	OPTION_READY_FD,
 	OPTION_EVENT,
 	OPTION_COMM,
 	OPTION_PID,
@@ -66,8 +66,6 @@ static const struct poptOption table[] = {
 	OPTION_VALUE("every", OPTION_EVERY, "TIME", "write the outputs for each such interval"),
 	OPTION_VALUE("push", OPTION_PUSH, "URL", "send each interval to this Pyroscope server"),
 	OPTION_VALUE("label", OPTION_LABEL, "KEY=VALUE", "a label for --push and --pprof"),
-	{ "ready-fd", 0, POPT_ARG_STRING | POPT_ARGFLAG_DOC_HIDDEN, NULL, OPTION_READY_FD, NULL,
-	  NULL },
 	OPTION_VALUE("event", OPTION_EVENT, "LIST", "only these events"),
 	OPTION_VALUE("comm", OPTION_COMM, "LIST", "only threads with these names"),
 	OPTION_VALUE("pid", OPTION_PID, "LIST", "only these processes"),
@@ -155,10 +153,6 @@ static struct error *take_value(void *context, int id, char *value)
 		return pyroscope_check_url(options->push_url);
 	case OPTION_LABEL:
 		return labels_add(&options->output.labels, value);
-	case OPTION_READY_FD:
-		TRY(parse_number(value, INT32_MAX, &number));
-		options->ready_fd = (int)number;
-		return NULL;
 	case OPTION_ELF:
 		VECTOR_PUSH(&options->pipeline.elf_files, value);
 		return NULL;
@@ -290,6 +284,10 @@ static struct error *read_line(struct parser *parser, int argc, char *const *arg
 		.take_flag = take_flag,
 		.take_value = take_value,
 	};
+	const char *ready_fd = getenv(READY_VARIABLE);
+	uint64_t number;
+	if (ready_fd && succeeded(parse_number(ready_fd, INT32_MAX, &number)))
+		parser->options->ready_fd = (int)number;
 	return command_line_parse(&parser->options->line, &syntax, parser, argc, argv);
 }
 

@@ -22,6 +22,7 @@
 
 /* What a converter writes to the recorder that started it, before the stream begins. */
 enum { READY_TO_READ = 'r', READY_TO_DRAW = 'd' };
+#define READY_VARIABLE "KPROF_READY_FD"
 
 enum block_type {
 	BLOCK_HOST = 1,

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/statvfs.h>
@@ -11,6 +12,8 @@
 
 #include "libutil/os/io.h"
 #include "libutil/stream/block.h"
+
+#define READY_WAIT_MS 3000
 
 /* Beside this program if it is there; otherwise a name to look for on PATH. */
 static char *find_converter(void)
@@ -23,14 +26,22 @@ static char *find_converter(void)
 	return beside && access(beside, X_OK) == 0 ? TAKE(beside) : must_strdup(CONVERT_PROGRAM);
 }
 
-static struct error *spawn(struct output *output, const char *const *words, int input)
+static struct error *spawn(struct output *output, const char *const *words, int input, int ready_fd)
 {
+	/* Not an argument, which an older converter would refuse. */
+	CLEANUP(freep) char *ready = must_format(READY_VARIABLE "=%d", MAX(ready_fd, 0));
+	VECTOR(char *) variables = { 0 };
+	VECTOR_PUSH(&variables, ready);
+	for (char **variable = environ; *variable; variable++)
+		VECTOR_PUSH(&variables, *variable);
+	VECTOR_PUSH(&variables, NULL);
 	posix_spawn_file_actions_t actions;
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
 	pid_t pid;
 	const int errnum =
-		posix_spawnp(&pid, words[0], &actions, NULL, (char *const *)words, environ);
+		posix_spawnp(&pid, words[0], &actions, NULL, (char *const *)words, variables.items);
+	VECTOR_FREE(&variables);
 	posix_spawn_file_actions_destroy(&actions);
 	if (errnum)
 		return error_advise(
@@ -43,12 +54,9 @@ static struct error *spawn(struct output *output, const char *const *words, int 
 static struct error *start_converter(struct output *output, const struct output_settings *settings,
 				     int input, int ready_fd)
 {
-	CLEANUP(freep) char *ready = must_format("--ready-fd=%d", ready_fd);
 	CLEANUP(freep) char *program = find_converter();
 	VECTOR(const char *) words = { 0 };
 	VECTOR_PUSH(&words, program);
-	if (ready_fd >= 0)
-		VECTOR_PUSH(&words, ready);
 	if (settings->live) {
 		VECTOR_PUSH(&words, "--live");
 		VECTOR_PUSH(&words, "--no-perf-data");
@@ -63,7 +71,7 @@ static struct error *start_converter(struct output *output, const struct output_
 		VECTOR_PUSH(&words, *word);
 	VECTOR_PUSH(&words, "-");
 	VECTOR_PUSH(&words, NULL);
-	struct error *err = spawn(output, words.items, input);
+	struct error *err = spawn(output, words.items, input, ready_fd);
 	VECTOR_FREE(&words);
 	return err;
 }
@@ -80,9 +88,14 @@ static struct error *create_file(const char *path, struct outfile **file)
 			    "free some space, or write to another file system");
 }
 
-/* It says a word once it has checked its arguments and opened its outputs. */
+/*
+ * It says a word once it has checked its arguments and opened its outputs. An older one says none,
+ * and one that writes to a FIFO may be waiting for a reader that waits for the command.
+ */
 static struct error *await_converter(struct output *output, int ready_fd)
 {
+	if (poll(&(struct pollfd){ .fd = ready_fd, .events = POLLIN }, 1, READY_WAIT_MS) == 0)
+		return NULL;
 	char word;
 	size_t got;
 	TRY(io_read_some(ready_fd, CONVERT_PROGRAM, &word, sizeof(word), &got));
@@ -96,8 +109,7 @@ static struct error *await_converter(struct output *output, int ready_fd)
 
 static struct error *open_converter(struct output *output, const struct output_settings *settings)
 {
-	/* With no arguments, this is all that can be wrong, and we need not wait for it to start.
-	 */
+	/* With no arguments, nothing else can be wrong, and we need not wait for it. */
 	const bool is_plain = !settings->convert_args.count && !settings->live;
 	CLEANUP(outfile_destroyp) struct outfile *trial = NULL;
 	if (is_plain)

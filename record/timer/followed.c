@@ -73,6 +73,11 @@ void followed_add_new(struct followed *followed, uint32_t pid, uint32_t tid, uin
 	struct followed_thread *thread =
 		add(followed, (struct task_id){ pid, tid, stat.cpu }, since);
 	const uint32_t from = pid == tid ? stat.parent : pid;
+	/* A child has the code that its parent had generated, of which we may not know yet. */
+	struct followed_thread *parent = followed_thread(followed, from);
+	if (pid == tid && stat.has_not_execed && parent)
+		mappings_read(&parent->process->mappings, followed->records, parent->id,
+			      parent->process->mappings.faults);
 	records_put_fork(followed->records, thread->id, (struct task_id){ from, from, stat.cpu });
 	thread->process->is_whole = true;
 	/* A program that it has started by now then counts as a change. */

@@ -3,8 +3,6 @@
 #include "libutil/os/io.h"
 #include "record/os/proc.h"
 
-#define MAX_MAPS_SIZE (256 * MIB)
-
 void mappings_deinit(struct mappings *mappings)
 {
 	VECTOR_FOR_EACH (known, &mappings->list)
@@ -47,9 +45,8 @@ static uint64_t change_time(const char *proc, uint32_t tid, const struct mmap_re
 void mappings_read(struct mappings *mappings, struct records *records, struct task_id task,
 		   uint64_t faults)
 {
-	CLEANUP(freep) char *path = must_format("%s/%u/maps", records->proc, task.tid);
 	CLEANUP(buffer_deinit) struct buffer text = { 0 };
-	succeeded(io_read_file(path, MAX_MAPS_SIZE, &text));
+	succeeded(proc_read_maps(records->proc, task.tid, &text));
 	struct mappings found = { .faults = faults };
 	for (char *rest = buffer_text(&text); rest;) {
 		struct known_mapping next = { .checked_at = faults };

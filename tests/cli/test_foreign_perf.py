@@ -308,7 +308,7 @@ class Meaning(foreign_case.Case):
         injected = w.mmap(7, 0x1000, 64, "/jitted-7-1.so", 2)
         for extra, is_advised in ((b"", True), (injected, False)):
             notes = " ".join(self.read(w.perf_file(extra + data))["notes"])
-            self.assertEqual("-X perf" in notes, is_advised)
+            self.assertEqual("To name Python functions" in notes, is_advised)
 
     def test_the_registers_tell_the_cpu_of_a_file_without_features(self):
         masks = {0xFF0FFF: "x86_64", 0x1FFFFFFFF: "aarch64", 0x4001FFFFFFFF: "aarch64"}

@@ -29,7 +29,7 @@ set -o pipefail
 sudo() { "$@"; }
 ssh() { "${@:2}"; }
 """
-BUILT_IN = {"sudo", "ssh", "cd", "export", "kill", "wait", "kprof-record", "kprof-convert"}
+BUILT_IN = {*"sudo ssh cd export kill wait for do done kprof-record kprof-convert".split()}
 
 
 def blocks(text):

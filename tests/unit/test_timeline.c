@@ -45,6 +45,7 @@ static void take(struct fixture *fixture, uint32_t event, uint64_t end, uint64_t
 		.record = event ? NULL : &record,
 		.sample = { .period = period },
 		.elapsed = end - 1,
+		.count = 1,
 		.thread = tasks_thread(&fixture->model.tasks, 10, 10 + event),
 		.location = { .binary = &fixture->binary, .offset = address },
 	};
