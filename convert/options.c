@@ -111,7 +111,6 @@ static struct error *take_value(void *context, int id, char *value)
 	};
 	struct filter_options *filter = &options->pipeline.filter;
 	int choice;
-	uint64_t number;
 	if (!*value)
 		return error_new("the value is empty");
 	switch (id) {
