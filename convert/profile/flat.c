@@ -1,7 +1,5 @@
 #include "convert/profile/flat.h"
 
-#include "convert/profile/counting.h"
-
 size_t flat_count(struct profile *profile, const struct record *records, size_t count,
 		  uint64_t start_time)
 {

@@ -1,7 +1,5 @@
 #include "convert/profile/profile.h"
 
-#include "convert/profile/counting.h"
-
 /* A bucket's key holds a stack as its kind, above a location or a frame of the tree. */
 #define ID_LIMIT (UINT32_C(1) << STACK_ID_BITS)
 #define MAX_INTERVALS 40

@@ -7,6 +7,7 @@
 #define CONVERT_PROFILE_PROFILE_H
 
 #include "convert/profile/cmdlines.h"
+#include "convert/profile/counting.h"
 #include "convert/profile/sample_sink.h"
 #include "convert/profile/stack_tree.h"
 
@@ -24,23 +25,6 @@ struct profile_needs {
 
 /* Adds what another output needs; the split is not its to choose. */
 void profile_needs_add(struct profile_needs *sum, struct profile_needs more);
-
-struct weight {
-	uint64_t samples;
-	uint64_t period;
-};
-
-static inline void weight_add(struct weight *sum, struct weight more)
-{
-	sum->samples += more.samples;
-	sum->period = saturating_add(sum->period, more.period);
-}
-
-/* The part of a wait that goes on has a period and no sample. */
-static inline bool weight_is_none(struct weight weight)
-{
-	return !weight.samples && !weight.period;
-}
 
 /* Whose samples they were; what no output needs is zero. */
 struct context {
@@ -102,16 +86,7 @@ struct truncation_tally {
 	struct weight weight;
 };
 
-#define PROFILE_QUEUE_LENGTH 128
 #define PROFILE_RECENT_STACKS 64
-
-/* Samples without stacks, which wait to be counted by address together. */
-struct profile_queue {
-	struct key locations[PROFILE_QUEUE_LENGTH];
-	struct key buckets[PROFILE_QUEUE_LENGTH]; /* So far without their location. */
-	struct weight weights[PROFILE_QUEUE_LENGTH];
-	size_t count;
-};
 
 /* A thread's last stack, from the root. Its next one mostly starts alike. */
 struct recent_stack {
@@ -182,6 +157,59 @@ static inline bool profile_step_out(const struct profile *profile, struct profil
 	stack->leaf = stack_tree_value(&profile->tree, stack->callers);
 	stack->callers = stack_tree_parent(&profile->tree, stack->callers);
 	return true;
+}
+
+/* The rest are the steps that add one sample, for the sink and for flat runs. */
+
+/* Empties the queue into the counts. */
+void profile_count_queued(struct profile *profile);
+
+/* A bucket's key, so far without its stack. */
+static inline struct key profile_key(struct profile *profile, uint32_t event, uint32_t slot,
+				     struct thread *thread)
+{
+	return key_pair((uint64_t)event << 32 | slot, (uint64_t)profile_context_of(profile, thread)
+							      << 32);
+}
+
+/* True if such buckets are kept in `plain`. */
+static inline bool profile_is_plain(const struct profile *profile, struct key key)
+{
+	return !key.high && !key.low && !profile->needs.by;
+}
+
+static inline void profile_add_idle(struct profile *profile, uint32_t event,
+				    const struct thread *thread, struct location location,
+				    uint64_t period)
+{
+	if (!thread->tid && binary_is_in_kernel(location.binary))
+		profile_tally(profile, event)->idle_period += period;
+}
+
+/* For a sample whose stack is not kept. */
+static inline __attribute__((always_inline)) void profile_add_leaf(struct profile *profile,
+								   struct key key,
+								   struct location location,
+								   struct weight weight)
+{
+	struct profile_queue *queue = &profile->queue;
+	if (profile->needs.addresses) {
+		queue->locations[queue->count] = location_key(location);
+		queue->buckets[queue->count] = key;
+		queue->weights[queue->count] = weight;
+		if (++queue->count == PROFILE_QUEUE_LENGTH)
+			profile_count_queued(profile);
+		return;
+	}
+	const uint32_t whole = model_whole_binary(profile->model, location.binary);
+	if (profile_is_plain(profile, key)) {
+		while (profile->plain.count <= whole)
+			VECTOR_PUSH(&profile->plain, (struct weight){ 0 });
+		weight_add(&profile->plain.items[whole], weight);
+	} else {
+		key.low |= whole;
+		weight_add(table_ensure(&profile->buckets, key), weight);
+	}
 }
 
 #endif
