@@ -6,7 +6,6 @@ import pathlib
 import random
 import shutil
 import struct
-import struct
 import subprocess
 import sys
 
