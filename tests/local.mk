@@ -21,6 +21,12 @@ else
 PY_LOG_COMPILER = $(SHELL) $(top_srcdir)/tests/skip.sh python3
 endif
 
+# A sampler in user space needs its turn on a CPU, so these wait until the other tests are done.
+timed_logs = $(filter tests/live/test_timer_%.log tests/live/test_python.log,$(TEST_LOGS))
+$(timed_logs): | $(filter-out $(timed_logs),$(TEST_LOGS))
+tests/live/test_timer_shared.log: | $(filter %/test_timer_samples.log,$(TEST_LOGS))
+tests/live/test_python.log: | $(filter %/test_timer_unnoticed.log,$(TEST_LOGS))
+
 EXTRA_DIST += $(script_tests) tests/coverage.sh tests/harness.py tests/skip.sh tests/tap.py \
 	tests/unit.sh tests/workloads
 
