@@ -138,6 +138,7 @@ convert_libconvert_a_SOURCES = \
 	convert/unwind/go_chain.c convert/unwind/go_chain.h \
 	convert/unwind/go_step.c convert/unwind/go_step.h \
 	convert/unwind/heuristic.c convert/unwind/heuristic.h \
+	convert/unwind/precise_leaf.c convert/unwind/precise_leaf.h \
 	convert/unwind/red_zone.c convert/unwind/red_zone.h \
 	convert/unwind/rule_cache.c convert/unwind/rule_cache.h \
 	convert/unwind/rules.c convert/unwind/rules.h \

@@ -23,6 +23,7 @@ tests_unit_test_waits_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 script_tests += \
 	tests/cli/test_browser.py \
 	tests/cli/test_convert.py \
+	tests/cli/test_other_machines.py \
 	tests/cli/test_questions.py \
 	tests/cli/test_every.py \
 	tests/cli/test_flat.py \

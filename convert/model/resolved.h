@@ -23,6 +23,7 @@ enum truncation {
 	TRUNCATION_RED_ZONE,
 	TRUNCATION_JIT_PROLOGUE,
 	TRUNCATION_BAD_RULE,
+	TRUNCATION_SKID, /* A precise address is in a function that the registers had left. */
 	TRUNCATION_FRAME_POINTER,
 	TRUNCATION_DEPTH_LIMIT,
 	TRUNCATION_PYTHON_DEPTH,

@@ -8,7 +8,8 @@ static const struct {
 	const char *remedy;
 } explanations[TRUNCATION_COUNT] = {
 	[TRUNCATION_COPY_FULL] = { "the stack copy was too small",
-				   "raise it with --call-graph dwarf,65528" },
+				   "raise it with --call-graph dwarf,65528; without root, raise "
+				   "ulimit -l too, as all CPUs' rings must fit under it" },
 	[TRUNCATION_PAGE_ABSENT] = { "a stack page was not resident, as with a large untouched "
 				     "local array",
 				     "a larger copy does not help, but --call-graph fp can" },
@@ -43,6 +44,9 @@ static const struct {
 				      "nothing can be done" },
 	[TRUNCATION_BAD_RULE] = { "the unwind information did not fit the stack",
 				  "check the CFI of any assembly" },
+	[TRUNCATION_SKID] = { "the thread had left the function of the precise address when its "
+			      "stack was copied",
+			      "record without :p for complete stacks" },
 	[TRUNCATION_FRAME_POINTER] = { "the frame-pointer chain breaks in",
 				       "record with -g, which needs none" },
 	[TRUNCATION_DEPTH_LIMIT] = { "the kernel's depth limit was reached",

@@ -138,7 +138,8 @@ enum truncation chain_judge_stack(struct chain_judge *judge, const struct resolv
 {
 	if (stack->frames.count == stack->kernel_count)
 		return judge_kernel_only(sample);
+	/* The kernel has taken the signatures off. */
 	const struct code_view view = { judge->rules, sample->thread->process,
-					sample->sample.where.time };
+					sample->sample.where.time, 0 };
 	return chain_judge_from(judge, &view, stack, stack->kernel_count);
 }

@@ -48,7 +48,7 @@ struct trace code_place_trace(struct rules *rules, const struct arch *arch,
 enum verdict code_place_judge(const struct code_view *view, const struct arch *arch,
 			      const struct code_place *place, uint64_t word, uint64_t *target)
 {
-	const struct code_place caller = code_place_at(view, word & arch->address_mask, true);
+	const struct code_place caller = code_place_at(view, word & ~view->signature_bits, true);
 	if (caller.location.binary->kind == BINARY_UNKNOWN)
 		return NOT_A_RETURN;
 	/* The return from a signal, and some entries, follow no call. */

@@ -11,6 +11,7 @@ struct code_view {
 	struct rules *rules;
 	struct process *process;
 	uint64_t time;
+	uint64_t signature_bits; /* As in struct frame_state. */
 };
 
 struct code_place {

@@ -18,6 +18,7 @@ struct frame_state {
 	bool is_return;	 /* The pc is a return address, and not where the thread was interrupted. */
 	bool tracks_all; /* Else only the fp is restored, which is all that most walks need. */
 	uint64_t fp_depth; /* Not 0 if the last rule had the fp saved this far below the sp. */
+	uint64_t signature_bits; /* Those of a return address that are no part of the address. */
 	struct span copy;
 	uint64_t copy_start;
 	enum truncation copy_end; /* What a read just past the stack copy means. */
@@ -64,7 +65,7 @@ static inline enum truncation frame_read(const struct frame_state *state, uint64
 /* Moves to the caller. */
 static inline void frame_return(struct frame_state *state, uint64_t address, uint64_t sp)
 {
-	frame_set(state, state->arch->pc, address & state->arch->address_mask);
+	frame_set(state, state->arch->pc, address & ~state->signature_bits);
 	frame_set(state, state->arch->sp, sp);
 	state->is_return = true;
 }

@@ -55,7 +55,7 @@ static const struct jit_symbol *symbol_at(const struct inquiry *in, uint64_t add
 /* Calls leave addresses in this function and its caller in registers, so those do not count. */
 static bool is_other_return(const struct inquiry *in, unsigned number)
 {
-	const uint64_t mask = in->state->arch->address_mask;
+	const uint64_t mask = ~in->state->signature_bits;
 	const uint64_t word = register_at(in, number) & mask,
 		       framed = word_at(in, in->fp, 1) & mask;
 	if (word == framed || !is_return(in, word))

@@ -85,7 +85,7 @@ static bool is_in_link(const struct heuristic_step *step, const struct frame_sta
 	    code_place_judge(step->view, arch, place, state->registers[arch->link], &start) !=
 		    CALLS_HERE)
 		return false;
-	const uint64_t link = state->registers[arch->link] & arch->address_mask;
+	const uint64_t link = state->registers[arch->link] & ~state->signature_bits;
 	const enum verdict verdict =
 		frame_read(state, state->registers[arch->fp] + arch->word_size, &framed) ?
 			NOT_A_RETURN :

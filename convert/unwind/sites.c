@@ -84,7 +84,7 @@ void sites_walk_plain(const struct sites *sites, uint64_t layout, struct frame_s
 	const struct sites known = *sites;
 	const struct words copy = { state->copy.data, state->copy_start,
 				    state->copy_start + state->copy.size - WORD };
-	const uint64_t mask = arch->address_mask;
+	const uint64_t mask = ~state->signature_bits;
 	uint64_t sp = state->registers[arch->sp], fp = state->registers[arch->fp];
 	uint64_t address = state->registers[arch->pc] - state->is_return;
 	bool knows_fp = frame_knows(state, arch->fp);

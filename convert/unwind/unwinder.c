@@ -3,6 +3,7 @@
 #include "convert/unwind/go_chain.h"
 #include "convert/unwind/go_step.h"
 #include "convert/unwind/heuristic.h"
+#include "convert/unwind/precise_leaf.h"
 #include "convert/unwind/red_zone.h"
 
 /* More than the largest stack copy can hold, so only a loop in made-up rules reaches it. */
@@ -102,9 +103,10 @@ static void name_exactly(const struct walk *walk, uint64_t address)
 	add_frame(walk, locate(walk, PERF_RECORD_MISC_USER, address), address, sp);
 }
 
-static struct code_view view_of(const struct walk *walk)
+static struct code_view view_of(const struct walk *walk, uint64_t signature_bits)
 {
-	return (struct code_view){ &walk->unwinder->rules, walk->process, walk->time };
+	return (struct code_view){ &walk->unwinder->rules, walk->process, walk->time,
+				   signature_bits };
 }
 
 static enum truncation step_general(const struct code_view *view, const struct rule *rule,
@@ -122,7 +124,7 @@ static enum truncation step_general(const struct code_view *view, const struct r
 /* After a step from `pc` that took the fp to be popped. True if it is lost instead. */
 static bool check_popped_fp(const struct walk *walk, struct frame_state *state, uint64_t pc)
 {
-	const struct code_view view = view_of(walk);
+	const struct code_view view = view_of(walk, state->signature_bits);
 	const bool is_lost = red_zone_holds_fp(&view, state->arch, pc, state->fp_depth);
 	if (is_lost)
 		frame_forget(state, state->arch->fp);
@@ -143,7 +145,7 @@ static enum truncation step_rarely(const struct walk *walk, struct frame_state *
 			number = exact->rule;
 	}
 	const enum rule_kind kind = rules_get(rules, number)->kind;
-	const struct code_view view = view_of(walk);
+	const struct code_view view = view_of(walk, state->signature_bits);
 	struct heuristic_step step = { &view, kind == RULE_ENTRY, kind == RULE_SIGNAL };
 	enum truncation truncation =
 		kind == RULE_NO_BINARY ? TRUNCATION_NO_BINARY : TRUNCATION_NONE;
@@ -199,12 +201,31 @@ static enum truncation walk_once(const struct walk *walk, struct frame_state sta
 	return TRUNCATION_BAD_RULE;
 }
 
+/*
+ * A signature takes the bits above the kernel's address size, which no recording states. But the
+ * stack and the libraries lie at the top of the address space, and no code lies above them.
+ */
+static uint64_t find_signature_bits(const struct walk *walk, const struct frame_state *state)
+{
+	const struct arch *arch = state->arch;
+	const uint64_t in_use = state->registers[arch->sp] | state->registers[arch->pc];
+	uint64_t bits = 0;
+	for (const uint8_t *size = arch->address_sizes; size && *size; size++) {
+		const uint64_t end = UINT64_C(1) << *size;
+		if (bits && (in_use >= end || range_map_next(&walk->process->maps, end)))
+			break;
+		bits = -end;
+	}
+	return bits;
+}
+
 static enum truncation walk_frames(const struct walk *walk, struct frame_state *state,
 				   uint64_t *other_fp)
 {
 	struct stack *stack = walk->stack;
 	const size_t before = stack->frames.count;
 	sites_prepare(&walk->unwinder->sites);
+	state->signature_bits = find_signature_bits(walk, state);
 	enum truncation truncation = walk_once(walk, *state, other_fp);
 	if (truncation == TRUNCATION_REGISTER) {
 		stack->frames.count = before;
@@ -262,7 +283,7 @@ static enum truncation walk_copy(const struct walk *walk, const struct resolved 
 	const size_t kernel_count = walk->stack->frames.count;
 	uint64_t other_fp = 0;
 	const enum truncation truncation = walk_frames(walk, &state, &other_fp);
-	const struct code_view view = view_of(walk);
+	const struct code_view view = view_of(walk, state.signature_bits);
 	const size_t last = walk->stack->frames.count - 1;
 	if (other_fp &&
 	    go_chain_append(&view, &state, other_fp, sample->tail->callchain, walk->stack))
@@ -366,7 +387,7 @@ static void lead_with_ip(const struct walk *walk, const struct resolved *sample)
 
 static void settle_go_stack(const struct walk *walk)
 {
-	const struct code_view view = view_of(walk);
+	const struct code_view view = view_of(walk, 0);
 	if (walk->stack->truncation == TRUNCATION_GO_STACK &&
 	    go_ends_in_scheduler(&view, walk->stack))
 		walk->stack->truncation = TRUNCATION_NONE;
@@ -386,6 +407,10 @@ void unwinder_sample(struct unwinder *unwinder, const struct resolved *sample, s
 		given == (attr->sample_max_stack ? attr->sample_max_stack : DEFAULT_KERNEL_DEPTH);
 	if (has_copy && !is_guest)
 		stack->truncation = walk_copy(&walk, sample);
+	if (has_copy && attr->precise_ip && sample->cpumode == PERF_RECORD_MISC_USER)
+		precise_leaf_fit(&unwinder->rules,
+				 arch_of(unwinder, sample->tail->user_registers.abi), sample,
+				 stack);
 	lead_with_ip(&walk, sample);
 	if (is_guest) {
 		stack->truncation = TRUNCATION_NO_USER_PART;

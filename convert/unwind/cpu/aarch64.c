@@ -11,6 +11,19 @@ enum { FP = 29, LR, SP, PC };
 /* Past the siginfo, the head of the ucontext_t and the fault address. */
 #define IN_SIGNAL_FRAME(n) (128 + 176 + 8 + 8 * (n))
 
+#define BTI_C 0xd503245f
+#define BR_X17 0xd61f0220
+#define AUTIA1716 0xd503219f
+#define PACIASP 0xd503233f
+#define JUMP 0x14000000
+#define RET 0xd65f03c0
+#define RETAA 0xd65f0bff
+
+/* How much code is followed in search of a return. */
+#define MAX_WAYS 16
+#define MAX_WAY_SIZE 512
+
+static const uint8_t address_sizes[] = { 52, 48, 47, 42, 39, 36, 0 };
 static const uint8_t from_perf[] = { EACH_REGISTER(SAME_NUMBER) };
 static const uint16_t signal_offsets[] = { EACH_REGISTER(IN_SIGNAL_FRAME) };
 
@@ -21,10 +34,84 @@ static uint32_t instruction_at(const struct elf_image *image, uint64_t address)
 	return cursor_u32(&c);
 }
 
-/* adrp x16 starts a PLT stub. */
+/* adrp x16 starts a PLT stub, or follows its landing pad. */
 static bool is_stub(const struct elf_image *image, uint64_t address)
 {
+	address += instruction_at(image, address) == BTI_C ? 4 : 0;
 	return (instruction_at(image, address) & 0x9f00001f) == 0x90000010;
+}
+
+/* From the adrp: a load, an add, perhaps an authentication, and the jump. */
+static bool is_in_stub(const struct elf_image *image, uint64_t address)
+{
+	for (uint64_t back = 0; back <= 16; back += 4) {
+		const uint32_t fourth = instruction_at(image, address - back + 12);
+		if (is_stub(image, address - back) &&
+		    (fourth == AUTIA1716 || (fourth == BR_X17 && back < 16)))
+			return true;
+	}
+	return false;
+}
+
+/* It errs on the side of yes. */
+static bool may_change_sp_or_link(uint32_t instruction)
+{
+	const unsigned first = instruction & 31, base = instruction >> 5 & 31;
+	const bool is_pair = (instruction & 0x3a000000) == 0x28000000;
+	const bool is_single_indexed = (instruction & 0x3b200400) == 0x38000400;
+	const bool moves_base = is_single_indexed || (is_pair && instruction >> 23 & 1);
+	/* add and sub that set no flags, of a number or an extended register; and, of a number. */
+	const bool may_set_sp = (instruction & 0x3f000000) == 0x11000000 ||
+				(instruction & 0x3fe00000) == 0x0b200000 ||
+				(instruction & 0x7f800000) == 0x12000000;
+	return first == LR || (is_pair && (instruction >> 10 & 31) == LR) ||
+	       (moves_base && base == SP) || (may_set_sp && first == SP);
+}
+
+/* How far a b, b.cond, cbz or tbz jumps; 0 for anything else. */
+static int64_t jump_distance(uint32_t instruction)
+{
+	if ((instruction & 0xfc000000) == JUMP)
+		return (int32_t)(instruction << 6) / 16;
+	if ((instruction & 0xff000000) == 0x54000000 || (instruction & 0x7e000000) == 0x34000000)
+		return (int32_t)(instruction << 8 & 0xffffe000) / 2048;
+	if ((instruction & 0x7e000000) == 0x36000000)
+		return (int32_t)(instruction << 13 & 0xfffc0000) / 65536;
+	return 0;
+}
+
+/* A call, a jump through a register, a breakpoint, or no instruction at all. */
+static bool leads_elsewhere(uint32_t instruction)
+{
+	return (instruction & 0xfc000000) == 0x94000000 ||
+	       (instruction & 0xfe000000) == 0xd6000000 ||
+	       (instruction & 0xffe00000) == 0xd4200000 || instruction <= UINT16_MAX;
+}
+
+/* True if some way leads to a return with the sp and the link as they are, as in the vdso. */
+static bool returns_as_it_is(const struct elf_image *image, uint64_t address)
+{
+	uint64_t starts[MAX_WAYS] = { address };
+	size_t count = 1;
+	for (size_t way = 0; way < count; way++) {
+		for (uint64_t at = starts[way]; at - starts[way] < MAX_WAY_SIZE; at += 4) {
+			const uint32_t instruction = instruction_at(image, at);
+			if (instruction == RET || instruction == RETAA)
+				return true;
+			const int64_t distance = jump_distance(instruction);
+			if (!distance &&
+			    (leads_elsewhere(instruction) || may_change_sp_or_link(instruction)))
+				break;
+			size_t known = 0;
+			while (known < count && starts[known] != at + (uint64_t)distance)
+				known++;
+			if (distance && known == count && count < MAX_WAYS)
+				starts[count++] = at + (uint64_t)distance;
+			if ((instruction & 0xfc000000) == JUMP)
+				break;
+		}
+	}
+	return false;
 }
 
 static enum frame_shape shape_at(const struct elf_image *image, uint64_t address, bool is_return)
@@ -35,19 +122,17 @@ static enum frame_shape shape_at(const struct elf_image *image, uint64_t address
 	if (is_return)
 		return SHAPE_FRAMED;
 	const uint32_t instruction = instruction_at(image, address);
-	const bool is_ret = instruction == 0xd65f03c0;
 	const bool pushes_frame = (instruction & 0xffc07fff) == 0xa9807bfd;
-	bool in_stub = false;
-	for (uint64_t back = 0; back < 16; back += 4)
-		in_stub |= is_stub(image, address - back) &&
-			   instruction_at(image, address - back + 12) == 0xd61f0220;
-	return is_ret || pushes_frame || in_stub ? SHAPE_BARE : SHAPE_FRAMED;
+	const bool is_entry = instruction == BTI_C || instruction == PACIASP || pushes_frame;
+	return is_entry || is_in_stub(image, address) || returns_as_it_is(image, address) ?
+		       SHAPE_BARE :
+		       SHAPE_FRAMED;
 }
 
 /* ret, as functions here follow one another with no gap. */
 static bool is_padding(const struct elf_image *image, uint64_t address)
 {
-	return address % 4 == 0 && instruction_at(image, address) == 0xd65f03c0;
+	return address % 4 == 0 && instruction_at(image, address) == RET;
 }
 
 static enum call_kind call_before(const struct elf_image *image, uint64_t address, uint64_t *target)
@@ -74,8 +159,7 @@ const struct arch arch_aarch64 = {
 	.perf_count = ARRAY_SIZE(from_perf),
 	.preserved = { FP, LR, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28 },
 	.preserved_count = 12,
-	/* Pointer authentication signs a return address in the bits above the address space. */
-	.address_mask = (UINT64_C(1) << 48) - 1,
+	.address_sizes = address_sizes,
 	.signal_offsets = signal_offsets,
 	.shape_at = shape_at,
 	.is_padding = is_padding,

@@ -68,7 +68,8 @@ struct arch {
 	uint8_t perf_count;
 	uint8_t preserved[MAX_PRESERVED]; /* What a function saves before use; the fp first. */
 	uint8_t preserved_count;
-	uint64_t address_mask;		/* Strips what is not address from a return address. */
+	/* Where return addresses are signed: the sizes that a kernel may have, falling, then 0. */
+	const uint8_t *address_sizes;
 	const uint16_t *signal_offsets; /* From the sp at a signal return, for each register. */
 
 	/* From the code at `address`, which is a return address or else an interrupted one. */

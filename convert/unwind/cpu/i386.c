@@ -24,7 +24,6 @@ const struct arch arch_i386 = {
 	.perf_count = ARRAY_SIZE(from_perf),
 	.preserved = { EBP, EBX, ESI, EDI },
 	.preserved_count = 4,
-	.address_mask = UINT32_MAX,
 	.shape_at = shape_at,
 	.trace = x86_trace,
 	.is_padding = x86_is_padding,

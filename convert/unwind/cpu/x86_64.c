@@ -86,7 +86,6 @@ const struct arch arch_x86_64 = {
 	.perf_count = ARRAY_SIZE(from_perf),
 	.preserved = { RBP, RBX, R12, R13, R14, R15 },
 	.preserved_count = 6,
-	.address_mask = UINT64_MAX,
 	.signal_offsets = signal_offsets,
 	.shape_at = shape_at,
 	.shape_in = shape_in,
