@@ -1,11 +1,12 @@
 /*
- * libc_gaps: what we use of glibc, for a C library that lacks it, such as musl.
+ * libc_gaps: what we use of glibc, for a C library that lacks it: musl, or RHEL 8's.
  */
 #ifndef LIBUTIL_LIBC_GAPS_H
 #define LIBUTIL_LIBC_GAPS_H
 
 #include <errno.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #ifndef __GLIBC__
@@ -26,6 +27,10 @@ static inline char *after_last_slash(const char *path)
 	return (char *)(slash ? slash + 1 : path);
 }
 #define basename after_last_slash
+
+#elif !__GLIBC_PREREQ(2, 30)
+
+#define gettid() ((pid_t)syscall(SYS_gettid))
 
 #endif
 

@@ -1,5 +1,7 @@
 #include "record/run.h"
 
+#include <signal.h>
+
 #include "libutil/os/log.h"
 #include "libutil/text.h"
 #include "record/capture/runtimes/switches.h"

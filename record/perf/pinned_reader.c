@@ -54,7 +54,8 @@ static bool pin(int cpu)
 /* True if it may be sure to. */
 static bool ask_to_preempt(void)
 {
-	if (pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){ 1 }) == 0)
+	if (pthread_setschedparam(pthread_self(), SCHED_FIFO,
+				  &(struct sched_param){ .sched_priority = 1 }) == 0)
 		return true;
 	/* The first version of struct sched_attr, which C libraries declare only of late. */
 	const struct {

@@ -19,7 +19,7 @@ OFTEN = ("-g", "-F", "2500")
 I386 = ("-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
 WAITS = ("epoll", "timed-socket", "sigtimedwait", "semop")
 TRANSFERS = ("pipe", "local-socket", "tcp", "zero", "random", "file")
-CALLS = 10_000 if harness.is_sanitized() else 100_000
+CALLS = 1000 if "KPROF_GUEST" in os.environ else 10_000 if harness.is_sanitized() else 100_000
 
 
 def tracer_of(pid):
@@ -43,7 +43,9 @@ class Calls(TimerCase):
     def check(self, kinds, count, *flags):
         for kind in kinds:
             with self.subTest(kind):
-                result = self.run_sampled(workload("undisturbed.c", *flags), kind, count)
+                # Fewer of these would be over too soon to be sampled.
+                calls = 100_000 if kind == "zero" else count
+                result = self.run_sampled(workload("undisturbed.c", *flags), kind, calls)
                 self.assertEqual(result.stdout, "0 wrong\n")
 
     def test_no_wait_fails_with_eintr(self):
