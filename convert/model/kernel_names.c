@@ -151,7 +151,8 @@ static void load_for_recording(struct kernel_names *names, struct finder *finder
 	if (!names->problem)
 		names->problem = is_hidden ?
 					 "the kernel hides its addresses from this user "
-					 "(kernel.kptr_restrict); record or convert as root" :
+					 "(kernel.kptr_restrict); record or convert as root, or "
+					 "with CAP_SYSLOG" :
 					 "the recording is not of this boot; give --kallsyms or "
 					 "--vmlinux, or record with --self-contained";
 }

@@ -53,7 +53,9 @@ void cpu_watch_deinit(struct cpu_watch *watch)
 void cpu_watch_poll(struct cpu_watch *watch, void (*came_online)(void *context, int cpu),
 		    void *context)
 {
-	const uint64_t uevents = watch->system ? count_uevents(watch) : 0;
+	if (!watch->system)
+		return;
+	const uint64_t uevents = count_uevents(watch);
 	if (uevents == watch->uevents)
 		return;
 	watch->uevents = uevents;

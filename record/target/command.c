@@ -71,16 +71,29 @@ static struct error *not_found(const char *name)
 	return error_with_status(err, STATUS_NOT_FOUND);
 }
 
+/* As glibc's execvp() does for a script without #!, and musl's does not. */
+static void exec_in_shell(const char *file, char *const *words)
+{
+	size_t count = 0;
+	while (words[count])
+		count++;
+	char **line = __builtin_alloca((count + 2) * sizeof(*line));
+	memcpy(line + 1, words, (count + 1) * sizeof(*line));
+	line[0] = (char *)"/bin/sh";
+	line[1] = (char *)file;
+	execv(line[0], line);
+}
+
 /* Returns the errno of the failure. */
 static int exec_program(const char *file, char *const *words)
 {
 	execv(file, words);
 	if (errno != ENOEXEC)
 		return errno;
-	/* execvp() hands a script without #! to the shell, but also another CPU's binary. */
+	/* Another CPU's binary is no script. */
 	const struct head head = read_head(file);
 	if (strchr(head.text, '\n') || (ssize_t)strlen(head.text) == head.size)
-		execvp(file, words);
+		exec_in_shell(file, words);
 	return ENOEXEC;
 }
 
