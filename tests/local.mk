@@ -28,7 +28,14 @@ tests/live/test_timer_shared.log: | $(filter %/test_timer_samples.log,$(TEST_LOG
 tests/live/test_python.log: | $(filter %/test_timer_unnoticed.log,$(TEST_LOGS))
 
 EXTRA_DIST += $(script_tests) tests/coverage.sh tests/harness.py tests/skip.sh tests/tap.py \
-	tests/unit.sh tests/workloads
+	tests/unit.sh tests/vm tests/workloads
+
+# All guests, or some: make vm-check GUESTS=arm64-6.12
+.PHONY: vm-check
+vm-check:
+	$(top_srcdir)/tests/vm/run $(GUESTS)
+clean-local:
+	rm -rf vm-check
 
 .PHONY: coverage
 coverage:

@@ -123,7 +123,8 @@ class OtherKernels(foreign_case.Case):
 
 class Pmu(foreign_case.Case):
     def test_skid_is_explained_where_lines_are_shown(self):
-        for precise, flags, is_said in ((0, ["--lines"], True), (0, [], False), (2, ["--lines"], False)):
+        lines = ["--lines"]
+        for precise, flags, is_said in ((0, lines, True), (0, [], False), (2, lines, False)):
             w = Writer(Event("cycles", type=0, precise=precise))
             report = self.read(w.perf_file(self.map_app(w, 1) + w.sample(1, ALPHA, 1)), *flags)
             self.assertEqual("(skid)" in str(report["notes"]), is_said)
@@ -159,7 +160,8 @@ class Arm64(foreign_case.Case):
     def test_signatures_above_each_address_size(self):
         need_tool("aarch64-linux-gnu-nm")
         program = workload("stacks.c", "-static", cc=ARM_CC)
-        rows = re.findall(r"(\w+) T (\w+)", self.run_command("aarch64-linux-gnu-nm", program).stdout)
+        listing = self.run_command("aarch64-linux-gnu-nm", program).stdout
+        rows = re.findall(r"(\w+) T (\w+)", listing)
         at = {name: int(address, 16) for address, name in rows}
         w = Writer(Event(fields=WITH_STACK, regs=2**33 - 1, stack=64))
         for bits in (39, 42, 47, 48, 52):

@@ -19,7 +19,7 @@ OFTEN = ("-g", "-F", "2500")
 I386 = ("-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
 WAITS = ("epoll", "timed-socket", "sigtimedwait", "semop")
 TRANSFERS = ("pipe", "local-socket", "tcp", "zero", "random", "file")
-CALLS = 1000 if "KPROF_GUEST" in os.environ else 10_000 if harness.is_sanitized() else 100_000
+CALLS = 3000 if "KPROF_GUEST" in os.environ else 10_000 if harness.is_sanitized() else 100_000
 
 
 def tracer_of(pid):
