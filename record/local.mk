@@ -64,18 +64,18 @@ record_librecord_a_SOURCES = \
 	record/output/watchdog.c record/output/watchdog.h \
 	record/output/writer.c record/output/writer.h \
 	record/perf/attach.c record/perf/attach.h \
-	record/perf/attrs.c record/perf/attrs.h \
+	record/perf/kernel/attrs.c record/perf/kernel/attrs.h \
 	record/perf/counters.c record/perf/counters.h \
 	record/perf/double_counters.c record/perf/double_counters.h \
 	record/perf/event_setup.c record/perf/event_setup.h \
-	record/perf/last_switches.c record/perf/last_switches.h \
+	record/perf/kernel/last_switches.c record/perf/kernel/last_switches.h \
 	record/perf/off_cpu.c record/perf/off_cpu.h \
-	record/perf/open_errors.c record/perf/open_errors.h \
-	record/perf/perf_kernel.c record/perf/perf_kernel.h \
+	record/perf/kernel/open_errors.c record/perf/kernel/open_errors.h \
+	record/perf/kernel/perf_kernel.c record/perf/kernel/perf_kernel.h \
 	record/perf/perf_sampler.c record/perf/perf_sampler.h \
 	record/perf/pinned_reader.c record/perf/pinned_reader.h \
 	record/perf/pinned_readers.c record/perf/pinned_readers.h \
-	record/perf/ring.h \
+	record/perf/kernel/ring.h \
 	record/perf/ring_loop.c record/perf/ring_loop.h \
 	record/perf/rings.c record/perf/rings.h \
 	record/perf/samples.c record/perf/samples.h \

@@ -6,7 +6,7 @@
 
 #include "libutil/os/io.h"
 #include "libutil/os/log.h"
-#include "record/perf/open_errors.h"
+#include "record/perf/kernel/open_errors.h"
 
 /* For the output, /proc and a few binaries. */
 #define SPARE_DESCRIPTORS 32

@@ -10,7 +10,7 @@
 #include "record/perf/events/list.h"
 #include "record/perf/events/pmu.h"
 #include "record/perf/events/syntax.h"
-#include "record/perf/open_errors.h"
+#include "record/perf/kernel/open_errors.h"
 
 /* Room for the other fields of a sample. */
 #define COPY_OVERHEAD ((size_t)512)

@@ -5,8 +5,8 @@
 #ifndef RECORD_PERF_EVENT_SETUP_H
 #define RECORD_PERF_EVENT_SETUP_H
 
-#include "record/perf/attrs.h"
-#include "record/perf/perf_kernel.h"
+#include "record/perf/kernel/attrs.h"
+#include "record/perf/kernel/perf_kernel.h"
 
 /* In a ring that holds fewer, the default copy shrinks. */
 #define COPIES_IN_A_RING 32

@@ -5,7 +5,7 @@
 #include "libutil/os/io.h"
 #include "record/perf/attach.h"
 #include "record/perf/events/tracefs.h"
-#include "record/perf/open_errors.h"
+#include "record/perf/kernel/open_errors.h"
 
 /* Only a machine that loses mapping records without end needs longer. */
 #define READING_TIME (30 * NS_PER_S)

@@ -8,8 +8,8 @@
 #define RECORD_PERF_PINNED_READER_H
 
 #include "record/capture/capture.h"
-#include "record/perf/last_switches.h"
-#include "record/perf/ring.h"
+#include "record/perf/kernel/last_switches.h"
+#include "record/perf/kernel/ring.h"
 
 /* All that it points to outlives the reader. */
 struct pinned_settings {

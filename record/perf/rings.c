@@ -8,8 +8,8 @@
 
 #include "libutil/os/log.h"
 #include "libutil/text.h"
-#include "record/perf/attrs.h"
-#include "record/perf/open_errors.h"
+#include "record/perf/kernel/attrs.h"
+#include "record/perf/kernel/open_errors.h"
 
 #define MAX_TOTAL (1024 * MIB)
 #define SHARE_OF_MEMORY 16

@@ -6,7 +6,7 @@
 #define RECORD_PERF_RINGS_H
 
 #include "record/perf/event_setup.h"
-#include "record/perf/ring.h"
+#include "record/perf/kernel/ring.h"
 
 struct rings {
 	size_t sizes[RING_KINDS];	       /* 0 for a kind that is not in use. */

@@ -18,7 +18,7 @@
 #include "record/output/stack_delta.h"
 #include "record/output/writer.h"
 #include "record/perf/double_counters.h"
-#include "record/perf/ring.h"
+#include "record/perf/kernel/ring.h"
 #include "tests/unit/fake_tree.h"
 
 static size_t random_below(size_t limit)

@@ -1,4 +1,4 @@
-#include "record/perf/perf_kernel.h"
+#include "record/perf/kernel/perf_kernel.h"
 
 #include <sys/ioctl.h>
 #include <sys/syscall.h>

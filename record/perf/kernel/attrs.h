@@ -2,8 +2,8 @@
  * attrs: turns the settings into the attr of each kind of counter. It opens nothing.
  * All attrs of a setup have the same trailer, clock and read format.
  */
-#ifndef RECORD_PERF_ATTRS_H
-#define RECORD_PERF_ATTRS_H
+#ifndef RECORD_PERF_KERNEL_ATTRS_H
+#define RECORD_PERF_KERNEL_ATTRS_H
 
 #include "libutil/perf/event_table.h"
 #include "record/perf/events/spec.h"

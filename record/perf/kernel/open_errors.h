@@ -1,11 +1,11 @@
 /*
  * open_errors: finds out why the kernel would not open a counter, and what would help.
  */
-#ifndef RECORD_PERF_OPEN_ERRORS_H
-#define RECORD_PERF_OPEN_ERRORS_H
+#ifndef RECORD_PERF_KERNEL_OPEN_ERRORS_H
+#define RECORD_PERF_KERNEL_OPEN_ERRORS_H
 
 #include "record/perf/events/spec.h"
-#include "record/perf/perf_kernel.h"
+#include "record/perf/kernel/perf_kernel.h"
 
 struct attempt {
 	const struct event_spec *spec; /* NULL for a counter of our own that samples nothing. */

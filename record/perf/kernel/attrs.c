@@ -1,4 +1,4 @@
-#include "record/perf/attrs.h"
+#include "record/perf/kernel/attrs.h"
 
 #include <inttypes.h>
 #include <time.h>

@@ -2,13 +2,13 @@
  * last_switches: the latest context switch of each thread that we were asked to follow, on any CPU.
  * Each has a ring of one page, which the kernel writes over. Safe from any thread.
  */
-#ifndef RECORD_PERF_LAST_SWITCHES_H
-#define RECORD_PERF_LAST_SWITCHES_H
+#ifndef RECORD_PERF_KERNEL_LAST_SWITCHES_H
+#define RECORD_PERF_KERNEL_LAST_SWITCHES_H
 
 #include <pthread.h>
 
 #include "libutil/table.h"
-#include "record/perf/perf_kernel.h"
+#include "record/perf/kernel/perf_kernel.h"
 
 struct last_switches {
 	const struct perf_kernel *kernel;

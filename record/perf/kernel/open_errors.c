@@ -1,4 +1,4 @@
-#include "record/perf/open_errors.h"
+#include "record/perf/kernel/open_errors.h"
 
 #include <errno.h>
 #include <limits.h>

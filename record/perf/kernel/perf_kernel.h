@@ -1,8 +1,8 @@
 /*
  * perf_kernel: the system calls of perf events, in one place, so that a test can stand in for them.
  */
-#ifndef RECORD_PERF_PERF_KERNEL_H
-#define RECORD_PERF_PERF_KERNEL_H
+#ifndef RECORD_PERF_KERNEL_PERF_KERNEL_H
+#define RECORD_PERF_KERNEL_PERF_KERNEL_H
 
 #include "libutil/perf/abi.h"
 #include "record/os/system.h"

@@ -2,8 +2,8 @@
  * ring: reads the records of one perf ring buffer, in place unless they wrap.
  * A record stays valid until the next ring_peek() or ring_release().
  */
-#ifndef RECORD_PERF_RING_H
-#define RECORD_PERF_RING_H
+#ifndef RECORD_PERF_KERNEL_RING_H
+#define RECORD_PERF_KERNEL_RING_H
 
 #include <stdatomic.h>
 

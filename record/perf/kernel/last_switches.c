@@ -1,11 +1,11 @@
-#include "record/perf/last_switches.h"
+#include "record/perf/kernel/last_switches.h"
 
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "libutil/os/io.h"
-#include "record/perf/attrs.h"
+#include "record/perf/kernel/attrs.h"
 
 #define MAX_THREADS 2048
 #define TIDY_INTERVAL (2 * NS_PER_S)
