@@ -5,8 +5,10 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include "libutil/os/io.h"
 #include "libutil/perf/abi.h"
@@ -17,10 +19,15 @@ enum { NUMBER = 8, FRAME_POINTER = 29, SP = 31, PC, PSTATE, REGISTER_COUNT };
 
 #define SVC UINT32_C(0xd4000001)
 #define NO_CALL (-1)
+#define GET_SYSCALL_INFO 0x420eL
+#define SYSCALL_INFO_SECCOMP 3
 /* Enough for a signal frame with the usual vector registers. */
 #define SIGNAL_FRAME_SIZE (8 * KIB)
 
-/* The way back needs a register: x17 is the linker's, which C libraries do not keep values in. */
+/*
+ * The way back needs a register: x17 is the linker's, which C libraries do not keep values in.
+ * It must not leave sp and pc side by side on the stack, which follows_handler() looks for.
+ */
 __asm__(".pushsection .rodata\n"
 	".balign 4\n"
 	"detour:\n"
@@ -31,7 +38,7 @@ __asm__(".pushsection .rodata\n"
 	"	ldp x2, x3, [sp, #16]\n"
 	"	ldp x4, x5, [sp, #32]\n"
 	"	ldp x17, x8, [sp, #48]\n"
-	"	stp x17, x8, [x17, #-16]\n"
+	"	stur x8, [x17, #-8]\n"
 	"	ldr x8, [sp, #64]\n"
 	"	add sp, x17, #-16\n"
 	"	ldr x17, [sp, #8]\n"
@@ -80,8 +87,28 @@ static bool follows_handler(const struct tracee *tracee, const struct registers 
 	return memmem(below, size, &registers->raw[SP], 2 * sizeof(uint64_t));
 }
 
-/* The result has replaced it in x0. /proc still has it, but shows it only during a call. */
-static bool read_first_argument(const struct tracee *tracee, int number, uint64_t *value)
+/* From Linux 5.3. It gives arguments only at some stops, and knows those by their si_code. */
+static bool read_by_call_info(const struct tracee *tracee, uint64_t *value)
+{
+	struct {
+		uint8_t operation;
+		uint32_t arch;
+		uint64_t ip, sp, number, arguments[CALL_ARGUMENTS];
+	} info = { 0 };
+	siginfo_t stop;
+	if (ptrace(PTRACE_GETSIGINFO, tracee->tid, 0L, &stop) < 0)
+		return false;
+	siginfo_t changed = stop;
+	changed.si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8;
+	ptrace(PTRACE_SETSIGINFO, tracee->tid, 0L, &changed);
+	syscall(SYS_ptrace, GET_SYSCALL_INFO, tracee->tid, sizeof(info), &info);
+	ptrace(PTRACE_SETSIGINFO, tracee->tid, 0L, &stop);
+	*value = info.arguments[0];
+	return info.operation == SYSCALL_INFO_SECCOMP;
+}
+
+/* /proc shows it only during a call. Later kernels overwrite it when we set the call's number. */
+static bool read_by_proc(const struct tracee *tracee, int number, uint64_t *value)
 {
 	if (!write_set(tracee, NT_ARM_SYSTEM_CALL, &number, sizeof(number)))
 		return false;
@@ -92,7 +119,9 @@ static bool read_first_argument(const struct tracee *tracee, int number, uint64_
 	return first;
 }
 
-/* Before it stops, the kernel forgets that the thread was in a call, and has rewound any restart.
+/*
+ * Before it stops, the kernel forgets that the thread was in a call, and has rewound any restart.
+ * The result has replaced the first argument in x0, but the kernel still has a copy.
  */
 bool cpu_find_call(const struct tracee *tracee, const struct registers *registers,
 		   struct system_call *out)
@@ -105,7 +134,8 @@ bool cpu_find_call(const struct tracee *tracee, const struct registers *register
 		memory_read(tracee->proc, tracee->tid, registers->ip - sizeof(before), &before,
 			    sizeof(before));
 	return before == SVC && !follows_handler(tracee, registers) &&
-	       read_first_argument(tracee, (int)out->number, &out->arguments[0]);
+	       (read_by_call_info(tracee, &out->arguments[0]) ||
+		read_by_proc(tracee, (int)out->number, &out->arguments[0]));
 }
 
 void cpu_restart_call(const struct tracee *tracee, const struct registers *registers,
