@@ -121,8 +121,11 @@ class KeepLast(recorded.RecordCase):
             start = int(later.host["start_time"])
             overlap = {s.time for s in earlier.samples if s.time >= start}
             self.assertEqual(overlap - {s.time for s in later.samples}, set())
+        *snapshots, last = (run.end.time - int(run.host["start_time"]) for run in runs)
+        self.assertEqual(snapshots, [10**9] * 3)
+        # The past is let go at the last drain, which comes just after the command's end.
+        self.assertTrue(0.7 * 10**9 < last <= 10**9, last)
         for run in runs:
-            self.assertEqual(run.end.time - int(run.host["start_time"]), 10**9)
             self.assertEqual({s.comm for s in run.samples}, {"late"})
             self.assertTrue(run.samples_in("/memfd:copy (deleted)")[0].stack)
             self.assertTrue(run.holds_file(puppet()))

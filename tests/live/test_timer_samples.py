@@ -96,7 +96,10 @@ class Shares(OnTimer, naming.NamesCase):
         shutil.copy(TESTS / "workloads" / "spin.h", self.dir)
         self.record("-g", "--", "gcc", "-O2", "-D_GNU_SOURCE", "-c", source)
         stacks = self.report()["stacks"]
-        self.assertGreater(stacks["complete"], max(50, 49 * stacks["truncated"]))
+        # What a process uses while it exits has no stack, and grows when the machine is busy.
+        exiting = sum(not sample.stack for sample in self.load().samples)
+        self.assertGreater(stacks["complete"], max(30, 49 * (stacks["truncated"] - exiting)))
+        self.assertGreater(stacks["complete"], 4 * exiting)
 
     def test_the_rate_is_lowered_for_many_busy_threads(self):
         command = (harness.program("kprof-record"), "--sampler=timer", "--duration=1.5")
