@@ -63,12 +63,14 @@ static struct frame_state make_world(struct world *world)
 				       .location = i };
 		site_set_rule(site, world->arch, i, &world->rules[i]);
 	}
+	const uint64_t signature_bits = seeded_below(&world->seed, 2) ? UINT64_MAX << 48 : 0;
 	for (size_t i = 0; i < STACK_WORDS; i++)
-		world->words[i] = htole64(some_address(world) | ~world->arch->address_mask);
+		world->words[i] = htole64(some_address(world) | signature_bits);
 	struct frame_state state = {
 		.arch = world->arch,
 		.is_return = seeded_below(&world->seed, 2),
 		.tracks_all = rarely(world),
+		.signature_bits = signature_bits,
 		.copy = { (const uint8_t *)world->words,
 			  seeded_below(&world->seed, sizeof(world->words)) },
 		.copy_start = STACK,
