@@ -58,7 +58,7 @@ class Shares(OnTimer, naming.NamesCase):
     def weights(self, *flags):
         return parse_folded(self.convert("--no-perf-data", "--folded", "-", *flags).stdout)
 
-    def check(self, mode, milliseconds, rate=2500):
+    def check(self, mode, milliseconds, rate=2500, in_total=0.1, in_share=0.03):
         """The truth is the threads' own CPU clocks. Chance alone is off by under a point."""
         # Other tests keep all CPUs busy, and this rate takes more than a plain thread's share.
         if os.geteuid() == 0:
@@ -70,10 +70,10 @@ class Shares(OnTimer, naming.NamesCase):
         truth = {name: int(ns) for name, ns in map(str.split, printed.stdout.splitlines())}
         stacks = self.weights("--weight", "period")
         found = {name: sum(ns for s, ns in stacks.items() if name in s) for name in truth}
-        self.assertAlmostEqual(sum(found.values()) / sum(truth.values()), 1, delta=0.1)
+        self.assertAlmostEqual(sum(found.values()) / sum(truth.values()), 1, delta=in_total)
         for name, ns in truth.items():
             share, true_share = found[name] / sum(found.values()), ns / sum(truth.values())
-            self.assertAlmostEqual(share, true_share, delta=0.03, msg=(name, found, truth))
+            self.assertAlmostEqual(share, true_share, delta=in_share, msg=(name, found, truth))
 
     def test_computing_system_calls_and_naps(self):
         self.check("mixed", 2500)
@@ -85,7 +85,8 @@ class Shares(OnTimer, naming.NamesCase):
         self.check("short-threads", 2500)
 
     def test_short_processes(self):
-        self.check("short-processes", 2500)
+        # A process's first sample also carries its start-up, which the truth leaves out.
+        self.check("short-processes", 2500, in_total=0.25, in_share=0.05)
 
     def test_a_program_in_step_with_the_rate(self):
         self.check("periodic", 2000, rate=2000)
