@@ -14,7 +14,8 @@
 
 static enum log_level current_level = LOG_NORMAL;
 static bool is_aside;
-static int progress_column = -1; /* Where the line that is shown starts. Under stderr's lock. */
+/* Where the line that is shown starts. Under stderr's lock, which TSan cannot see. */
+static _Atomic int progress_column = -1;
 
 void log_init(const char *program, int failure_status)
 {
