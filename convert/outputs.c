@@ -4,12 +4,8 @@
 #include <unistd.h>
 
 #include "convert/keep.h"
+#include "libutil/os/io.h"
 #include "libutil/os/log.h"
-
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
 
 static bool is_an_input(const struct outputs *outputs, const char *path)
 {
@@ -17,7 +13,7 @@ static bool is_an_input(const struct outputs *outputs, const char *path)
 	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
 		return false;
 	VECTOR_FOR_EACH (input, &outputs->inputs) {
-		if (is_same_file(&status, input))
+		if (is_same_inode(&status, input))
 			return true;
 	}
 	return false;
@@ -26,7 +22,7 @@ static bool is_an_input(const struct outputs *outputs, const char *path)
 static bool is_same_open_file(int a, int b)
 {
 	struct stat first, second;
-	return fstat(a, &first) == 0 && fstat(b, &second) == 0 && is_same_file(&first, &second);
+	return fstat(a, &first) == 0 && fstat(b, &second) == 0 && is_same_inode(&first, &second);
 }
 
 /* However their paths are spelt. */

@@ -125,6 +125,12 @@ void sort_items(void *items, size_t count, size_t size, int (*compare)(const voi
 		memset((vector), 0, sizeof(*(vector))); \
 	} while (0)
 
+/* NULL counts as "". */
+static inline int compare_text(const char *a, const char *b)
+{
+	return strcmp(a ? a : "", b ? b : "");
+}
+
 static inline bool starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -143,6 +149,7 @@ static inline uint64_t saturating_add(uint64_t a, uint64_t b)
 }
 
 uint64_t monotonic_ns(void);
+uint64_t thread_cpu_ns(void);
 /* For names that must differ between runs. It never waits for entropy. */
 uint64_t random_u64(void);
 

@@ -202,7 +202,7 @@ bool elf_image_is_intact(const struct elf_image *image)
 	struct stat now;
 	/* A file that was deleted or replaced lives on, unchanged, in our mapping. */
 	if (!image->path || !image->is_mapped || stat(image->path, &now) < 0 ||
-	    now.st_ino != then->st_ino || now.st_dev != then->st_dev)
+	    !is_same_inode(&now, then))
 		return true;
 	return is_unchanged(then, &now);
 }

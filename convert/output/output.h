@@ -45,6 +45,13 @@ enum output_kind {
 	OUTPUT_SECTION, /* A part of each event in the summary. The value names a function. */
 };
 
+/* A viewer filters and groups for itself, so it gets every frame, line and thread. */
+#define NEEDS_OF_VIEWERS                                                                   \
+	{                                                                                  \
+		.stacks = true, .inlined = true, .lines = true, .comm = true, .pid = true, \
+		.tid = true                                                                \
+	}
+
 struct output {
 	const char *option; /* Without its dashes; NULL if it has none. */
 	char letter;

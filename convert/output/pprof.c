@@ -381,12 +381,7 @@ const struct output pprof_output = {
 	.option = "pprof",
 	.help = "write a pprof profile",
 	.kind = OUTPUT_FILE,
-	.needs = { .stacks = true,
-		   .inlined = true,
-		   .lines = true,
-		   .comm = true,
-		   .pid = true,
-		   .tid = true },
+	.needs = NEEDS_OF_VIEWERS,
 	.is_binary = true,
 	.write = write_pprof,
 };

@@ -25,11 +25,6 @@ static uint64_t distance(struct weight base, struct weight now)
 	return MAX(base.period, now.period) - MIN(base.period, now.period);
 }
 
-static int compare_text(const char *a, const char *b)
-{
-	return strcmp(a ? a : "", b ? b : "");
-}
-
 static int largest_first(const void *left, const void *right)
 {
 	const struct change *a = left, *b = right;

@@ -218,7 +218,7 @@ static int last_text_first(const void *left, const void *right, void *paths)
 	const int order = strcmp(x->text, y->text);
 	if (order || x->kind != y->kind)
 		return order ? order : COMPARE(x->kind, y->kind);
-	return strcmp(x->nameless_in ? x->nameless_in : "", y->nameless_in ? y->nameless_in : "");
+	return compare_text(x->nameless_in, y->nameless_in);
 }
 
 void paths_visit(const struct paths *paths, const struct paths_visitor *visitor, void *context)

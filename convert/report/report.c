@@ -41,11 +41,6 @@ int weight_heavier_first(struct weight a, struct weight b)
 	return a.period != b.period ? COMPARE(b.period, a.period) : COMPARE(b.samples, a.samples);
 }
 
-static int compare_text(const char *a, const char *b)
-{
-	return strcmp(a ? a : "", b ? b : "");
-}
-
 static int compare_rows(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;

@@ -46,6 +46,11 @@ static inline uint64_t timespec_ns(struct timespec time)
 	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
 }
 
+static inline bool is_same_inode(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 static inline bool has_size_and_time(const struct stat *status, uint64_t size, uint64_t mtime_ns)
 {
 	return (uint64_t)status->st_size == size && timespec_ns(status->st_mtim) == mtime_ns;

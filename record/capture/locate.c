@@ -40,8 +40,11 @@ static bool holds_elf(const struct mmap_record *mmap, struct located *file)
 	return file->member_start;
 }
 
-/* A program can set mtime back, but not ctime. Unlinking moves ctime too, and does no harm. */
-bool locate_has_changed_since(const struct stat *status, uint64_t time)
+/*
+ * True if the file was made or written to after `time`, unless that is 0. A program can set mtime
+ * back, but not ctime. Unlinking moves ctime too, and does no harm.
+ */
+static bool has_changed_since(const struct stat *status, uint64_t time)
 {
 	return time && timespec_ns(status->st_nlink ? status->st_ctim : status->st_mtim) >
 			       system_wall_time(time);
@@ -75,7 +78,7 @@ static bool is_the_mapped_file(struct search *search)
 		return build_id_matches(&mark->build_id, &file->build_id);
 	/* A record with neither is of a file whose build id is all zeros. */
 	return (mark->inode || !file->build_id.size) &&
-	       !locate_has_changed_since(&file->status, search->mapped_at);
+	       !has_changed_since(&file->status, search->mapped_at);
 }
 
 static bool try_path(struct search *search, const char *path)

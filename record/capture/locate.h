@@ -18,8 +18,6 @@ struct located {
 /* `mapped_at` is when the mapping was made, or 0 if /proc shows it right now. It must hold ELF. */
 bool locate_mapped_file(const char *proc, const struct mmap_record *mmap, uint64_t mapped_at,
 			struct located *out);
-/* True if the file was made or written to after `time`, unless that is 0. */
-bool locate_has_changed_since(const struct stat *status, uint64_t time);
 /* True if the process could have read the file itself. */
 bool locate_may_read(const char *proc, uint32_t tid, const struct stat *status);
 

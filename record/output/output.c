@@ -151,8 +151,8 @@ bool output_takes_stdout(const struct output *output)
 {
 	struct stat ours, standard;
 	return output->file && fstat(output->fd, &ours) == 0 &&
-	       fstat(STDOUT_FILENO, &standard) == 0 && ours.st_dev == standard.st_dev &&
-	       ours.st_ino == standard.st_ino && !S_ISCHR(ours.st_mode);
+	       fstat(STDOUT_FILENO, &standard) == 0 && is_same_inode(&ours, &standard) &&
+	       !S_ISCHR(ours.st_mode);
 }
 
 struct error *output_publish(struct output *output)

@@ -203,15 +203,13 @@ static void keep_to_share(struct pinned_reader *reader)
 {
 	if (++reader->wakes % WAKES_A_CHECK && monotonic_ns() < reader->woke_at + NS_PER_MS)
 		return;
-	struct timespec clock;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &clock);
-	const uint64_t due =
-		reader->checked_at + (timespec_ns(clock) - reader->used) * SHARE_OF_CPU;
+	const uint64_t used = thread_cpu_ns();
+	const uint64_t due = reader->checked_at + (used - reader->used) * SHARE_OF_CPU;
 	const uint64_t now = monotonic_ns();
 	if (due > now)
 		nanosleep(&(struct timespec){ .tv_nsec = (long)MIN(due - now, LONGEST_REST) },
 			  NULL);
-	reader->used = timespec_ns(clock);
+	reader->used = used;
 	reader->checked_at = MAX(now, due);
 }
 

@@ -1,9 +1,7 @@
 #include "record/timer/pace.h"
 
 #include <inttypes.h>
-#include <time.h>
 
-#include "libutil/os/io.h"
 #include "libutil/os/log.h"
 
 #define DEFAULT_FREQUENCY 200
@@ -29,17 +27,10 @@ void pace_init(struct pace *pace, const struct sampling *sampling)
 	memcpy(pace->random, &seed, sizeof(pace->random));
 }
 
-static uint64_t own_cpu_time(void)
-{
-	struct timespec time;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return timespec_ns(time);
-}
-
 /* One costly spell, as when a program's binaries are first read, changes nothing. */
 static void review(struct pace *pace)
 {
-	const uint64_t cpu_time = own_cpu_time();
+	const uint64_t cpu_time = thread_cpu_ns();
 	const uint64_t cost = pace->reviewed_at ? (cpu_time - pace->own_cpu_time) / pace->ticks : 0;
 	const uint64_t lasting = MIN(cost, pace->last_cost);
 	pace->own_cpu_time = cpu_time;

@@ -129,12 +129,7 @@ const struct output firefox_output = {
 	.option = "firefox",
 	.help = "write for the Firefox Profiler; gzipped if FILE ends in .gz",
 	.kind = OUTPUT_FILE,
-	.needs = { .stacks = true,
-		   .inlined = true,
-		   .lines = true,
-		   .comm = true,
-		   .pid = true,
-		   .tid = true },
+	.needs = NEEDS_OF_VIEWERS,
 	.open_sink = output_open_timeline,
 	.write = write_firefox,
 };

@@ -50,12 +50,7 @@ const struct output html_output = {
 	.option = "html",
 	.help = "write one web page with a timeline, flame graph and tables",
 	.kind = OUTPUT_FILE,
-	.needs = { .stacks = true,
-		   .inlined = true,
-		   .lines = true,
-		   .comm = true,
-		   .pid = true,
-		   .tid = true },
+	.needs = NEEDS_OF_VIEWERS,
 	.open_sink = output_open_timeline,
 	.write = write_html,
 };

@@ -102,7 +102,7 @@ static void tidy(const struct v8_logs *logs, struct logger *logger)
 	if (now_fd < 0)
 		return;
 	const bool has_moved = fstat(logger->folder_fd, &before) < 0 || fstat(now_fd, &now) < 0 ||
-			       before.st_ino != now.st_ino || before.st_dev != now.st_dev;
+			       !is_same_inode(&before, &now);
 	closep(&logger->folder_fd);
 	logger->folder_fd = now_fd;
 	if (has_moved)
