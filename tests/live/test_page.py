@@ -229,6 +229,21 @@ class Built(PageCase):
         self.tab.press("ArrowUp", "Enter")
         self.assertEqual(self.calls("callers"), {"main": 7})
 
+    def test_keys_that_come_within_one_frame_all_count(self):
+        self.save(sb.example())
+        self.open()
+        self.tab.evaluate("document.querySelector('#drag-area').focus()")
+        for _ in range(4):
+            self.tab.press("ArrowRight")
+        one_by_one = self.span()
+        self.tab.press("Escape")
+        self.tab.evaluate(
+            """for (const key of Array(4).fill('ArrowRight'))
+                document.activeElement.dispatchEvent(new KeyboardEvent('keydown', {key}))"""
+        )
+        self.tab.settle()
+        self.assertEqual(self.span(), one_by_one)
+
     def test_events_sorting_and_notes(self):
         self.save(sb.example())
         self.open(address="#event=nothing&span=9-3&selected=999&zoom=x&threads=77&sort=%00")

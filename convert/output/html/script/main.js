@@ -72,7 +72,9 @@ function run(profile) {
     if (permanence !== "preview" && address !== (location.hash || "#")) {
       history[permanence === "step" ? "pushState" : "replaceState"](null, "", address);
     }
-    drawSoon();
+    // The panels act on what they last drew, and the next key may come before the next frame.
+    if (permanence === "preview") drawSoon();
+    else draw();
   }
 
   const makers = [headerPanel, timelinePanel, tracksPanel, flamePanel, tablesPanel];
@@ -85,7 +87,10 @@ function run(profile) {
   }
 
   draw();
-  addEventListener("hashchange", () => change(viewAt(location.hash, profile), "preview"));
+  addEventListener("popstate", () => {
+    view = viewAt(location.hash, profile);
+    draw();
+  });
   darkTheme.addEventListener("change", drawSoon);
   const observer = new ResizeObserver(drawSoon);
   observer.observe(byId("flame-scroller"));
