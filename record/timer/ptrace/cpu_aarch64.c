@@ -19,6 +19,7 @@ enum { NUMBER = 8, FRAME_POINTER = 29, SP = 31, PC, PSTATE, REGISTER_COUNT };
 
 #define SVC UINT32_C(0xd4000001)
 #define NO_CALL (-1)
+#define ADDRESS_BITS 52
 #define GET_SYSCALL_INFO 0x420eL
 #define SYSCALL_INFO_SECCOMP 3
 /* Enough for a signal frame with the usual vector registers. */
@@ -26,7 +27,8 @@ enum { NUMBER = 8, FRAME_POINTER = 29, SP = 31, PC, PSTATE, REGISTER_COUNT };
 
 /*
  * The way back needs a register: x17 is the linker's, which C libraries do not keep values in.
- * It must not leave sp and pc side by side on the stack, which follows_handler() looks for.
+ * It brings x8 too, above the address: a signal may overwrite the frame once sp is back, and Go
+ * keeps a frame pointer just below sp.
  */
 __asm__(".pushsection .rodata\n"
 	".balign 4\n"
@@ -37,16 +39,15 @@ __asm__(".pushsection .rodata\n"
 	"	add x0, x0, x17\n"
 	"	ldp x2, x3, [sp, #16]\n"
 	"	ldp x4, x5, [sp, #32]\n"
-	"	ldp x17, x8, [sp, #48]\n"
-	"	stur x8, [x17, #-8]\n"
-	"	ldr x8, [sp, #64]\n"
-	"	add sp, x17, #-16\n"
-	"	ldr x17, [sp, #8]\n"
-	"	add sp, sp, #16\n"
+	"	ldp x8, x17, [sp, #48]\n"
+	"	mov sp, x8\n"
+	"	lsr x8, x17, #52\n"
+	"	ubfx x17, x17, #0, #52\n"
 	"	ret x17\n"
 	"detour_end:\n"
 	".popsection");
-extern const uint8_t detour[], detour_end[];
+/* Or they would be reached through the GOT, where GNU ld gives a section's labels one entry. */
+extern __attribute__((visibility("hidden"))) const uint8_t detour[], detour_end[];
 
 static bool write_set(const struct tracee *tracee, long set, void *data, size_t size)
 {
@@ -84,7 +85,7 @@ static bool follows_handler(const struct tracee *tracee, const struct registers 
 	uint8_t below[SIGNAL_FRAME_SIZE];
 	const size_t size = memory_read(tracee->proc, tracee->tid, registers->sp - sizeof(below),
 					below, sizeof(below));
-	return memmem(below, size, &registers->raw[SP], 2 * sizeof(uint64_t));
+	return memmem(below, size, registers->raw, (PC + 1) * sizeof(uint64_t));
 }
 
 /* From Linux 5.3. It gives arguments only at some stops, and knows those by their si_code. */
@@ -171,8 +172,7 @@ void cpu_put_detour_frame(struct buffer *out, const struct registers *registers,
 	buffer_put_u64(out, base);
 	buffer_put(out, &registers->raw[1], (CALL_ARGUMENTS - 1) * sizeof(uint64_t));
 	buffer_put_u64(out, registers->sp);
-	buffer_put_u64(out, registers->ip);
-	buffer_put_u64(out, registers->raw[NUMBER]);
+	buffer_put_u64(out, registers->raw[NUMBER] << ADDRESS_BITS | registers->ip);
 }
 
 bool cpu_enter_detour(const struct tracee *tracee, const struct registers *registers, uint64_t code,

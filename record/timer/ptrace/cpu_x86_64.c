@@ -42,7 +42,7 @@ __asm__(".pushsection .rodata\n"
 	".code64\n"
 	"detour_end:\n"
 	".popsection");
-extern const uint8_t detour_64[], detour_32[], detour_end[];
+extern __attribute__((visibility("hidden"))) const uint8_t detour_64[], detour_32[], detour_end[];
 
 /* The C libraries differ. */
 typedef __typeof__(((struct user_regs_struct *)NULL)->rax) register_value;
