@@ -1,5 +1,6 @@
 """What must hold of every way to build a Go program, with the `go` that is first on PATH."""
 
+import bisect
 import collections
 import functools
 import os
@@ -12,11 +13,18 @@ import unittest
 import harness
 from harness import TESTS, need_tool
 from naming import NO_CACHE, UNKNOWN, NamesCase
+from stepping import Stepped
 
 SOURCE = TESTS / "workloads" / "phases.go"
 MAIN = "runtime.goexit;runtime.main;main.main"
 TRUNCATED = "[truncated]"
+OUTERMOST = ("runtime.goexit", "runtime.mcall", "runtime.morestack")
 GRAPHS = ("dwarf", "fp")
+
+
+def in_signal_handler(stack):
+    """It has a stack of its own, from its first instruction to the return from it."""
+    return any(re.match(r"runtime\.(sigtramp|cgoSigtramp|sigreturn)|__restore_rt", f) for f in stack)
 
 
 def go(*arguments, **options):
@@ -50,7 +58,7 @@ class GoCase(NamesCase):
         self.sample(NO_CACHE, f"--call-graph={graph}", "--", *command, **options)
         stacks = collections.Counter()
         for stack, samples in self.folded().items():
-            if "runtime.sigtramp" not in stack:
+            if not in_signal_handler(stack):
                 stacks[";".join(stack[1:])] += samples
         return stacks
 
@@ -93,6 +101,33 @@ class GoCase(NamesCase):
             stacks = self.stacks(graph, app, "grow")
             self.assert_only(stacks, "runtime.newstack", "runtime.morestack", 1)
             self.assertNotRegex(self.summary(), "--call-graph fp|record with -g")
+
+    def check_every_instruction(self):
+        """No stack differs from the calls that led to it, for as far as it goes."""
+        app = build()
+        rows = (line.split(None, 2) for line in go("tool", "nm", "-n", app).splitlines())
+        starts, names = zip(*((int(at, 16), name) for at, kind, name in rows if kind in "Tt"))
+
+        def named(addresses):
+            return [names[bisect.bisect(starts, at) - 1].removesuffix(".abi0") for at in addresses]
+
+        env = {"GOMAXPROCS": "1", "GOGC": "off", "GODEBUG": "asyncpreemptoff=1"}
+        run = Stepped(self, 25000, app, "step", env=env)
+        for fields in (("callchain", "regs", "stack"), ("callchain",)):
+            wrong, leaves, with_caller = set(), set(), 0
+            for step, stack in zip(run.steps, run.stacks(*fields)):
+                if step.registers["ip"] > starts[-1]:
+                    continue  # In the vdso, of which these samples have no copy.
+                found = named(stack.addresses)
+                true = named([step.registers["ip"], *(at - 1 for at in step.returns)])
+                is_short = stack.is_complete and found[-1] not in OUTERMOST
+                if is_short or any(ours != its for ours, its in zip(found, true)):
+                    wrong.add((hex(stack.addresses[0]), *found[:3], "for", *true[1:3]))
+                leaves.add(found[0])
+                with_caller += len(found) > 1
+            self.assertFalse(sorted(wrong), fields)
+            self.assertFalse({"runtime.newstack", "runtime.mcall", "runtime.systemstack"} - leaves)
+            self.assertGreater(with_caller, 0.75 * len(run.steps), fields)
 
     def check_waits(self, app):
         harness.need_kernel_names()

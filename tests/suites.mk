@@ -60,7 +60,8 @@ EXTRA_PROGRAMS += tests/python_probe
 check_DATA += tests/python_probe$(EXEEXT)
 endif
 EXTRA_DIST += tests/bench tests/browser.py tests/fixtures tests/live/peers.py tests/naming.py \
-	tests/golang.py tests/jitted.py tests/live/runtimes.py tests/pprof_file.py tests/pyroscope.py \
+	tests/golang.py tests/stepping.py \
+	tests/jitted.py tests/live/runtimes.py tests/pprof_file.py tests/pyroscope.py \
 	tests/reporting.py tests/stream_builder.py tests/unit/seeded.h
 
 # Too slow, or in need of too much, for make check.

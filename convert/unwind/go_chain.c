@@ -2,6 +2,8 @@
 
 #define X86_CALL 0xe8
 #define X86_CALL_SIZE 5
+/* From the instruction before it to that after it, with the padding that aligns it. */
+#define DUFF_CALL_SIZE 48
 
 bool go_function_of(const struct code_view *view, const struct stack *stack, size_t index,
 		    struct code_place *place, struct go_function *out)
@@ -51,26 +53,61 @@ bool go_chain_append(const struct code_view *view, const struct frame_state *fir
 	return stack->frames.count > before;
 }
 
+/* Empty on other CPUs than x86-64, whose calls are not read. */
+static struct cursor code_of(const struct elf_image *image, const struct go_function *function)
+{
+	struct cursor code = go_cursor_at(image, function->start);
+	code.size = image->header.e_machine == EM_X86_64 ?
+			    (size_t)MIN(code.size, function->end - function->start) :
+			    0;
+	return code;
+}
+
+/* Moves on to the next bytes that read as a direct call. `start` is the address of the code. */
+static bool next_call(struct cursor *code, uint64_t start, uint64_t *call, uint64_t *target)
+{
+	while (cursor_left(code)) {
+		if (cursor_u8(code) != X86_CALL)
+			continue;
+		struct cursor operand = *code;
+		const uint64_t next = start + code->pos - 1 + X86_CALL_SIZE;
+		*call = next - 1;
+		*target = next + (uint64_t)(int32_t)cursor_u32(&operand);
+		return true;
+	}
+	return false;
+}
+
 /* Counts the direct calls of `callee` in `caller`, and gives an address in the last. */
 static size_t find_calls(const struct elf_image *image, const struct go_function *caller,
-			 uint64_t callee, uint64_t *call)
+			 uint64_t callee, uint64_t *last)
 {
-	if (image->header.e_machine != EM_X86_64)
-		return 0;
-	struct cursor code = go_cursor_at(image, caller->start);
-	code.size = (size_t)MIN(code.size, caller->end - caller->start);
+	struct cursor code = code_of(image, caller);
 	size_t count = 0;
-	while (cursor_left(&code)) {
-		if (cursor_u8(&code) != X86_CALL)
-			continue;
-		struct cursor operand = code;
-		const uint64_t next = caller->start + code.pos - 1 + X86_CALL_SIZE;
-		if (next + (uint64_t)(int32_t)cursor_u32(&operand) == callee) {
-			*call = next - 1;
+	for (uint64_t call, target; next_call(&code, caller->start, &call, &target);) {
+		if (target == callee) {
+			*last = call;
 			count++;
 		}
 	}
 	return count;
+}
+
+/*
+ * True if a function that runs under the frame of `owner` may have been called by another, which
+ * has no frame of its own or has left it. Those that switch stacks are such.
+ */
+static bool may_have_go_between(const struct code_place *place, const struct go_function *owner)
+{
+	const struct go_table *table = place->build->go_table;
+	struct cursor code = code_of(place->image, owner);
+	struct go_function callee;
+	for (uint64_t call, target; next_call(&code, owner->start, &call, &target);) {
+		if (go_function_at(table, target, &callee) && callee.start == target &&
+		    callee.moves_sp && !go_makes_frame(table, &callee))
+			return true;
+	}
+	return owner->moves_sp;
 }
 
 /* In a prologue or an epilogue, the stack pointer and the frame pointer do not move together. */
@@ -85,14 +122,46 @@ static bool is_at_frame_edge(const struct code_place *place)
 	const uint64_t at = place->address;
 	if (image->header.e_machine != EM_X86_64)
 		return false;
+	/* The same instructions, below the stack pointer, lead up to a call of duffzero. */
+	if (CODE_IS(image, at + 2, "\x6c\x24\xf0"))
+		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(edges); i++) {
 		if (code_matches(image, at, edges[i], strlen(edges[i])))
 			return true;
 	}
-	/* add $N,%rsp; ret */
-	return ((CODE_IS(image, at, "\x48\x83\xc4") || CODE_IS(image, at, "\x48\x83\xec\x80")) &&
-		CODE_IS(image, at + 4, "\xc3")) ||
-	       (CODE_IS(image, at, "\x48\x81\xc4") && CODE_IS(image, at + 7, "\xc3"));
+	/* An add that takes the whole frame off the stack comes after the frame pointer's return.
+	 */
+	for (unsigned length = 4; length <= 7; length += 3) {
+		struct go_frame next;
+		const bool adds = length == 7 ? CODE_IS(image, at, "\x48\x81\xc4") :
+						CODE_IS(image, at, "\x48\x83\xc4") ||
+							CODE_IS(image, at, "\x48\x83\xec\x80");
+		if (adds && go_frame_at(place->build->go_table, at + length, &next))
+			return !next.size;
+	}
+	return false;
+}
+
+/* Around a call of duffzero or duffcopy, the frame pointer points at a frame that is not there. */
+static bool is_around_duff_call(const struct code_place *place)
+{
+	const struct elf_image *image = place->image;
+	for (uint64_t back = 1; image->header.e_machine == EM_X86_64 && back <= DUFF_CALL_SIZE;
+	     back++) {
+		if (CODE_IS(image, place->address - back, "\x48\x8b\x6d\x00")) /* mov (%rbp),%rbp */
+			return false;
+		if (CODE_IS(image, place->address - back,
+			    "\x48\x8d\x6c\x24\xf0")) /* lea -16(%rsp),%rbp */
+			return true;
+	}
+	return false;
+}
+
+/* It is entered from code that may have no frame yet, so more than one caller can be hidden. */
+static bool is_entered_anywhere(const struct go_function *function, struct go_frame frame)
+{
+	return frame.role == GO_INTERRUPTS || starts_with(function->name, "runtime.morestack") ||
+	       strcmp(function->name, "runtime.newstack") == 0;
 }
 
 /* The function whose frame the next return address belongs to. */
@@ -127,18 +196,19 @@ static void set_address(const struct code_view *view, struct stack_frame *frame,
 }
 
 static bool add_hidden_caller(const struct code_view *view, struct stack *stack, size_t index,
-			      bool needs_call)
+			      struct go_frame frame)
 {
 	struct code_place place;
 	struct go_function callee;
-	if (!go_function_of(view, stack, index, &place, &callee))
+	if (!go_function_of(view, stack, index, &place, &callee) ||
+	    is_entered_anywhere(&callee, frame))
 		return false;
 	struct go_function owner = callee;
 	if (!find_frame_owner(view, stack, index, &place, &owner))
 		return false;
 	uint64_t call = 0;
 	const size_t calls = find_calls(place.image, &owner, callee.start, &call);
-	if (needs_call && !calls)
+	if (!calls && (frame.role != GO_PLAIN || may_have_go_between(&place, &owner)))
 		return false;
 	/* Of several calls, none is claimed: its line is then that of the function's heading. */
 	const uint64_t bias = stack->frames.items[index].address - place.address;
@@ -180,7 +250,7 @@ bool go_chain_mend_one(const struct code_view *view, struct stack *stack, size_t
 	struct go_frame frame;
 	return frame_of(view, &stack->frames.items[index], &place, &frame) &&
 	       (!hides_caller(&place, frame, index == stack->kernel_count) ||
-		add_hidden_caller(view, stack, index, true));
+		add_hidden_caller(view, stack, index, frame));
 }
 
 static enum truncation cut_after(struct stack *stack, size_t index, enum truncation truncation)
@@ -206,9 +276,11 @@ enum truncation go_chain_mend(const struct code_view *view, struct stack *stack,
 			return cut_after(stack, i,
 					 frame.role == GO_DEAD_END ? TRUNCATION_GO_STACK :
 								     TRUNCATION_NONE);
+		if (is_interrupted && is_around_duff_call(&place))
+			return cut_after(stack, i, TRUNCATION_FRAME_POINTER);
 		const bool switches = frame.role == GO_SWITCHES;
 		if (hides_caller(&place, frame, is_interrupted)) {
-			if (!add_hidden_caller(view, stack, i, switches))
+			if (!add_hidden_caller(view, stack, i, frame))
 				return cut_after(stack, i,
 						 switches ? TRUNCATION_GO_STACK :
 							    TRUNCATION_FRAME_POINTER);

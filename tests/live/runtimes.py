@@ -19,6 +19,7 @@ class GoBuilds(GoCase):
     def test_a_plain_build(self):
         self.check()
         self.check_agreement(build())
+        self.check_every_instruction()
 
     def test_position_independent(self):
         self.check("-buildmode=pie", "-ldflags=-s -w")

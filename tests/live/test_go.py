@@ -1,6 +1,6 @@
 """Go programs, plain and stripped. runtimes.py has the builds that take longer."""
 
-from golang import TRUNCATED, GoCase, build
+from golang import TRUNCATED, GoCase, build, in_signal_handler
 
 STRIPPED = "-ldflags=-s -w"
 
@@ -12,6 +12,9 @@ class Go(GoCase):
 
     def test_stack_switches(self):
         self.check_switches(build(STRIPPED))
+
+    def test_every_instruction(self):
+        self.check_every_instruction()
 
     def test_cgo_in_both_directions(self):
         self.check_cgo()
@@ -27,7 +30,7 @@ class Go(GoCase):
         marking = [stack for stack in self.folded() if "runtime.gcDrain" in stack]
         self.assertTrue(marking)
         for stack in marking:
-            self.assertTrue("runtime.gcBgMarkWorker" in stack or "runtime.sigtramp" in stack, stack)
+            self.assertTrue("runtime.gcBgMarkWorker" in stack or in_signal_handler(stack), stack)
 
     def test_behind_a_script_the_stack_ends_at_the_switch(self):
         stacks = self.stacks("dwarf", "env", build(STRIPPED), "collect")

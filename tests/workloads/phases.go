@@ -1,11 +1,14 @@
-// Burns CPU time in known places. Modes: phases [PROFILE], collect, clock, grow, wait.
+// Burns CPU time in known places. Modes: phases [PROFILE], collect, clock, grow, wait, step.
 package main
 
 import (
 	"os"
 	"runtime"
 	"runtime/pprof"
+	"strconv"
+	"syscall"
 	"time"
+	"unsafe"
 )
 
 var sink uint64
@@ -101,6 +104,19 @@ func inTurns(turns int, work func()) {
 	}
 }
 
+// For stepper.c. With one processor, and a write that keeps it, all goroutines stay on this thread.
+func step() {
+	line := []byte(strconv.Itoa(syscall.Gettid()))
+	syscall.RawSyscall(syscall.SYS_WRITE, 1, uintptr(unsafe.Pointer(&line[0])), uintptr(len(line)))
+	for {
+		inTurns(1, func() {
+			kept := map[string]*node{strconv.Itoa(recurse(3)): tree(2)}
+			sink += uint64(len(kept)) + uint64(time.Now().Unix())
+			runtime.Gosched()
+		})
+	}
+}
+
 func main() {
 	switch os.Args[1] {
 	case "collect":
@@ -109,6 +125,8 @@ func main() {
 		clock()
 	case "grow":
 		inTurns(5000, func() { recurse(30) })
+	case "step":
+		step()
 	case "wait":
 		inTurns(50, func() { time.Sleep(2 * time.Millisecond) })
 	case "phases":
