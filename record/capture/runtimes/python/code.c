@@ -110,14 +110,15 @@ static void read_code(struct python_codes *codes, struct remote *remote, struct 
 		code->witness_count = 0;
 	else if (layout->function_qualname)
 		python_qualify(remote, code->frame, &code->name);
+	code->is_transient =
+		strchr(buffer_text(&code->name), '<') || *buffer_text(&code->file) == '<';
 }
 
 /* Code that is compiled over and over can come back alike in every pointer, with another name. */
 static size_t count_to_ask(const struct python_codes *codes, struct python_code *code)
 {
-	const bool asks_all =
-		codes->has_met_lookalike || code->use_count++ % USES_A_FULL_CHECK == 0 ||
-		strchr(buffer_text(&code->name), '<') || *buffer_text(&code->file) == '<';
+	const bool asks_all = codes->has_met_lookalike ||
+			      code->use_count++ % USES_A_FULL_CHECK == 0 || code->is_transient;
 	return asks_all ? code->witness_count : MIN(code->witness_count, 1);
 }
 
@@ -149,8 +150,7 @@ void python_codes_update(struct python_codes *codes, struct remote *remote)
 		}
 	}
 	uint8_t *bytes = buffer_reserve(&codes->scratch, total);
-	total = memory_read_ranges(remote->proc, remote->tid, codes->ranges.items,
-				   codes->ranges.count, bytes);
+	total = remote_gather(remote, codes->ranges.items, codes->ranges.count, bytes);
 	struct cursor seen = cursor_over((struct span){ bytes, total }, false);
 	VECTOR_FOR_EACH (code, &codes->used) {
 		if (is_unchanged(codes, *code, &seen))

@@ -29,6 +29,7 @@ struct python_code {
 	size_t witness_count;
 	size_t asked_count; /* In this read. */
 	unsigned use_count;
+	bool is_transient;    /* By its name or file, as <module> or <string>. */
 	uint64_t read_number; /* Of the last read of a stack that had it. */
 	uint32_t number;      /* For its user. It starts each read as 0. */
 };

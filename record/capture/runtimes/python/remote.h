@@ -10,6 +10,7 @@
 
 #define REMOTE_PIECE_SIZE KIB
 #define REMOTE_PIECES 128
+#define REMOTE_BATCH_SIZE (64 * KIB)
 
 /* The interpreter of one process. */
 struct python_process {
@@ -31,6 +32,7 @@ struct remote {
 	struct memory_range ranges[REMOTE_PIECES];
 	bool is_used[REMOTE_PIECES];
 	uint8_t pieces[REMOTE_PIECES][REMOTE_PIECE_SIZE];
+	uint8_t batch[REMOTE_BATCH_SIZE];
 };
 
 /*
@@ -39,6 +41,12 @@ struct remote {
  */
 void remote_begin(struct remote *remote, const struct python_process *process, uint32_t tid);
 void remote_copy(struct remote *remote, uint64_t address, void *out, size_t size);
+/*
+ * Reads ranges of a few pages at most, past what is remembered, and puts them end to end. Returns
+ * the size of those before the first that could not be read, which is no failure.
+ */
+size_t remote_gather(struct remote *remote, const struct memory_range *ranges, size_t count,
+		     void *out);
 
 static inline uint64_t remote_u64(struct remote *remote, uint64_t address)
 {
