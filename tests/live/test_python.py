@@ -93,7 +93,7 @@ class Case(harness.Case):
         seen = count(stacks, lambda stack: calls(stack)[-len(wanted) :] == wanted)
         self.assertGreaterEqual(seen, least, {calls(stack) for stack in stacks})
 
-    def assert_mostly_joined(self, stacks, share=0.9):
+    def assert_mostly_joined(self, stacks, share=0.95):
         """A busy machine delays some switches past the limit, and more if we are not root."""
         joined = count(stacks, lambda stack: stack[1] != "[truncated]" and calls(stack))
         marked = count(stacks, lambda stack: MARK in stack)
@@ -106,7 +106,9 @@ class Case(harness.Case):
         right = pairs["left", "c_left"] + pairs["right", "c_right"]
         wrong = sum(n for p, n in pairs.items() if len(p) == 2 and p[1].startswith("c_")) - right
         self.assertGreater(right, 20)
-        self.assertLess(wrong, 0.01 * right, pairs)
+        # Root has none. Others have about half of the 1%, which so few samples can miss by chance.
+        chance = 0 if os.geteuid() == 0 else 4 * (0.01 * right) ** 0.5
+        self.assertLess(wrong, 0.01 * right + chance, pairs)
 
 
 class EachVersion:
@@ -175,9 +177,24 @@ class EachVersion:
         self.assertEqual(made[2], 0)
 
 
+class AtLength:
+    """For `make verify`: with enough samples to tell 99% from less."""
+
+    def test_99_percent_of_all_stacks_are_complete(self):
+        need_root()
+        self.run_parts(*["shares", "turns"] * 3)
+        stacks = self.stacks()
+        short = count(stacks, lambda stack: MARK in stack or stack[1] == "[truncated]")
+        total = sum(stacks.values())
+        print(f"# {self.version}: {100 - 100 * short / total:.2f}% of {total} stacks are complete")
+        self.assertLess(short, 0.01 * total)
+        self.assert_right_pairs({s: n for s, n in stacks.items() if "shares" not in calls(s)})
+
+
+_checks = (EachVersion, AtLength) if "KPROF_PYTHONS" in os.environ else (EachVersion,)
 for _version in ("system", *VERSIONS):
     _name = "Python_" + _version.replace(".", "_")
-    globals()[_name] = type(_name, (EachVersion, Case), {"version": _version})
+    globals()[_name] = type(_name, (*_checks, Case), {"version": _version})
 
 
 class Targets(Case):
@@ -277,12 +294,17 @@ class Outputs(Case):
 
     def test_perf_reads_the_names(self):
         self.run_parts("forks")
-        wanted = count(self.stacks(), lambda stack: "in_child" in calls(stack))
+
+        def burns(stack):
+            return calls(stack)[-2:] == ("in_child", "burn")
+
+        wanted = count(self.stacks(), burns)
+        self.assertGreater(wanted, 20)
         self.convert()
         script = self.perf("script", "-f", "--no-inline", "-F", "ip,sym").stdout
         self.assertEqual(len(re.findall(r"py::burn:\S+\s+\S+ py::in_child:", script)), wanted)
         again = self.stacks("perf.data")
-        self.assertEqual(count(again, lambda stack: "in_child" in calls(stack)), wanted)
+        self.assertEqual(count(again, burns), wanted)
 
     def test_more_frames_than_are_read(self):
         self.run_parts("deeper")
