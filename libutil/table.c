@@ -7,6 +7,7 @@
 
 /* Small tables are the hottest, and collisions there cost mispredicted branches. */
 #define FEWEST_SLOTS 256
+#define LOOK_AHEAD 16
 
 struct key key_bytes(const void *data, size_t size, uint64_t salt)
 {
@@ -52,6 +53,21 @@ static size_t capacity(const struct table *table)
 	return ((size_t)table->mask + 1) / 2;
 }
 
+static uint32_t hash_at(const struct table *table, uint32_t index)
+{
+	return key_hash(*table_key(table, index), table->seed);
+}
+
+/* Gives an entry the first empty slot from its own on. */
+static inline void place(struct table *table, uint32_t index)
+{
+	const uint32_t hash = hash_at(table, index), mask = table->mask;
+	uint32_t at = hash & mask;
+	while (table->slots[at])
+		at = (at + 1) & mask;
+	table->slots[at] = (hash & ~mask) | (index + 1);
+}
+
 static void grow(struct table *table)
 {
 	if (table->mask >= INT32_MAX)
@@ -61,10 +77,10 @@ static void grow(struct table *table)
 	table->slots = must_calloc((size_t)table->mask + 1, sizeof(*table->slots));
 	table->entries = must_realloc(table->entries, capacity(table), table->entry_size);
 	for (uint32_t i = 0; i < table->count; i++) {
-		uint32_t at = key_hash(*table_key(table, i), table->seed) & table->mask;
-		while (table->slots[at])
-			at = (at + 1) & table->mask;
-		table->slots[at] = i + 1;
+		if (i + LOOK_AHEAD < table->count)
+			__builtin_prefetch(
+				&table->slots[hash_at(table, i + LOOK_AHEAD) & table->mask]);
+		place(table, i);
 	}
 }
 
@@ -73,9 +89,9 @@ uint32_t table_add(struct table *table, struct key key)
 	if (table->count == capacity(table))
 		grow(table);
 	const uint32_t index = table->count++;
-	*table_slot(table, key) = index + 1;
 	memset(table_key(table, index), 0, table->entry_size);
 	*table_key(table, index) = key;
+	place(table, index);
 	return index;
 }
 
@@ -83,11 +99,12 @@ void table_intern_all(struct table *table, const struct key *keys, size_t count,
 {
 	if (table->count) {
 		for (size_t i = 0; i < count; i++) {
-			indexes[i] = key_hash(keys[i], table->seed) & table->mask;
-			__builtin_prefetch(&table->slots[indexes[i]]);
+			indexes[i] = key_hash(keys[i], table->seed);
+			__builtin_prefetch(&table->slots[indexes[i] & table->mask]);
 		}
 		for (size_t i = 0; i < count; i++) {
-			indexes[i] = table->slots[indexes[i]] - 1;
+			indexes[i] =
+				table_index_in(table, table_probe(table, indexes[i], indexes[i]));
 			if (indexes[i] != TABLE_NONE)
 				__builtin_prefetch(table_key(table, indexes[i]));
 		}
@@ -105,8 +122,7 @@ static void close_hole(struct table *table, uint32_t hole)
 {
 	for (uint32_t at = (hole + 1) & table->mask; table->slots[at];
 	     at = (at + 1) & table->mask) {
-		const uint32_t home =
-			key_hash(*table_key(table, table->slots[at] - 1), table->seed);
+		const uint32_t home = hash_at(table, table_index_in(table, &table->slots[at]));
 		if (((at - home) & table->mask) >= ((at - hole) & table->mask)) {
 			table->slots[hole] = table->slots[at];
 			hole = at;
@@ -123,7 +139,7 @@ void table_remove(struct table *table, struct key key)
 	close_hole(table, (uint32_t)(table_slot(table, key) - table->slots));
 	const uint32_t last = --table->count;
 	if (index != last) {
-		*table_slot(table, *table_key(table, last)) = index + 1;
+		*table_slot(table, *table_key(table, last)) -= last - index;
 		memcpy(table_key(table, index), table_key(table, last), table->entry_size);
 	}
 }

@@ -18,7 +18,9 @@ struct key {
 
 struct table {
 	uint8_t *entries; /* Each a key, then a value. */
-	uint32_t *slots;  /* An entry's index plus one, or 0. */
+	/* 0, or an entry's index plus one. Above the mask is its hash, which spares reading others.
+	 */
+	uint32_t *slots;
 	uint64_t seed;
 	uint32_t count;
 	uint32_t mask;
@@ -68,19 +70,35 @@ static inline void *table_value(const struct table *table, uint32_t index)
 	return table_key(table, index) + 1;
 }
 
+/* The index in a slot; TABLE_NONE if it is empty. */
+static inline uint32_t table_index_in(const struct table *table, const uint32_t *slot)
+{
+	return (*slot & table->mask) - 1;
+}
+
+/* The first slot from `at` on that is empty, or may be of a key with this hash. */
+static inline uint32_t *table_probe(const struct table *table, uint32_t hash, uint32_t at)
+{
+	while (table->slots[at & table->mask] &&
+	       (table->slots[at & table->mask] ^ hash) > table->mask)
+		at++;
+	return &table->slots[at & table->mask];
+}
+
 /* The slot that holds `key`, or the empty one where it would go. */
 static inline uint32_t *table_slot(const struct table *table, struct key key)
 {
-	uint32_t at = key_hash(key, table->seed) & table->mask;
-	while (table->slots[at] && !key_equal(*table_key(table, table->slots[at] - 1), key))
-		at = (at + 1) & table->mask;
-	return &table->slots[at];
+	const uint32_t hash = key_hash(key, table->seed);
+	uint32_t *slot = table_probe(table, hash, hash);
+	while (*slot && !key_equal(*table_key(table, table_index_in(table, slot)), key))
+		slot = table_probe(table, hash, (uint32_t)(slot - table->slots) + 1);
+	return slot;
 }
 
 /* The key's index, or TABLE_NONE. */
 static inline uint32_t table_index(const struct table *table, struct key key)
 {
-	return table->count ? *table_slot(table, key) - 1 : TABLE_NONE;
+	return table->count ? table_index_in(table, table_slot(table, key)) : TABLE_NONE;
 }
 
 /* The key's value, or NULL. */
