@@ -7,11 +7,14 @@
 #include "convert/conversion.h"
 #include "libutil/os/log.h"
 
-/* Chunks come and go by the megabyte; mapping each afresh costs more than decoding it. */
+/*
+ * Chunks come and go by the megabyte; mapping each afresh costs more than decoding it. But what is
+ * larger mostly grows, and a mapping does so without a copy and leaves no hole.
+ */
 static void keep_freed_memory(void)
 {
 #ifdef M_MMAP_THRESHOLD
-	mallopt(M_MMAP_THRESHOLD, 5 * MIB);
+	mallopt(M_MMAP_THRESHOLD, 2 * MIB);
 	mallopt(M_TRIM_THRESHOLD, 16 * MIB);
 	mallopt(M_ARENA_MAX, 1);
 #endif

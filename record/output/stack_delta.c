@@ -5,6 +5,8 @@
 #define STRIDE ((size_t)64)
 /* zstd does better than a step on less than this. */
 #define MIN_REPEAT (4 * STRIDE)
+/* Of a block once it is expanded. A converter holds five or so at a time. */
+#define FULL_SIZE (BLOCK_MAX_EXPANDED / 2)
 
 void stack_delta_deinit(struct stack_delta *delta)
 {
@@ -107,7 +109,7 @@ void stack_delta_put_around(struct stack_delta *delta, struct span record,
 bool stack_delta_is_full(const struct stack_delta *delta)
 {
 	return body_is_full(delta->steps.size + delta->literal.size) ||
-	       expanded_size(delta) > BLOCK_MAX_EXPANDED - RECORD_MAX_SIZE;
+	       expanded_size(delta) > FULL_SIZE - RECORD_MAX_SIZE;
 }
 
 uint16_t stack_delta_take(struct stack_delta *delta, struct buffer *body)

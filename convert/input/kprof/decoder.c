@@ -6,6 +6,9 @@
 
 #define QUEUE_LENGTH 16
 #define MAX_WORKERS 3
+/* So many keep the workers busy while the reader decodes one, or is slow to wake them. */
+#define LARGE_AHEAD 4
+#define KEPT_CHUNKS 8
 /* Smaller blocks are not worth waking a thread for. */
 #define LARGE_BLOCK (32 * KIB)
 
@@ -28,6 +31,7 @@ struct block_decoder {
 	size_t large_queued;
 	size_t expanding_queued;
 	size_t large_seen;
+	struct chunk *kept[KEPT_CHUNKS]; /* For blocks with repeats; we hold a reference to each. */
 };
 
 static bool is_large(const struct block_job *job)
@@ -74,6 +78,8 @@ void block_decoder_destroy(struct block_decoder *decoder)
 	for (struct block_job job; block_decoder_take(decoder, &job);)
 		chunk_release(job.contents);
 	job_queue_deinit(&decoder->queue);
+	for (size_t i = 0; i < KEPT_CHUNKS; i++)
+		chunk_release(decoder->kept[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(decoder->workspaces); i++) {
 		ZSTD_freeDCtx(decoder->workspaces[i].zstd);
 		buffer_deinit(&decoder->workspaces[i].scratch);
@@ -89,8 +95,20 @@ bool block_decoder_is_empty(const struct block_decoder *decoder)
 bool block_decoder_is_full(const struct block_decoder *decoder)
 {
 	return decoder->added_count - decoder->taken_count == QUEUE_LENGTH ||
-	       decoder->large_queued >= decoder->queue.threads.count + 2 ||
+	       decoder->large_queued >= decoder->queue.threads.count + LARGE_AHEAD ||
 	       decoder->expanding_queued >= MAX(decoder->queue.threads.count + 1, 2);
+}
+
+/* Freed, so large a chunk would be unmapped, and the next one would take fresh pages. */
+static struct chunk *reuse_chunk(struct block_decoder *decoder)
+{
+	for (struct chunk **kept = decoder->kept; kept < decoder->kept + KEPT_CHUNKS; kept++) {
+		if (!*kept)
+			*kept = chunk_create();
+		if ((*kept)->references == 1)
+			return chunk_share(*kept);
+	}
+	return chunk_create();
 }
 
 void block_decoder_add(struct block_decoder *decoder, const struct block_job *job)
@@ -103,7 +121,8 @@ void block_decoder_add(struct block_decoder *decoder, const struct block_job *jo
 	}
 	struct queued_block *slot = &decoder->slots[decoder->added_count++ % QUEUE_LENGTH];
 	slot->block = *job;
-	slot->block.contents = chunk_create();
+	slot->block.contents =
+		job->header.flags & BLOCK_REPEATS ? reuse_chunk(decoder) : chunk_create();
 	job_queue_add(&decoder->queue, &slot->job, is_large(job));
 }
 
