@@ -102,14 +102,22 @@ void sort_items(void *items, size_t count, size_t size, int (*compare)(const voi
 		(vector)->count++;                                                           \
 	} while (0)
 
-#define VECTOR_APPEND(vector, from, more)                                                      \
-	do {                                                                                   \
-		const size_t item_size_ = sizeof(__typeof__(*(vector)->items));                \
-		while ((vector)->capacity - (vector)->count < (more))                          \
-			(vector)->items =                                                      \
-				vector_grow((vector)->items, &(vector)->capacity, item_size_); \
-		memcpy((vector)->items + (vector)->count, from, (more)*item_size_);            \
-		(vector)->count += (more);                                                     \
+/* Room that stays unused costs no memory, and spares the copies of growing step by step. */
+#define VECTOR_RESERVE(vector, more)                                                        \
+	do {                                                                                \
+		if ((vector)->capacity - (vector)->count >= (more))                         \
+			break;                                                              \
+		(vector)->capacity = MAX((vector)->count + (more), 2 * (vector)->capacity); \
+		(vector)->items = must_realloc((vector)->items, (vector)->capacity,         \
+					       sizeof(__typeof__(*(vector)->items)));       \
+	} while (0)
+
+#define VECTOR_APPEND(vector, from, more)                              \
+	do {                                                           \
+		VECTOR_RESERVE(vector, more);                          \
+		memcpy((vector)->items + (vector)->count, from,        \
+		       (more) * sizeof(__typeof__(*(vector)->items))); \
+		(vector)->count += (more);                             \
 	} while (0)
 
 #define VECTOR_FOR_EACH(item, vector)                              \

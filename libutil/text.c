@@ -42,13 +42,13 @@ static struct character next_character(const char *bytes)
 void text_put_printable(struct buffer *out, const char *bytes)
 {
 	while (*bytes) {
-		const struct character c = next_character(bytes);
-		if (c.columns >= 0) {
-			buffer_put(out, bytes, c.length);
-			bytes += c.length;
-		} else {
-			buffer_printf(out, "\\x%02x", (unsigned char)*bytes++);
-		}
+		const char *end = bytes;
+		for (struct character c; (c = next_character(end)).columns >= 0;)
+			end += c.length;
+		buffer_put(out, bytes, (size_t)(end - bytes));
+		if (*end)
+			buffer_printf(out, "\\x%02x", (unsigned char)*end++);
+		bytes = end;
 	}
 }
 

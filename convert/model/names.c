@@ -14,6 +14,7 @@ void names_init(struct names *names, struct model *model, bool with_lines)
 	*names = (struct names){ .model = model, .with_lines = with_lines };
 	table_init(&names->functions, sizeof(struct function));
 	table_init(&names->by_symbol, sizeof(struct definition *));
+	table_init(&names->of_symbol, sizeof(uint32_t));
 	table_init(&names->chosen, sizeof(uint32_t));
 	table_init(&names->frames_of, sizeof(struct frame_slice));
 	table_init(&names->builds, sizeof(struct build *));
@@ -23,6 +24,7 @@ void names_deinit(struct names *names)
 {
 	table_deinit(&names->functions);
 	table_deinit(&names->by_symbol);
+	table_deinit(&names->of_symbol);
 	table_deinit(&names->chosen);
 	table_deinit(&names->frames_of);
 	table_deinit(&names->builds);
@@ -178,20 +180,38 @@ static uint32_t intern_function(struct names *names, struct binary *binary, stru
 	*function = (struct function){ definition, definition->name,
 				       code.definition ? definition->symbol : NULL, binary,
 				       .is_folded = code.is_folded };
+	names->has_folded |= code.is_folded;
 	names->has_mangled |= name_is_mangled(definition->name);
 	return id;
 }
 
-uint32_t names_function_of(struct names *names, uint32_t location)
+static uint32_t function_at(struct names *names, struct location location)
+{
+	return intern_function(names, location.binary, names_code_at(names, location));
+}
+
+/* Most locations share their symbol with an earlier one, and are spared the larger tables. */
+static uint32_t find_function(struct names *names, struct location location)
+{
+	struct code_address at;
+	struct build *build = location.jit_tag ? NULL : resolve(names, location, &at);
+	if (!build)
+		return function_at(names, location);
+	const struct symbol *symbol = elf_symbols_find(build_symbols(build), at.address);
+	uint32_t *known = table_ensure(&names->of_symbol,
+				       key_pair(location.binary->index, (uintptr_t)symbol));
+	if (!*known)
+		*known = function_at(names, location) + 1;
+	return *known - 1;
+}
+
+uint32_t names_look_up_function(struct names *names, uint32_t location)
 {
 	while (names->function_of.count <= location)
 		VECTOR_PUSH(&names->function_of, 0);
-	uint32_t *known = &names->function_of.items[location];
-	if (!*known) {
-		const struct location place = model_location(names->model, location);
-		*known = intern_function(names, place.binary, names_code_at(names, place)) + 1;
-	}
-	return *known - 1;
+	const uint32_t id = find_function(names, model_location(names->model, location));
+	names->function_of.items[location] = id + 1;
+	return id;
 }
 
 static uint32_t find_unnamed(struct names *names, uint32_t location, uint32_t function)
@@ -235,10 +255,8 @@ uint32_t names_shown_function(struct names *names, uint32_t location, uint32_t f
 	return names->unnamed_of.items[location] - 1;
 }
 
-uint32_t names_choose(struct names *names, uint32_t location, uint32_t caller)
+uint32_t names_choose_folded(struct names *names, uint32_t location, uint32_t caller)
 {
-	if (!names_function(names, names_function_of(names, location))->is_folded)
-		return location;
 	uint32_t *known = table_ensure(&names->chosen, key_pair(location, caller));
 	if (!*known) {
 		struct location place = model_location(names->model, location);

@@ -33,8 +33,9 @@ struct frame_names {
 struct names {
 	struct model *model;
 	bool with_lines;
-	struct table functions;	      /* struct function, by binary and definition. */
-	struct table by_symbol;	      /* Definitions of what has no file, by binary and raw name. */
+	struct table functions; /* struct function, by binary and definition. */
+	struct table by_symbol; /* Definitions of what has no file, by binary and raw name. */
+	struct table of_symbol; /* Function ids plus one, by a file and its symbol, or none. */
 	VECTOR(uint32_t) function_of; /* By location; 0 is "not looked up", else the id plus one. */
 	VECTOR(uint32_t) unnamed_of;  /* The same, for names_shown_function(). */
 	struct table frames_of;	      /* Where in `frames` a location's lie. */
@@ -42,6 +43,7 @@ struct names {
 	struct table builds; /* Pointers, by the binary's index: what its names come from. */
 	struct table chosen; /* Location ids plus one, by a location and its caller. */
 	struct code_frames scratch;
+	bool has_folded;
 	bool has_mangled; /* Some name could not be demangled by this build. */
 };
 
@@ -51,11 +53,17 @@ void names_deinit(struct names *names);
 /* For a location that has no id. */
 struct named_code names_code_at(struct names *names, struct location location);
 
-/* The location, or for folded code that of the function which `caller` calls there, if that is
- * known. */
-uint32_t names_choose(struct names *names, uint32_t location, uint32_t caller);
+/* The slow parts of names_function_of() and names_choose(). */
+uint32_t names_look_up_function(struct names *names, uint32_t location);
+uint32_t names_choose_folded(struct names *names, uint32_t location, uint32_t caller);
 
-uint32_t names_function_of(struct names *names, uint32_t location);
+static inline uint32_t names_function_of(struct names *names, uint32_t location)
+{
+	return location < names->function_of.count && names->function_of.items[location] ?
+		       names->function_of.items[location] - 1 :
+		       names_look_up_function(names, location);
+}
+
 struct frame_names names_frames_of(struct names *names, uint32_t location);
 /*
  * What people are shown for `function`, which is one of the location's. That is itself, but code
@@ -70,6 +78,15 @@ struct location names_give(struct names *names, uint32_t location, struct given 
 static inline const struct function *names_function(const struct names *names, uint32_t id)
 {
 	return table_value(&names->functions, id);
+}
+
+/* The location, or for folded code that of the function which `caller` calls there, if known. */
+static inline uint32_t names_choose(struct names *names, uint32_t location, uint32_t caller)
+{
+	const uint32_t function = names_function_of(names, location);
+	return names->has_folded && names_function(names, function)->is_folded ?
+		       names_choose_folded(names, location, caller) :
+		       location;
 }
 
 /* The file that a binary's names come from; NULL if it has none. */

@@ -220,7 +220,7 @@ static void put_samples(struct pprof *pprof)
 {
 	const struct profile *profile = pprof->results->now.profile;
 	const struct pprof_part *part = pprof->part;
-	const uint32_t count = part ? (uint32_t)part->count : profile->buckets.count;
+	const uint32_t count = part ? (uint32_t)part->count : profile_bucket_count(profile);
 	CLEANUP(freep) struct member *members = must_calloc(count, sizeof(*members));
 	CLEANUP(table_deinit) struct table samples;
 	table_init(&samples, 0);

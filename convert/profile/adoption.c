@@ -156,11 +156,11 @@ void adoption_add_profile(struct adoption *adoption)
 	struct profile *sum = adoption->sum;
 	const struct profile *input = adoption->input;
 	/* Its intervals were counted from the sum's origin, and began as wide as the sum's. */
-	if (input->buckets.count) {
+	if (profile_bucket_count(input)) {
 		profile_extend(sum, input->latest + adoption->shift + 1);
 		sum->latest = MAX(sum->latest, input->latest + adoption->shift);
 	}
-	for (uint32_t i = 0; i < input->buckets.count; i++) {
+	for (uint32_t i = 0; i < profile_bucket_count(input); i++) {
 		struct bucket bucket = profile_bucket(input, i);
 		bucket.event = adoption->events[bucket.event];
 		bucket.stack = adoption_stack(adoption, bucket.stack);

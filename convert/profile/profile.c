@@ -64,15 +64,13 @@ static uint32_t intern_stack(struct profile *profile, const struct resolved *sam
 	const struct stack_frame *next = stack->frames.items + stack->frames.count;
 	const size_t limit = MIN(recent->frames.count, stack->frames.count);
 	size_t shared = 0;
-	for (; shared < limit &&
-	       stack_tree_value(tree, recent->frames.items[shared]) == next[-1].location;
-	     next--)
+	for (; shared < limit && recent->frames.items[shared].location == next[-1].location; next--)
 		shared++;
 	recent->frames.count = shared;
-	uint32_t frame = shared ? recent->frames.items[shared - 1] : STACK_ROOT;
+	uint32_t frame = shared ? recent->frames.items[shared - 1].id : STACK_ROOT;
 	while (next > stack->frames.items) {
 		frame = stack_tree_child(tree, frame, (--next)->location);
-		VECTOR_PUSH(&recent->frames, frame);
+		VECTOR_PUSH(&recent->frames, (struct recent_frame){ next->location, frame });
 	}
 	const enum stack_kind kind = stack_is_truncated(stack) ? STACK_TRUNCATED :
 				     stack->truncation	       ? STACK_MISSED :
@@ -166,12 +164,11 @@ static struct error *finish(struct sample_sink *sink)
 {
 	struct profile *profile = CONTAINER_OF(sink, struct profile, sink);
 	profile_count_queued(profile);
+	profile->plain_buckets.count = 0;
 	for (uint32_t location = 0; location < profile->plain.count; location++) {
-		const struct weight weight = profile->plain.items[location];
-		if (weight.samples || weight.period)
-			weight_add(table_ensure(&profile->buckets, key_number(location)), weight);
+		if (!weight_is_none(profile->plain.items[location]))
+			VECTOR_PUSH(&profile->plain_buckets, location);
 	}
-	VECTOR_FREE(&profile->plain);
 	return NULL;
 }
 
@@ -315,32 +312,46 @@ void profile_add_bucket(struct profile *profile, const struct bucket *bucket)
 		bucket->weight);
 }
 
+static uint32_t plain_location(const struct profile *profile, uint32_t index)
+{
+	return profile->plain_buckets.items[index - profile->buckets.count];
+}
+
+static struct weight *weight_at(const struct profile *profile, uint32_t index)
+{
+	return index < profile->buckets.count ?
+		       table_value(&profile->buckets, index) :
+		       &profile->plain.items[plain_location(profile, index)];
+}
+
 struct bucket profile_bucket(const struct profile *profile, uint32_t index)
 {
-	const struct key *key = table_key(&profile->buckets, index);
+	const struct key key = index < profile->buckets.count ?
+				       *table_key(&profile->buckets, index) :
+				       key_number(plain_location(profile, index));
 	return (struct bucket){
-		.event = (uint32_t)(key->high >> 32),
-		.slot = (uint32_t)key->high,
-		.context = table_value(&profile->contexts, (uint32_t)(key->low >> 32)),
-		.weight = *(const struct weight *)table_value(&profile->buckets, index),
-		.stack = unpack_stack(profile, (uint32_t)key->low),
+		.event = (uint32_t)(key.high >> 32),
+		.slot = (uint32_t)key.high,
+		.context = table_value(&profile->contexts, (uint32_t)(key.low >> 32)),
+		.weight = *weight_at(profile, index),
+		.stack = unpack_stack(profile, (uint32_t)key.low),
 	};
 }
 
 void profile_scale(struct profile *profile, uint32_t event, uint64_t total)
 {
 	struct weight all = { 0 }, so_far = { 0 };
-	for (uint32_t i = 0; i < profile->buckets.count; i++) {
+	for (uint32_t i = 0; i < profile_bucket_count(profile); i++) {
 		const struct bucket bucket = profile_bucket(profile, i);
 		if (bucket.event == event)
 			weight_add(&all, bucket.weight);
 	}
 	/* The running sum is what is rounded, so that the parts add up. */
 	uint64_t given = 0;
-	for (uint32_t i = 0; all.period && i < profile->buckets.count; i++) {
+	for (uint32_t i = 0; all.period && i < profile_bucket_count(profile); i++) {
 		if (profile_bucket(profile, i).event != event)
 			continue;
-		struct weight *weight = table_value(&profile->buckets, i);
+		struct weight *weight = weight_at(profile, i);
 		weight_add(&so_far, *weight);
 		const double scaled =
 			(double)so_far.period / (double)all.period * (double)total + 0.5;
@@ -378,6 +389,7 @@ void profile_deinit(struct profile *profile)
 	for (size_t i = 0; i < PROFILE_RECENT_STACKS; i++)
 		VECTOR_FREE(&profile->recent[i].frames);
 	VECTOR_FREE(&profile->plain);
+	VECTOR_FREE(&profile->plain_buckets);
 	VECTOR_FREE(&profile->events);
 }
 

@@ -88,9 +88,14 @@ struct truncation_tally {
 
 #define PROFILE_RECENT_STACKS 64
 
+struct recent_frame {
+	uint32_t location;
+	uint32_t id; /* In the tree. */
+};
+
 /* A thread's last stack, from the root. Its next one mostly starts alike. */
 struct recent_stack {
-	VECTOR(uint32_t) frames;
+	VECTOR(struct recent_frame) frames;
 };
 
 struct profile {
@@ -100,9 +105,10 @@ struct profile {
 	struct profile_queue queue;
 	/* By location, the first event and context: mostly all there is, and it needs no hash. */
 	VECTOR(struct weight) plain;
-	struct table buckets;				   /* struct weight */
-	struct table contexts;				   /* struct context */
-	struct stack_tree tree;				   /* Of locations. */
+	VECTOR(uint32_t) plain_buckets; /* Those with a weight, numbered after `buckets`. */
+	struct table buckets;		/* struct weight */
+	struct table contexts;		/* struct context */
+	struct stack_tree tree;		/* Of locations. */
 	struct recent_stack recent[PROFILE_RECENT_STACKS]; /* By tid. */
 	VECTOR(struct event_tally) events;
 	struct table truncations; /* struct truncation_tally */
@@ -145,7 +151,12 @@ struct event_tally *profile_tally(struct profile *profile, uint32_t event);
 /* All the samples of an event that were lost, by whichever count the input has. */
 uint64_t profile_lost(struct profile *profile, const struct event *event);
 
-/* Once the sink has finished. `index` is below `profile->buckets.count`. */
+/* These two are for when the sink has finished. */
+static inline uint32_t profile_bucket_count(const struct profile *profile)
+{
+	return profile->buckets.count + (uint32_t)profile->plain_buckets.count;
+}
+
 struct bucket profile_bucket(const struct profile *profile, uint32_t index);
 
 /* Moves to the caller: its location becomes the leaf. False, and no move, at the outermost frame.

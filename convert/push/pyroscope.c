@@ -176,7 +176,7 @@ void pyroscope_push(struct uploads *uploads, const char *url, const struct resul
 				      (uint64_t)time(NULL) * NS_PER_S;
 	CLEANUP(freep) char *request = request_url(url, from, report->wall_time);
 	struct pusher pusher = { uploads, results, request, from };
-	const uint32_t count = profile->buckets.count;
+	const uint32_t count = profile_bucket_count(profile);
 	CLEANUP(freep) uint32_t *order = must_calloc(count, sizeof(*order));
 	for (uint32_t i = 0; i < count; i++)
 		order[i] = i;

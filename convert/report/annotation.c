@@ -93,7 +93,7 @@ static uint64_t next_known_start(struct annotator *annotator, const struct host_
 {
 	const struct profile *profile = annotator->annotation->input.profile;
 	uint64_t next = host->start + host->size;
-	for (uint32_t i = 0; i < profile->buckets.count; i++) {
+	for (uint32_t i = 0; i < profile_bucket_count(profile); i++) {
 		const uint32_t leaf = profile_bucket(profile, i).stack.leaf;
 		if (model_location(profile->model, leaf).binary != binary)
 			continue;
@@ -335,7 +335,7 @@ struct error *annotation_init(struct annotation *annotation, const struct counte
 	table_init(&annotator.notes, 0);
 	CLEANUP(freep) bool *is_sampled =
 		must_calloc(input->names->model->locations.count, sizeof(bool));
-	for (uint32_t i = 0; i < input->profile->buckets.count; i++) {
+	for (uint32_t i = 0; i < profile_bucket_count(input->profile); i++) {
 		shown_set_stack(&annotator.scratch, input, profile_bucket(input->profile, i).stack,
 				with_inlined);
 		VECTOR_FOR_EACH (frame, &annotator.scratch.list) {
@@ -425,7 +425,7 @@ void annotation_weigh(struct annotation *annotation, const struct event *event)
 	clear_weights(&annotation->lines);
 	clear_weights(&annotation->instructions);
 	CLEANUP(shown_frames_deinit) struct shown_frames frames = { 0 };
-	for (uint32_t i = 0; i < input->profile->buckets.count; i++) {
+	for (uint32_t i = 0; i < profile_bucket_count(input->profile); i++) {
 		const struct bucket bucket = profile_bucket(input->profile, i);
 		if (bucket.event != event->index)
 			continue;

@@ -172,7 +172,7 @@ static void compare_functions(const struct diff *diff,
 			(sums.side == SIDE_BASE ? event->base : event->now)->event->index;
 		sums.input = sides[sums.side];
 		sums.last_bucket = must_calloc(diff->match.functions.count, sizeof(uint32_t));
-		for (uint32_t i = 0; i < sums.input->profile->buckets.count; i++) {
+		for (uint32_t i = 0; i < profile_bucket_count(sums.input->profile); i++) {
 			const struct bucket bucket = profile_bucket(sums.input->profile, i);
 			if (bucket.event == wanted)
 				add_bucket(&sums, &bucket, i);

@@ -153,7 +153,7 @@ static void add_side(struct match *match, const struct counted *input, enum side
 	const struct profile *profile = input->profile;
 	for (uint32_t frame = STACK_ROOT + 1; frame < profile->tree.frames.count; frame++)
 		name_location(input->names, stack_tree_value(&profile->tree, frame), with_inlined);
-	for (uint32_t i = 0; i < profile->buckets.count; i++)
+	for (uint32_t i = 0; i < profile_bucket_count(profile); i++)
 		name_location(input->names, profile_bucket(profile, i).stack.leaf, with_inlined);
 	for (uint32_t id = 0; id < input->names->functions.count; id++) {
 		struct binary *binary = names_function(input->names, id)->binary;

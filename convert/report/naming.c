@@ -11,7 +11,7 @@ void name_profile(struct profile *profile, struct names *names)
 		if (profile->needs.inlined)
 			names_frames_of(names, frame->value);
 	}
-	for (uint32_t i = 0; profile->needs.inlined && i < profile->buckets.count; i++) {
+	for (uint32_t i = 0; profile->needs.inlined && i < profile_bucket_count(profile); i++) {
 		const struct profile_stack stack = profile_bucket(profile, i).stack;
 		if (stack.kind == STACK_LEAF_ONLY)
 			names_frames_of(names, stack.leaf);

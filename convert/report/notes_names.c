@@ -35,7 +35,7 @@ static struct nameless *find_nameless(const struct report *report, struct names 
 	CLEANUP(freep) struct weight *wholes = must_calloc(events->list.count, sizeof(*wholes));
 	CLEANUP(table_deinit) struct table found;
 	table_init(&found, sizeof(struct nameless));
-	for (uint32_t i = 0; i < report->profile->buckets.count; i++) {
+	for (uint32_t i = 0; i < profile_bucket_count(report->profile); i++) {
 		const struct bucket bucket = profile_bucket(report->profile, i);
 		const struct function *function =
 			names_function(names, names_function_of(names, bucket.stack.leaf));
@@ -134,7 +134,7 @@ static void note_missing_pieces(struct report *report, const struct model *model
 static void note_folded(struct report *report, struct names *names)
 {
 	uint64_t samples = 0;
-	for (uint32_t i = 0; i < report->profile->buckets.count; i++) {
+	for (uint32_t i = 0; i < profile_bucket_count(report->profile); i++) {
 		const struct bucket bucket = profile_bucket(report->profile, i);
 		if (names_function(names, names_function_of(names, bucket.stack.leaf))->is_folded)
 			samples += bucket.weight.samples;

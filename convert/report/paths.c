@@ -119,15 +119,16 @@ static uint32_t comm_label(struct namer *namer, const struct context *context)
 	return namer->last_comm;
 }
 
-static uint32_t add_location(struct namer *namer, uint32_t frame, uint32_t location)
+static inline uint32_t add_location(struct namer *namer, uint32_t frame, uint32_t location)
 {
+	struct stack_tree *tree = &namer->paths->tree;
 	struct label_run *run = &namer->runs[location];
 	if (!run->count)
 		*run = make_run(namer, location);
-	const uint32_t *labels =
-		run->count == 1 ? &run->first : namer->run_labels.items + run->first;
+	if (run->count == 1)
+		return stack_tree_child(tree, frame, run->first);
 	for (uint32_t i = 0; i < run->count; i++)
-		frame = stack_tree_child(&namer->paths->tree, frame, labels[i]);
+		frame = stack_tree_child(tree, frame, namer->run_labels.items[run->first + i]);
 	return frame;
 }
 
@@ -174,7 +175,8 @@ void paths_add(struct paths *paths, const struct profile *profile, struct names 
 	const struct event_table *events = &names->model->recording->events;
 	namer.runs = must_calloc(names->model->locations.count, sizeof(*namer.runs));
 	namer.named = must_calloc(profile->tree.frames.count, sizeof(*namer.named));
-	for (uint32_t i = 0; event && i < profile->buckets.count; i++) {
+	VECTOR_RESERVE(&paths->tree.frames, profile->tree.frames.count);
+	for (uint32_t i = 0; event && i < profile_bucket_count(profile); i++) {
 		const struct bucket bucket = profile_bucket(profile, i);
 		if (bucket.event != event->index &&
 		    !event_is_on_other_cores(event, events->list.items[bucket.event]))

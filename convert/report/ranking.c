@@ -330,7 +330,7 @@ void report_rank(struct report *report, struct names *names)
 	builder.ranked = must_calloc(profile->model->locations.count, sizeof(*builder.ranked));
 	table_init(&builder.row_indexes, sizeof(size_t));
 	table_init(&builder.groups, sizeof(uint32_t));
-	for (uint32_t i = 0; i < profile->buckets.count; i++) {
+	for (uint32_t i = 0; i < profile_bucket_count(profile); i++) {
 		const struct bucket bucket = profile_bucket(profile, i);
 		rank_bucket(&builder, &bucket, i + 1);
 	}

@@ -74,7 +74,7 @@ static void count_candidates(struct candidates *candidates, const struct counted
 			     bool with_inlined)
 {
 	CLEANUP(shown_frames_deinit) struct shown_frames frames = { 0 };
-	for (uint32_t i = 0; i < input->profile->buckets.count; i++) {
+	for (uint32_t i = 0; i < profile_bucket_count(input->profile); i++) {
 		const struct bucket bucket = profile_bucket(input->profile, i);
 		shown_set_stack(&frames, input, bucket.stack, with_inlined);
 		VECTOR_FOR_EACH (frame, &frames.list) {

@@ -273,7 +273,7 @@ static void put_base_track(struct page *page, const struct event_diff *diff)
 	const struct profile *base = page->results->base.profile;
 	const uint32_t *leaves = page->stacks.leaves.items + page->timeline->series.count;
 	size_t count = 0;
-	for (uint32_t i = 0; i < base->buckets.count; i++) {
+	for (uint32_t i = 0; i < profile_bucket_count(base); i++) {
 		const struct bucket bucket = profile_bucket(base, i);
 		if (bucket.event == diff->base->event->index) {
 			put_entry(page, 0, leaves[i], bucket.weight);

@@ -66,7 +66,7 @@ static void add_base(struct builder *builder, const struct counted *base)
 	CLEANUP(frame_adder_deinit) struct frame_adder adder;
 	frame_adder_init(&adder, &stacks->names, base, SIDE_BASE);
 	CLEANUP(freep) struct weight *wholes = weights_by_event(base->report);
-	for (uint32_t i = 0; i < base->profile->buckets.count; i++) {
+	for (uint32_t i = 0; i < profile_bucket_count(base->profile); i++) {
 		const struct bucket bucket = profile_bucket(base->profile, i);
 		weigh(&builder->weights[stacks->leaves.count], bucket.weight, wholes[bucket.event]);
 		VECTOR_PUSH(&stacks->leaves, frame_adder_add(&adder, STACK_ROOT, bucket.stack));
@@ -186,7 +186,7 @@ void page_stacks_init(struct page_stacks *stacks, const struct results *results,
 	*stacks = (struct page_stacks){ 0 };
 	frame_tree_init(&stacks->names, results->diff ? &results->diff->match : NULL,
 			!results->options.no_inline);
-	const size_t base_count = results->diff ? results->base.profile->buckets.count : 0;
+	const size_t base_count = results->diff ? profile_bucket_count(results->base.profile) : 0;
 	struct builder builder = {
 		.stacks = stacks,
 		.tree = &stacks->names.tree,

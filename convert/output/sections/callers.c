@@ -103,7 +103,7 @@ static struct calls find_calls(const struct results *results, const struct selec
 	table_init(&calls.callers.indexes, 0);
 	table_init(&calls.callees.indexes, 0);
 	CLEANUP(shown_frames_deinit) struct shown_frames frames = { 0 };
-	for (uint32_t i = 0; i < input->profile->buckets.count; i++) {
+	for (uint32_t i = 0; i < profile_bucket_count(input->profile); i++) {
 		const struct bucket bucket = profile_bucket(input->profile, i);
 		if (bucket.event != event->index)
 			continue;
