@@ -80,7 +80,8 @@ static bool consider(struct discovery *discovery, uint32_t tid)
 		return false;
 	if (status.pid == tid ? wants_child_of(discovery, status.parent) :
 				is_whole(discovery, status.pid))
-		followed_add_new(discovery->followed, status.pid, tid, discovery->polled_at);
+		followed_add_new(discovery->followed, status.pid, tid, status.parent,
+				 discovery->polled_at);
 	return true;
 }
 

@@ -65,27 +65,40 @@ struct followed_thread *followed_add_old(struct followed *followed, uint32_t pid
 	return thread;
 }
 
-void followed_add_new(struct followed *followed, uint32_t pid, uint32_t tid, uint64_t since)
+void followed_add_new(struct followed *followed, uint32_t pid, uint32_t tid, uint32_t parent,
+		      uint64_t since)
 {
-	struct proc_stat stat;
-	if (followed_thread(followed, tid) || !proc_read_stat(followed->records->proc, tid, &stat))
+	if (followed_thread(followed, tid))
 		return;
-	struct followed_thread *thread =
-		add(followed, (struct task_id){ pid, tid, stat.cpu }, since);
-	const uint32_t from = pid == tid ? stat.parent : pid;
-	/* A child has the code that its parent had generated, of which we may not know yet. */
+	struct followed_thread *thread = add(followed, (struct task_id){ pid, tid, 0 }, since);
+	thread->process->is_whole = true;
+	thread->born_of = pid == tid ? parent : pid;
+}
+
+void followed_record_birth(struct followed *followed, struct followed_thread *thread)
+{
+	const uint32_t from = thread->born_of;
+	if (!from)
+		return;
+	thread->born_of = 0;
 	struct followed_thread *parent = followed_thread(followed, from);
-	if (pid == tid && stat.has_not_execed && parent)
+	if (parent)
+		followed_record_birth(followed, parent);
+	struct proc_stat stat = { 0 };
+	const bool is_there = proc_read_stat(followed->records->proc, thread->id.tid, &stat);
+	const bool is_copy = thread->id.pid == thread->id.tid && stat.has_not_execed;
+	/* A child has the code that its parent had generated, of which we may not know yet. */
+	if (is_copy && parent)
 		mappings_read(&parent->process->mappings, followed->records, parent->id,
 			      parent->process->mappings.faults);
 	records_put_fork(followed->records, thread->id, (struct task_id){ from, from, stat.cpu });
-	thread->process->is_whole = true;
 	/* A program that it has started by now then counts as a change. */
-	if (pid == tid && stat.has_not_execed) {
+	if (is_copy) {
 		thread->process->stack_start = stat.stack_start;
 		thread->process->code_start = stat.code_start;
 	}
-	followed_update(followed, thread, &stat);
+	if (is_there)
+		followed_update(followed, thread, &stat);
 }
 
 void followed_remove(struct followed *followed, struct followed_thread *thread)
@@ -136,6 +149,7 @@ void followed_update(struct followed *followed, struct followed_thread *thread,
 void followed_prepare_stack(struct followed *followed, struct followed_thread *thread, uint64_t sp,
 			    uint64_t ip)
 {
+	followed_record_birth(followed, thread);
 	struct proc_stat stat = { 0 };
 	if (proc_read_group_stat(followed->records->proc, thread->id.tid, &stat))
 		followed_update(followed, thread, &stat);

@@ -24,6 +24,7 @@ enum told_state { TOLD_NOTHING, TOLD_RUNNING, TOLD_READY, TOLD_BLOCKED };
 struct followed_thread {
 	struct task_id id;
 	struct followed_process *process;
+	uint32_t born_of; /* 0 once its birth is recorded. */
 	char comm[COMM_SIZE];
 	struct activity activity;
 	enum presence presence; /* At its last poll. */
@@ -65,7 +66,10 @@ static inline struct followed_process *followed_process(const struct followed *f
 /* For a thread that was there before we looked. NULL if it has gone. */
 struct followed_thread *followed_add_old(struct followed *followed, uint32_t pid, uint32_t tid);
 /* For one that was born after `since`. */
-void followed_add_new(struct followed *followed, uint32_t pid, uint32_t tid, uint64_t since);
+void followed_add_new(struct followed *followed, uint32_t pid, uint32_t tid, uint32_t parent,
+		      uint64_t since);
+/* Once, before any other record of a new thread. It takes long, so its first sample comes first. */
+void followed_record_birth(struct followed *followed, struct followed_thread *thread);
 void followed_remove(struct followed *followed, struct followed_thread *thread);
 
 /* Records a new program or name. `stat` is the thread's, with its process's faults. */

@@ -56,8 +56,15 @@ void pace_next(struct pace *pace, uint64_t now)
 	 * At random, so that no periodic program keeps step with us. When we got a CPU must not
 	 * matter either, as the target's threads get theirs just after: a missed tick is skipped.
 	 */
-	if (pace->due > now || now - pace->due > MOST_SKIPPED * pace->period)
+	if (pace->due == UINT64_MAX || now > pace->due + MOST_SKIPPED * pace->period)
 		pace->due = now - pace->period;
-	while (pace->due <= now)
+	do
 		pace->due += (uint64_t)((0.5 + erand48(pace->random)) * (double)pace->period);
+	while (pace->due <= now);
+}
+
+void pace_put_off(struct pace *pace, uint64_t time)
+{
+	if (pace->due != UINT64_MAX)
+		pace->due += MIN(time, pace->period);
 }

@@ -51,6 +51,7 @@ static void retry_soon(struct ticks *ticks, struct followed_thread *thread)
 /* The time still counts for the thread: for its exit, or for a place that we may not see. */
 static void put_without_place(struct ticks *ticks, struct followed_thread *thread)
 {
+	followed_record_birth(&ticks->followed, thread);
 	struct proc_stat stat;
 	const bool is_there = proc_read_stat(ticks->records->proc, thread->id.tid, &stat);
 	if (is_there)
@@ -87,10 +88,13 @@ static void on_stop(void *context, uint32_t tid, const struct registers *registe
 		retry_soon(ticks, thread);
 		return;
 	}
+	const uint64_t stopped_at = monotonic_ns();
 	put_at(ticks, thread, registers);
 	/* Should the kernel count an arrival twice, the thread would seem to run for ever. */
 	if (ticks->count % CALIBRATION_TICKS == 0 || registers->result < 0)
 		activity_calibrate(&thread->activity, &ticks->scheduler);
+	if (!ticks->displaces)
+		pace_put_off(&ticks->pace, monotonic_ns() - stopped_at);
 }
 
 void ticks_init(struct ticks *ticks, const struct target *target, size_t descriptors)
@@ -149,6 +153,8 @@ static void poll_thread(struct ticks *ticks, struct followed_thread *thread, uin
 	thread->presence = activity_poll(&thread->activity, &ticks->scheduler);
 	if (thread->presence == THREAD_GONE)
 		return;
+	ticks->displaces |=
+		thread->presence == THREAD_GAVE_WAY || thread->presence == THREAD_DISPLACED;
 	/* After a long pause of ours, nothing tells where the time went. */
 	if (now - ticks->last_at > 2 * ticks->pace.period + LONGEST_PAUSE) {
 		ticks->cpu_time += thread->activity.cpu_time -
@@ -251,6 +257,7 @@ static void stop_threads(struct ticks *ticks)
 
 static void follow_up(struct ticks *ticks, struct followed_thread *thread)
 {
+	followed_record_birth(&ticks->followed, thread);
 	if (thread->presence == THREAD_OVERSTAYED && thread->hits)
 		retry_soon(ticks, thread);
 	else if (thread->awaits_retry && !presence_is_running(thread->presence))
@@ -274,6 +281,8 @@ void ticks_take(struct ticks *ticks, bool has_slept)
 	const uint64_t now = monotonic_ns();
 	const bool is_tick = now >= ticks->pace.due;
 	ticks->retry_at = 0;
+	if (is_tick)
+		pace_next(&ticks->pace, now);
 	if (capture_pressure(ticks->records->capture) != PRESSURE_STOP) {
 		scheduler_begin_tick(&ticks->scheduler, has_slept);
 		if (is_tick) {
@@ -289,6 +298,7 @@ void ticks_take(struct ticks *ticks, bool has_slept)
 		ticks->last_at = now;
 		ticks->count += is_tick;
 	}
-	if (is_tick)
-		pace_next(&ticks->pace, monotonic_ns());
+	if (ticks->displaces)
+		pace_put_off(&ticks->pace, monotonic_ns() - now);
+	ticks->displaces = false;
 }

@@ -25,6 +25,7 @@ struct ticks {
 	uint32_t idle_count;			 /* Of threads, at the last tick. */
 	VECTOR(struct followed_thread *) polled; /* At this tick. */
 	struct id_list awaited; /* Those of them that are on other CPUs, until they stop. */
+	bool displaces;		/* This tick runs on a CPU that it took from the target. */
 	bool was_denied;
 };
 

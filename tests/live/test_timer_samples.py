@@ -86,7 +86,7 @@ class Shares(OnTimer, naming.NamesCase):
 
     def test_short_processes(self):
         # A process's first sample also carries its start-up, which the truth leaves out.
-        self.check("short-processes", 2500, in_total=0.25, in_share=0.05)
+        self.check("short-processes", 2500, in_total=0.15, in_share=0.04)
 
     def test_a_program_in_step_with_the_rate(self):
         self.check("periodic", 2000, rate=2000)
