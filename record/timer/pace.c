@@ -4,7 +4,7 @@
 
 #include "libutil/os/log.h"
 
-#define DEFAULT_FREQUENCY 200
+#define DEFAULT_FREQUENCY 150
 #define MAX_FREQUENCY 5000
 #define LONGEST_PERIOD (3600 * NS_PER_S)
 /* No thread stands still for longer than we work, so this also bounds how much it is slowed. */

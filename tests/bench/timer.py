@@ -7,7 +7,7 @@ import statistics
 from measure import interleaved, judged, run, show, spread
 
 TIMER = ("./kprof-record", "-q", "--sampler", "timer", "-g", "-o", "timer.dat", "--")
-DEFAULT_RATE = 200
+DEFAULT_RATE = 150
 TURNS = 2_000_000_000
 
 
