@@ -124,6 +124,11 @@ static uint32_t last_number(const char *line, uint32_t fallback)
 	return fallback;
 }
 
+static uint64_t mask_field(const char *text, const char *name)
+{
+	return strtoull(proc_field(text, name), NULL, 16);
+}
+
 bool proc_read_status(const char *proc, uint32_t tid, gid_t group, struct proc_status *out)
 {
 	CLEANUP(freep) char *text = io_read_value("%s/%u/status", proc, tid);
@@ -135,8 +140,15 @@ bool proc_read_status(const char *proc, uint32_t tid, gid_t group, struct proc_s
 		.real_uid = (uid_t)strtoul(proc_field(text, "Uid"), NULL, 10),
 		.file_uid = last_number(proc_field(text, "Uid"), UINT32_MAX),
 		.in_group = last_number(proc_field(text, "Gid"), UINT32_MAX) == group,
-		.capabilities = strtoull(proc_field(text, "CapEff"), NULL, 16),
+		.capabilities = mask_field(text, "CapEff"),
 		.has_seccomp = last_number(proc_field(text, "Seccomp"), 0),
+		.seccomp_filters = last_number(proc_field(text, "Seccomp_filters"), 0),
+		.has_no_new_privileges = last_number(proc_field(text, "NoNewPrivs"), 0),
+		.tracer = last_number(proc_field(text, "TracerPid"), 0),
+		.pending = mask_field(text, "SigPnd") | mask_field(text, "ShdPnd"),
+		.blocked = mask_field(text, "SigBlk"),
+		.ignored = mask_field(text, "SigIgn"),
+		.caught = mask_field(text, "SigCgt"),
 	};
 	out->inner_pid = last_number(proc_field(text, "NStgid"), out->pid);
 	out->inner_tid = last_number(proc_field(text, "NSpid"), tid);

@@ -53,7 +53,17 @@ struct proc_status {
 	bool in_group; /* Its file accesses count as those of the group that was asked about. */
 	uint64_t capabilities;
 	bool has_seccomp;
+	uint32_t seccomp_filters; /* 0 before Linux 5.9. */
+	bool has_no_new_privileges;
+	uint32_t tracer;
+	/* Sets of signals. */
+	uint64_t pending, blocked, ignored, caught;
 };
+
+static inline bool proc_has_signal(uint64_t set, int number)
+{
+	return set >> (number - 1) & 1;
+}
 
 bool proc_read_status(const char *proc, uint32_t tid, gid_t group, struct proc_status *out);
 bool proc_read_comm(const char *proc, uint32_t pid, uint32_t tid, char comm[COMM_SIZE]);

@@ -118,8 +118,9 @@ static bool read_counters(const struct jvm *jvm, struct buffer *counters)
 
 static bool catches_quit(const struct jvm *jvm)
 {
-	CLEANUP(freep) char *status = io_read_value("%s/%u/status", jvm->proc, jvm->pid);
-	return status && (strtoull(proc_field(status, "SigCgt"), NULL, 16) >> (SIGQUIT - 1) & 1);
+	struct proc_status task;
+	return proc_read_status(jvm->proc, jvm->pid, 0, &task) &&
+	       proc_has_signal(task.caught, SIGQUIT);
 }
 
 /* NULL if it is safe. */

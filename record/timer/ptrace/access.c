@@ -49,8 +49,8 @@ static int try_thread(const struct system *system, uint32_t tid)
 
 static uint32_t tracer_of(const struct system *system, uint32_t tid)
 {
-	CLEANUP(freep) char *status = io_read_value("%s/%u/status", system->proc, tid);
-	return status ? (uint32_t)strtoul(proc_field(status, "TracerPid"), NULL, 10) : 0;
+	struct proc_status task;
+	return proc_read_status(system->proc, tid, 0, &task) ? task.tracer : 0;
 }
 
 static struct error *explain(const struct system *system, uint32_t tid, int errnum)

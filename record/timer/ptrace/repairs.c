@@ -10,26 +10,22 @@
 #include "record/target/command.h"
 #include "record/timer/ptrace/detour.h"
 
-static char *read_status(const char *proc, uint32_t tid)
+/* All zeros for a thread that has gone. */
+static struct proc_status status_of(const char *proc, uint32_t tid)
 {
-	char *text = io_read_value("%s/%u/status", proc, tid);
-	return text ? text : must_strdup("");
-}
-
-static uint64_t field(const char *status, const char *name, int base)
-{
-	return strtoull(proc_field(status, name), NULL, base);
+	struct proc_status status = { 0 };
+	proc_read_status(proc, tid, 0, &status);
+	return status;
 }
 
 /* One that we have too is a container's, which allows what every program needs. */
 static bool has_own_filter(const struct tracee *tracee)
 {
-	CLEANUP(freep) char *theirs = read_status(tracee->proc, tracee->tid);
-	if (!field(theirs, "Seccomp", 10))
-		return false;
-	CLEANUP(freep) char *ours = read_status(tracee->proc, (uint32_t)getpid());
-	const uint64_t count = field(theirs, "Seccomp_filters", 10);
-	return !count || count != field(ours, "Seccomp_filters", 10);
+	const struct proc_status theirs = status_of(tracee->proc, tracee->tid);
+	return theirs.has_seccomp &&
+	       (!theirs.seccomp_filters ||
+		theirs.seccomp_filters !=
+			status_of(tracee->proc, (uint32_t)getpid()).seccomp_filters);
 }
 
 /*
@@ -48,11 +44,11 @@ void repair_call(const struct tracee *tracee, const struct registers *registers,
 void repair_exec(const struct tracee *tracee, const struct registers *registers)
 {
 	CLEANUP(freep) char *link = must_format("%s/%u/exe", tracee->proc, tracee->tid);
-	CLEANUP(freep) char *status = read_status(tracee->proc, tracee->tid);
 	struct detour detour = { *tracee, *registers, 0 };
 	char path[PATH_MAX] = "";
 	uint64_t count;
-	if (!command_privilege_of(link) || field(status, "NoNewPrivs", 10) ||
+	if (!command_privilege_of(link) ||
+	    status_of(tracee->proc, tracee->tid).has_no_new_privileges ||
 	    readlink(link, path, sizeof(path) - 1) < 0 ||
 	    !detour_read_words(&detour, registers->sp, &count, 1))
 		return;
@@ -69,17 +65,15 @@ void repair_exec(const struct tracee *tracee, const struct registers *registers)
 
 bool signal_is_ignored(const struct tracee *tracee, int number)
 {
-	CLEANUP(freep) char *status = read_status(tracee->proc, tracee->tid);
+	const struct proc_status status = status_of(tracee->proc, tracee->tid);
 	const bool by_default =
 		number == SIGCHLD || number == SIGURG || number == SIGWINCH || number == SIGCONT;
-	const uint64_t bit = UINT64_C(1) << (number - 1);
-	return (field(status, "SigIgn", 16) & bit) ||
-	       (by_default && !(field(status, "SigCgt", 16) & bit));
+	return proc_has_signal(status.ignored, number) ||
+	       (by_default && !proc_has_signal(status.caught, number));
 }
 
 bool signal_is_pending(const struct tracee *tracee)
 {
-	CLEANUP(freep) char *status = read_status(tracee->proc, tracee->tid);
-	return (field(status, "SigPnd", 16) | field(status, "ShdPnd", 16)) &
-	       ~field(status, "SigBlk", 16);
+	const struct proc_status status = status_of(tracee->proc, tracee->tid);
+	return status.pending & ~status.blocked;
 }
