@@ -9,6 +9,9 @@
 #define ZSTD_LEVEL 1
 /* Below this, setting zstd up costs more than it saves. */
 #define WORTH_COMPRESSING 512
+/* For such a block zstd would clear a table of 128 KiB, which a short run feels. */
+#define SMALL_BLOCK (16 * KIB)
+#define SMALL_HASH_BITS 10
 
 /* Appends the checksum of the `size` bytes that `out` ends with. */
 static void put_checksum(struct buffer *out, size_t size, uint64_t seed)
@@ -47,8 +50,11 @@ void block_fill(struct block *block, ZSTD_CCtx *zstd, enum block_type type, uint
 	block->raw_size = (uint32_t)raw.size;
 	block->body.size = 0;
 	if (raw.size >= WORTH_COMPRESSING) {
-		const size_t size = ZSTD_compressCCtx(zstd, buffer_reserve(&block->body, raw.size),
-						      raw.size, raw.data, raw.size, ZSTD_LEVEL);
+		/* It takes no parameters after a block that did not fit. */
+		ZSTD_CCtx_reset(zstd, ZSTD_reset_session_only);
+		ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, ZSTD_LEVEL);
+		ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, raw.size < SMALL_BLOCK ? SMALL_HASH_BITS : 0);
+		const size_t size = ZSTD_compress2(zstd, buffer_reserve(&block->body, raw.size), raw.size, raw.data, raw.size);
 		if (!ZSTD_isError(size)) {
 			block->flags |= BLOCK_ZSTD;
 			block->body.size = size;
