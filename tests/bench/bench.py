@@ -51,13 +51,13 @@ def bench_start():
     ours = (RECORD, "-q", "-e", "cpu-clock", "-o", "start.dat")
     theirs = (*PERF_RECORD, "-o", "start.data")
     pair = (wall(*ours, "--", "true"), wall(*theirs, "--", "true"))
-    compare("record true", *interleaved(15, *pair), goal=10)
+    compare("record true", *interleaved(31, *pair), goal=30)
     if os.geteuid() != 0:
         return show("system-wide start", "skipped: needs root")
     sleepers = [subprocess.Popen(["sleep", "600"]) for _ in range(1000)]
     try:
         pair = (wall(*ours, "-a", "--", "true"), wall(*theirs, "-a", "--", "true"))
-        compare("record true, system-wide, 1,000 processes", *interleaved(5, *pair))
+        compare("record true, system-wide, 1,000 processes", *interleaved(5, *pair), goal=5)
     finally:
         for sleeper in sleepers:
             sleeper.kill()
@@ -78,20 +78,24 @@ def bench_overhead():
         alone, *both = interleaved(count, *(took(*r, load=load) for r in ((), *recorders)))
         return ([t / statistics.median(alone) for t in times] for times in both)
 
-    # With kernel samples, kprof reads kallsyms while the target runs; perf does so outside the run.
+    # With kernel samples, the first run reads kallsyms beside the target; the rest find it cached.
     for title, event in (
         ("CPU-bound target, time against no profiler", "cpu-clock"),
         ("the same, sampling user space only", "cpu-clock:u"),
     ):
         pair = ([event if w == "cpu-clock" else w for w in (*r, "--")] for r in (ours, theirs))
-        compare(title, *slowdowns(9, ("busy", 2_000_000_000), *pair), unit="%", goal=1)
+        compare(title, *slowdowns(15, ("busy", 2_000_000_000), *pair), unit="%", goal=1)
 
     if os.geteuid() != 0:
         return show("ping-pong under --off-cpu", "skipped: needs root")
-    switches = (*PERF_RECORD[:-1], "context-switches", "-c", "1", "--call-graph", "dwarf")
-    pair = ((*ours, "--off-cpu", "--"), (*switches, "-o", "/dev/null", "--"))
-    title = "pipe ping-pong under --off-cpu, the same"
-    compare(title, *slowdowns(5, ("ping-pong", 20000), *pair), unit="%")
+    stacks = ("--call-graph", "dwarf", "-o", "/dev/null", "--")
+    only_switches = (*PERF_RECORD[:-1], "context-switches", "-c", "1", *stacks)
+    all_events = (*PERF_RECORD, "-F", "4000", "-e", "context-switches/period=1/", "--switch-events")
+    recorders = ((*ours, "--off-cpu", "--"), only_switches, (*all_events, *stacks))
+    off_cpu, *peers = slowdowns(9, ("ping-pong", 20000), *recorders)
+    titles = ("pipe ping-pong under --off-cpu, the same", "  perf with the same events as ours")
+    for title, peer in zip(titles, peers):
+        compare(title, off_cpu, peer, unit="%", goal=1)
 
 
 def bench_python():
@@ -152,7 +156,7 @@ def record_flat(recorder, path, seconds):
 def record_samples(recorder, path, count):
     """Some kernels skip ticks at this rate, so a short run shows how long it takes, up to a cap."""
     record_flat(recorder, path, 3)
-    record_flat(recorder, path, round(min(3 * count / samples_in(path), count / 75_000), 1))
+    record_flat(recorder, path, round(min(3 * count / samples_in(path), count / 50_000), 1))
 
 
 @functools.cache
@@ -402,7 +406,7 @@ def main(names):
         os.environ["HOME"] = folder
         for path in (build / RECORD, build / CONVERT, HERE / "templates.cc"):
             shutil.copy(path, folder)
-        run("gcc", "-O2", "-pthread", HERE / "loads.c", "-o", "loads")
+        run("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", HERE / "loads.c", "-o", "loads")
         show("work", "kprof: median (range)", "peer", "ratio")
         for name in names or GROUPS:
             GROUPS[name]()

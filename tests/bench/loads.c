@@ -1,6 +1,7 @@
 /* The benchmark's small workloads: loads CASE NUMBER. Each timed one prints its nanoseconds. */
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -67,10 +68,14 @@ static void note_stops(long count)
 	}
 }
 
+/* On one CPU: across two it can take five times as long, and a profiler sways where it runs. */
 static void ping_pong(long turns)
 {
+	cpu_set_t one;
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
 	int there[2], back[2];
-	if (pipe(there) < 0 || pipe(back) < 0)
+	if (sched_setaffinity(0, sizeof(one), &one) < 0 || pipe(there) < 0 || pipe(back) < 0)
 		_exit(1);
 	const pid_t child = fork();
 	for (char byte = 0; turns > 0; turns--) {
