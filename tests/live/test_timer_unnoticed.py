@@ -19,7 +19,8 @@ OFTEN = ("-g", "-F", "2500")
 I386 = ("-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
 WAITS = ("epoll", "timed-socket", "sigtimedwait", "semop")
 TRANSFERS = ("pipe", "local-socket", "tcp", "zero", "random", "file")
-CALLS = 3000 if "KPROF_GUEST" in os.environ else 10_000 if harness.is_sanitized() else 100_000
+IN_GUEST = "KPROF_GUEST" in os.environ
+CALLS = 20_000 if IN_GUEST else 10_000 if harness.is_sanitized() else 100_000
 
 
 def tracer_of(pid):
@@ -52,7 +53,7 @@ class Calls(TimerCase):
         self.check(WAITS, CALLS)
 
     def test_no_transfer_is_short(self):
-        self.check(TRANSFERS, CALLS)
+        self.check(TRANSFERS, 3000 if IN_GUEST else CALLS)
 
     def test_32_bit(self):
         need_x86_64(self)
@@ -150,6 +151,9 @@ class LongWriteOf32Bits(LongWrite):
 class Processes(TimerCase):
     def test_each_signal_arrives(self):
         self.run_sampled(workload("unaware.c"), "signals", 100_000)
+
+    def test_a_handler_still_ends_a_wait(self):
+        self.run_sampled(workload("unaware.c"), "wakes", 20_000)
 
     def test_a_parent_hears_of_stops_and_exits(self):
         self.run_sampled(workload("unaware.c"), "children", 500)

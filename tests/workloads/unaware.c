@@ -1,6 +1,8 @@
 /* unaware CASE COUNT: does what a tracer could upset, and fails if it notices one. */
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stddef.h>
@@ -53,6 +55,26 @@ static void signals(long count)
 	for (long i = 0; i < count; i++)
 		CHECK(sigqueue(getpid(), SIGRTMIN, (union sigval){ 0 }) == 0);
 	CHECK(handled == count);
+}
+
+/* A wait that a handler has ended must not be made again, whichever stack the handler ran on. */
+static void wakes(long count)
+{
+	static char room[1 << 16];
+	CHECK(sigaltstack(&(stack_t){ .ss_sp = room, .ss_size = sizeof(room) }, NULL) == 0);
+	sigset_t usual, blocked;
+	sigfillset(&blocked);
+	sigprocmask(SIG_SETMASK, &blocked, &usual);
+	const int epoll = epoll_create1(0);
+	for (long i = 0; i < count; i++) {
+		const struct sigaction action = { .sa_handler = count_signal,
+						  .sa_flags = i & 2 ? SA_ONSTACK : 0 };
+		CHECK(sigaction(SIGUSR1, &action, NULL) == 0 && raise(SIGUSR1) == 0);
+		struct epoll_event event;
+		const int result = i & 1 ? epoll_pwait(epoll, &event, 1, 1000, &usual) :
+					   ppoll(NULL, 0, &(struct timespec){ 1, 0 }, &usual);
+		CHECK(result < 0 && errno == EINTR && handled == i + 1);
+	}
 }
 
 static void children(long count)
@@ -194,6 +216,7 @@ int main(int argc, char **argv)
 		{ "signals", signals }, { "children", children }, { "spawns", spawns },
 		{ "is-root", is_root }, { "execs", execs },	  { "filtered", filtered },
 		{ "idles", idles },	{ "writes", writes },	  { "crowd", crowd },
+		{ "wakes", wakes },
 	};
 	words = argv;
 	for (size_t i = 0; argc >= 3 && i < sizeof(cases) / sizeof(cases[0]); i++) {

@@ -13,6 +13,7 @@
 #include "libutil/os/io.h"
 #include "libutil/perf/abi.h"
 #include "record/os/memory.h"
+#include "record/os/proc.h"
 #include "record/timer/ptrace/native_calls.h"
 
 enum { NUMBER = 8, FRAME_POINTER = 29, SP = 31, PC, PSTATE, REGISTER_COUNT };
@@ -22,6 +23,10 @@ enum { NUMBER = 8, FRAME_POINTER = 29, SP = 31, PC, PSTATE, REGISTER_COUNT };
 #define ADDRESS_BITS 52
 #define GET_SYSCALL_INFO 0x420eL
 #define SYSCALL_INFO_SECCOMP 3
+#define GET_SIGNAL_MASK 0x420aL
+#define SET_SIGNAL_MASK 0x420bL
+#define IO_URING_ENTER 426
+#define EPOLL_PWAIT2 441
 /* Enough for a signal frame with the usual vector registers. */
 #define SIGNAL_FRAME_SIZE (8 * KIB)
 
@@ -88,6 +93,61 @@ static bool follows_handler(const struct tracee *tracee, const struct registers 
 	return memmem(below, size, registers->raw, (PC + 1) * sizeof(uint64_t));
 }
 
+static uint64_t signals_in(const char *status, const char *field)
+{
+	return status ? strtoull(proc_field(status, field), NULL, 16) : 0;
+}
+
+static bool names_descriptor(const struct tracee *tracee, uint64_t fd, const char *kind)
+{
+	CLEANUP(freep) char *link =
+		must_format("%s/%u/fd/%u", tracee->proc, tracee->tid, (uint32_t)fd);
+	char target[32] = "";
+	return readlink(link, target, sizeof(target) - 1) > 0 && starts_with(target, kind);
+}
+
+/* Whether a stop alone makes such a call fail with EINTR; signal(7) lists most of them. */
+static bool fails_at_a_stop(const struct tracee *tracee, const struct system_call *call)
+{
+	switch (call->number) {
+	case SYS_rt_sigtimedwait:
+	case SYS_semop:
+	case SYS_semtimedop:
+	case SYS_io_getevents:
+		return true;
+	case SYS_epoll_pwait:
+	case EPOLL_PWAIT2:
+		return names_descriptor(tracee, call->arguments[0], "anon_inode:[eventpoll]");
+	case IO_URING_ENTER:
+		return names_descriptor(tracee, call->arguments[0], "anon_inode:[io_uring]");
+	case SYS_accept:
+	case SYS_accept4:
+	case SYS_connect:
+	case SYS_recvmmsg:
+	case SYS_sendmmsg:
+		return names_descriptor(tracee, call->arguments[0], "socket:");
+	default:
+		return call->kind >= CALL_READ &&
+		       names_descriptor(tracee, call->arguments[0], "socket:");
+	}
+}
+
+/*
+ * A handler on an alternate stack leaves no frame that we could find, and the first argument that
+ * we read is then whatever it left in x0. So the call must be one that we can have failed. Go has
+ * such handlers run all the time, for SIGURG, and so copes with EINTR and short counts by itself.
+ */
+static bool is_plausible(const struct tracee *tracee, const struct registers *registers,
+			 const struct system_call *call)
+{
+	if (registers->result == -EINTR && !fails_at_a_stop(tracee, call))
+		return false;
+	if (call->kind == CALL_RESCHEDULES)
+		return true;
+	CLEANUP(freep) char *status = io_read_value("%s/%u/status", tracee->proc, tracee->tid);
+	return !(signals_in(status, "SigCgt") & UINT64_C(1) << (SIGURG - 1));
+}
+
 /* From Linux 5.3. It gives arguments only at some stops, and knows those by their si_code. */
 static bool read_by_call_info(const struct tracee *tracee, uint64_t *value)
 {
@@ -136,12 +196,22 @@ bool cpu_find_call(const struct tracee *tracee, const struct registers *register
 			    sizeof(before));
 	return before == SVC && !follows_handler(tracee, registers) &&
 	       (read_by_call_info(tracee, &out->arguments[0]) ||
-		read_by_proc(tracee, (int)out->number, &out->arguments[0]));
+		read_by_proc(tracee, (int)out->number, &out->arguments[0])) &&
+	       is_plausible(tracee, registers, out);
 }
 
+/* The kernel would not turn this restart back into EINTR for a handler, so we look for one. */
 void cpu_restart_call(const struct tracee *tracee, const struct registers *registers,
 		      const struct system_call *call)
 {
+	CLEANUP(freep) char *status = io_read_value("%s/%u/status", tracee->proc, tracee->tid);
+	if ((signals_in(status, "SigPnd") | signals_in(status, "ShdPnd")) &
+	    signals_in(status, "SigCgt") & ~signals_in(status, "SigBlk"))
+		return;
+	/* This ends the mask of an epoll_pwait, so a signal that comes now waits for the call. */
+	uint64_t mask;
+	if (syscall(SYS_ptrace, GET_SIGNAL_MASK, tracee->tid, sizeof(mask), &mask) == 0)
+		syscall(SYS_ptrace, SET_SIGNAL_MASK, tracee->tid, sizeof(mask), &mask);
 	struct registers changed = *registers;
 	changed.raw[0] = call->arguments[0];
 	changed.raw[PC] -= sizeof(SVC);
