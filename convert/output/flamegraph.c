@@ -300,9 +300,8 @@ static void put_header(const struct graph *graph)
 {
 	struct buffer *out = graph->out;
 	CLEANUP(freep) char *title = text_printable(output_title(graph->results, "Flame graph"));
-	const struct event_table *events = &graph->results->now.profile->model->recording->events;
 	CLEANUP(freep) char *name =
-		graph->event ? event_table_drawn_name(events, graph->event) : NULL;
+		graph->event ? report_drawn_name(graph->results->now.report, graph->event) : NULL;
 	CLEANUP(freep) char *event = text_printable(name ? name : "no samples");
 	buffer_printf(out,
 		      "<g id=\"header\"><path d=\"M0 0H%dV%dH0z\" fill=\"#fff\"/>\n"

@@ -315,15 +315,20 @@ static void put_description(struct pprof *pprof)
 		const struct event *event = item->event;
 		if (report->events.count > MANY_EVENTS && main && weight_is_none(item->all.weight))
 			continue;
-		pprof->types[event->index] = pprof->type_count++;
-		const bool is_time = event_counts_time(event);
-		put_type(pprof, PROFILE_SAMPLE_TYPE, event->name,
-			 is_time && !pprof->results->options.weigh_samples);
-		if (event != main)
+		if (report->drawn_as[event->index] != event->index) {
+			pprof->types[event->index] = pprof->types[report->drawn_as[event->index]];
 			continue;
-		put_type(pprof, PROFILE_PERIOD_TYPE, event->name, is_time);
+		}
+		pprof->types[event->index] = pprof->type_count++;
+		CLEANUP(freep) char *name = report_drawn_name(report, event);
+		const bool is_time = event_counts_time(event);
+		put_type(pprof, PROFILE_SAMPLE_TYPE, name,
+			 is_time && !pprof->results->options.weigh_samples);
+		if (!main || event->index != report->drawn_as[main->index])
+			continue;
+		put_type(pprof, PROFILE_PERIOD_TYPE, name, is_time);
 		put_number(&pprof->plain, PROFILE_PERIOD, mean_period(item->all.weight));
-		put_number(&pprof->plain, PROFILE_DEFAULT_TYPE, string_id(pprof, event->name));
+		put_number(&pprof->plain, PROFILE_DEFAULT_TYPE, string_id(pprof, name));
 	}
 	put_number(&pprof->plain, PROFILE_TIME, report_start_time(report));
 	put_number(&pprof->plain, PROFILE_DURATION, report->wall_time);

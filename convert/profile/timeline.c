@@ -159,11 +159,12 @@ static int by_track_and_time(const void *left, const void *right, void *timeline
 	return a->from != b->from ? COMPARE(a->from, b->from) : COMPARE(a->series, b->series);
 }
 
-void timeline_make_tracks(struct timeline *timeline)
+void timeline_make_tracks(struct timeline *timeline, const uint32_t *drawn_as)
 {
 	/* Naming gives a frame in folded code another location, once its caller tells which ran. */
 	for (uint32_t i = 0; i < timeline->series.count; i++) {
 		struct timeline_series *series = table_value(&timeline->series, i);
+		series->event = drawn_as[series->event];
 		if (series->frame != STACK_ROOT)
 			series->stack.leaf =
 				stack_tree_value(&timeline->profile->tree, series->frame);

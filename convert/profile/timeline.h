@@ -59,8 +59,8 @@ struct timeline {
 /* The profile must keep stacks, comms, pids and tids. The sink's destroy() frees the timeline. */
 NEVER_NULL struct timeline *timeline_create(struct profile *profile, size_t limit);
 
-/* Once the report is built. */
-void timeline_make_tracks(struct timeline *timeline);
+/* Once the report is built. `drawn_as` gives each event the one whose tracks it goes to. */
+void timeline_make_tracks(struct timeline *timeline, const uint32_t *drawn_as);
 
 static inline struct timeline *timeline_of(struct sample_sink *sink)
 {

@@ -172,6 +172,26 @@ static void find_times(struct report *report, const struct filter *filter)
 	}
 }
 
+static void join_kinds_of_core(struct report *report)
+{
+	const uint32_t count = (uint32_t)report->profile->model->recording->events.list.count;
+	report->drawn_as = must_calloc(count, sizeof(*report->drawn_as));
+	for (uint32_t i = 0; i < count; i++)
+		report->drawn_as[i] = i;
+	CLEANUP(table_deinit) struct table firsts;
+	table_init(&firsts, sizeof(const struct event *));
+	VECTOR_FOR_EACH (item, &report->events) {
+		const char *name = event_name_on_cores(item->event);
+		if (!name || weight_is_none(item->all.weight))
+			continue;
+		const struct event **first = table_ensure(&firsts, key_text(name, 0));
+		if (!*first)
+			*first = item->event;
+		else if (event_is_on_other_cores(*first, item->event))
+			report->drawn_as[item->event->index] = (*first)->index;
+	}
+}
+
 void report_build(struct report *report, struct profile *profile, struct names *names,
 		  const struct filter *filter, struct report_options options)
 {
@@ -201,6 +221,18 @@ void report_build(struct report *report, struct profile *profile, struct names *
 	}
 	report->events.count = kept;
 	find_times(report, filter);
+	join_kinds_of_core(report);
+}
+
+char *report_drawn_name(const struct report *report, const struct event *event)
+{
+	struct buffer name = { 0 };
+	buffer_put_text(&name, event->name);
+	VECTOR_FOR_EACH (item, &report->events) {
+		if (item->event != event && report->drawn_as[item->event->index] == event->index)
+			buffer_printf(&name, " + %s", item->event->name);
+	}
+	return buffer_text(&name);
 }
 
 uint64_t report_start_time(const struct report *report)
@@ -220,6 +252,7 @@ void report_deinit(struct report *report)
 		VECTOR_FREE(&event->groups);
 	}
 	VECTOR_FREE(&report->events);
+	free(TAKE(report->drawn_as));
 	VECTOR_FOR_EACH (note, &report->notes)
 		free(*note);
 	VECTOR_FREE(&report->notes);

@@ -61,6 +61,8 @@ struct report {
 	struct profile *profile;
 	struct report_options options;
 	VECTOR(struct event_report) events;
+	/* By an event's index: its own, or that of its first kind of core with samples. */
+	uint32_t *drawn_as;
 	uint64_t samples;
 	uint64_t wall_time; /* These three are 0 if not known. */
 	uint64_t cpu_time;
@@ -86,6 +88,8 @@ void report_build(struct report *report, struct profile *profile, struct names *
 void report_rank(struct report *report, struct names *names);
 /* When it started, in nanoseconds since the epoch; 0 if that is not known. */
 uint64_t report_start_time(const struct report *report);
+/* Its name and those of the events that are drawn as it, for the caller to free. */
+NEVER_NULL char *report_drawn_name(const struct report *report, const struct event *event);
 void report_deinit(struct report *report);
 
 /* Fills `report->notes`. It reads no symbols unless `names` already has. */

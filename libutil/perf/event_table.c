@@ -53,9 +53,9 @@ bool event_is_waits(const struct event *event)
 	return event->is_off_cpu || (event->name && starts_with(event->name, OFF_CPU_NAME));
 }
 
-/* What follows the PMU in a name such as cpu_atom/cycles/u; NULL if that is no kind of core. */
-static const char *after_core_pmu(const char *name)
+const char *event_name_on_cores(const struct event *event)
 {
+	const char *name = event->name;
 	const bool is_core = name && (starts_with(name, "cpu_") || starts_with(name, "armv") ||
 				      starts_with(name, "apple_"));
 	return is_core ? strchr(name, '/') : NULL;
@@ -63,19 +63,8 @@ static const char *after_core_pmu(const char *name)
 
 bool event_is_on_other_cores(const struct event *event, const struct event *other)
 {
-	const char *own = after_core_pmu(event->name), *others = after_core_pmu(other->name);
+	const char *own = event_name_on_cores(event), *others = event_name_on_cores(other);
 	return own && others && strcmp(own, others) == 0 && strcmp(event->name, other->name) != 0;
-}
-
-char *event_table_drawn_name(const struct event_table *table, const struct event *event)
-{
-	struct buffer name = { 0 };
-	buffer_put_text(&name, event->name);
-	VECTOR_FOR_EACH (other, &table->list) {
-		if (event_is_on_other_cores(event, *other))
-			buffer_printf(&name, " + %s", (*other)->name);
-	}
-	return buffer_text(&name);
 }
 
 bool event_counts_time(const struct event *event)

@@ -87,7 +87,7 @@ static inline struct event *event_table_by_record(const struct event_table *tabl
 
 /* perf has an event for each kind of core of a hybrid CPU. They are drawn as one. */
 bool event_is_on_other_cores(const struct event *event, const struct event *other);
-/* Its name and theirs, for the caller to free. */
-NEVER_NULL char *event_table_drawn_name(const struct event_table *table, const struct event *event);
+/* What follows the PMU in a name such as cpu_atom/cycles/u; NULL if that is no kind of core. */
+const char *event_name_on_cores(const struct event *event);
 
 #endif

@@ -1,11 +1,15 @@
 """What other kernels, CPUs and versions of perf write and accept, tested on the bytes."""
 
+import base64
+import gzip
+import json
 import re
 import struct
 
 import foreign
 import foreign_case
 import harness
+import pprof_file
 from foreign import Event, Writer
 from foreign_case import ALPHA, APP_BASE, APP_ID, BETA, host_features
 from harness import need_tool, workload
@@ -32,6 +36,15 @@ class OtherPerfs(foreign_case.Case):
         self.read(w.perf_file(w.comm(1, "app")))
         (attrs,) = struct.unpack_from("=Q", self.output(), 24)
         self.assertEqual(struct.unpack_from("=Q", self.output(), attrs + 32), (0b11,))
+
+    def test_a_pipe_has_its_ids_where_older_perfs_look(self):
+        """They ignore attr.size there, and start at 120 bytes (5.10) or at 128 (6.1)."""
+        fields = ("identifier", "ip", "tid", "time")
+        w = Writer(*(Event(f"e{i}", 0, i, fields=fields, ids=(i + 7,)) for i in range(2)))
+        self.save(w.perf_file(w.sample(1, ALPHA, 1)))
+        data = self.convert("-o", "-", "in.data", text=False).stdout[16:]
+        (size,) = struct.unpack_from("=H", data, 6)
+        self.assertEqual(struct.unpack("=QQ", data[8 + 120 : size]), (0, 7))
 
     def test_a_pipe_has_only_features_that_every_perf_knows(self):
         """perf 5.10 knows those below 30, and a later one reads an end marker as a feature."""
@@ -72,7 +85,27 @@ class OtherPerfs(foreign_case.Case):
         self.assertEqual(self.folded("in.data"), {("app", "alpha"): 1, ("app", "beta"): 1})
         self.assertEqual(self.folded("in.data", "--event", names[0]), {("app", "alpha"): 1})
         self.convert("--flamegraph", "out.svg", "in.data")
-        self.assertIn(" + ".join(names[:2]), (self.dir / "out.svg").read_text())
+        both = " + ".join(names[:2])
+        self.assertIn(both, (self.dir / "out.svg").read_text())
+        self.convert("--flamegraph", "out.svg", "--event", names[1], "in.data")
+        self.assertNotIn(names[0], (self.dir / "out.svg").read_text())
+
+        self.convert("--pprof", "out.pb.gz", "--firefox", "out.json", "in.data")
+        profile = pprof_file.Profile((self.dir / "out.pb.gz").read_bytes())
+        self.assertEqual([name for name, _ in profile.types], [both, names[2]])
+        alone = self.convert("--pprof", "-", "--event", names[0], "in.data", text=False).stdout
+        self.assertEqual(profile.total, 2 * pprof_file.Profile(alone).total)
+        threads = json.loads((self.dir / "out.json").read_text())["threads"]
+        tracks = [(thread["name"], thread["samples"]["length"]) for thread in threads]
+        self.assertEqual(tracks, [("app", 2), (f"app ({names[2]})", 1)])
+
+        self.convert("--html", "out.html", "--diff", "in.data", "in.data")
+        packed = re.search(r'id="data"[^>]*>([^<]*)', (self.dir / "out.html").read_text())[1]
+        text = gzip.decompress(base64.b64decode(packed)).decode(errors="replace")
+        page = json.JSONDecoder().raw_decode(text, text.index("{"))[0]
+        self.assertEqual([event["name"] for event in page["events"]], [both, names[2]])
+        tracks = [(track["event"], track["count"]) for track in page["tracks"]]
+        self.assertEqual(tracks, [(0, 2), (2, 1)] * 2)
 
 
 class OtherKernels(foreign_case.Case):

@@ -17,6 +17,8 @@ struct fixture {
 	struct timeline *timeline;
 };
 
+static const uint32_t each_as_itself[] = { 0, 1 };
+
 static void fixture_init(struct fixture *fixture)
 {
 	*fixture = (struct fixture){ .events = { { .index = 0 }, { .index = 1 } } };
@@ -61,7 +63,7 @@ static void test_merging_keeps_each_sample_in_its_tick(void **state)
 		take(&fixture, 0, i * STEP + 1, 7, i % 5);
 		assert_true(fixture.timeline->entries.count <= LIMIT);
 	}
-	timeline_make_tracks(fixture.timeline);
+	timeline_make_tracks(fixture.timeline, each_as_itself);
 	const uint64_t tick = fixture.timeline->tick;
 	assert_int_equal(tick, 10 * NS_PER_MS);
 	uint64_t samples = 0, last = 0;
@@ -88,7 +90,7 @@ static void test_a_long_wait_stays_itself_among_short_ones(void **state)
 		stall_from = i == STALL_AT ? now - length : stall_from;
 		take(&fixture, 1, now, length, 0);
 	}
-	timeline_make_tracks(fixture.timeline);
+	timeline_make_tracks(fixture.timeline, each_as_itself);
 	assert_true(fixture.timeline->entries.count <= LIMIT);
 	struct weight sum = { 0 };
 	uint64_t last_end = 0, stalls = 0;
@@ -111,7 +113,7 @@ static void test_stacks_that_never_repeat_leave_a_time_axis(void **state)
 	fixture_init(&fixture);
 	for (uint64_t i = 0; i < COUNT; i++)
 		take(&fixture, 0, i * STEP + 1, 1, i);
-	timeline_make_tracks(fixture.timeline);
+	timeline_make_tracks(fixture.timeline, each_as_itself);
 	assert_int_equal(fixture.timeline->entries.count, COUNT);
 	assert_true(fixture.timeline->tick <= (uint64_t)COUNT * STEP / TIMELINE_LEAST_TICKS);
 }

@@ -96,7 +96,7 @@ static void name_stacks(struct firefox *firefox)
 static void write_firefox(const struct results *results, struct output_job *job)
 {
 	struct timeline *timeline = timeline_of(job->sink);
-	timeline_make_tracks(timeline);
+	timeline_make_tracks(timeline, results->now.report->drawn_as);
 	struct firefox firefox = { .results = results,
 				   .timeline = timeline,
 				   .outbuf = &job->outbuf };

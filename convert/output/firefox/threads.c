@@ -82,10 +82,12 @@ static void put_thread(struct firefox *firefox, const struct shown_track *track)
 {
 	struct buffer *out = firefox->out;
 	const struct timeline_thread *thread = timeline_thread(firefox->timeline, track->thread);
-	CLEANUP(freep) char *name =
-		track->is_extra ? must_format("%s (%s)", thread->comm.text,
-					      event_of(firefox, track->samples.event)->name) :
-				  must_strdup(thread->comm.text);
+	CLEANUP(freep) char *extra =
+		track->is_extra ? report_drawn_name(firefox->results->now.report,
+						    event_of(firefox, track->samples.event)) :
+				  NULL;
+	CLEANUP(freep) char *name = extra ? must_format("%s (%s)", thread->comm.text, extra) :
+					    must_strdup(thread->comm.text);
 	buffer_put_u8(out, '{');
 	put_text(out, "name", name);
 	put_text(out, "processName", thread->process_comm.text);
@@ -131,7 +133,9 @@ void firefox_put_threads(struct firefox *firefox)
 	size_t own = 0; /* The index of the last track that is not an extra one. */
 	VECTOR_FOR_EACH (track, &firefox->timeline->tracks) {
 		const struct event *event = event_of(firefox, track->event);
-		if (event != main && !event_is_waits(event)) {
+		const bool is_main =
+			main && track->event == firefox->results->now.report->drawn_as[main->index];
+		if (!is_main && !event_is_waits(event)) {
 			VECTOR_PUSH(&shown, (struct shown_track){ track->thread, *track,
 								  .is_extra = true });
 			continue;

@@ -32,7 +32,7 @@ static void put_base64(struct outbuf *outbuf, struct span bytes)
 static void write_html(const struct results *results, struct output_job *job)
 {
 	struct timeline *timeline = timeline_of(job->sink);
-	timeline_make_tracks(timeline);
+	timeline_make_tracks(timeline, results->now.report->drawn_as);
 	CLEANUP(buffer_deinit) struct buffer data = { 0 };
 	page_data_put(&data, results, timeline);
 

@@ -88,16 +88,21 @@ static void put_events(struct page *page)
 {
 	struct json *out = &page->json;
 	const struct results *results = page->results;
+	const struct report *report = results->now.report;
+	const struct event *main = results->main_event;
 	json_begin(out, "events", '[');
-	VECTOR_FOR_EACH (item, &results->now.report->events) {
+	VECTOR_FOR_EACH (item, &report->events) {
 		const struct event *event = item->event;
+		if (report->drawn_as[event->index] != event->index)
+			continue;
 		const bool is_compared = results->diff && diff_of_event(results->diff, event);
 		if (weight_is_none(item->all.weight) && !is_compared && !event_counts_time(event))
 			continue;
 		json_begin(out, NULL, '{');
 		json_number(out, "id", event->index);
-		put_text(out, "name", event->name);
-		json_flag(out, "isMain", event == results->main_event);
+		CLEANUP(freep) char *name = report_drawn_name(report, event);
+		put_text(out, "name", name);
+		json_flag(out, "isMain", main && event->index == report->drawn_as[main->index]);
 		json_flag(out, "isTime", event_counts_time(event));
 		json_flag(out, "isWaits", event_is_waits(event));
 		json_flag(out, "isExact", weight_is_exact(event, item->all.weight));
@@ -270,12 +275,16 @@ static void put_track(struct page *page, const struct timeline_track *track)
 /* The base has no times or threads: it is one track an event, of the thread -1. */
 static void put_base_track(struct page *page, const struct event_diff *diff)
 {
+	if (page->results->now.report->drawn_as[diff->now->event->index] != diff->now->event->index)
+		return;
 	const struct profile *base = page->results->base.profile;
+	const struct event *wanted = diff->base->event;
 	const uint32_t *leaves = page->stacks.leaves.items + page->timeline->series.count;
 	size_t count = 0;
 	for (uint32_t i = 0; i < profile_bucket_count(base); i++) {
 		const struct bucket bucket = profile_bucket(base, i);
-		if (bucket.event == diff->base->event->index) {
+		const struct event *event = base->model->recording->events.list.items[bucket.event];
+		if (event == wanted || event_is_on_other_cores(event, wanted)) {
 			put_entry(page, 0, leaves[i], bucket.weight);
 			count++;
 		}

@@ -412,8 +412,7 @@ static void write_summary(const struct results *results, struct output_job *job)
 	if (results->diff)
 		write_summary_diff(results, &summary.terminal, summary.top);
 	if (results->draws_main_event && results->main_event && report->events.count > 1) {
-		CLEANUP(freep) char *name = event_table_drawn_name(
-			&report->profile->model->recording->events, results->main_event);
+		CLEANUP(freep) char *name = report_drawn_name(report, results->main_event);
 		buffer_put_u8(&outbuf->bytes, '\n');
 		terminal_say(&summary.terminal, TONE_PLAIN,
 			     "Folded stacks and flame graphs show %s; --event picks another.",
