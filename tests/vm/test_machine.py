@@ -8,6 +8,7 @@ import os
 import pathlib
 import platform
 import re
+import signal
 import struct
 import sys
 import time
@@ -16,6 +17,7 @@ import unittest
 import harness
 import recorded
 from harness import CYCLES, NOBODY, kernel_refusal, symbols, workload
+from naming import NO_CACHE, NamesCase, named
 from recorded import puppet
 
 IS_ARM = platform.machine() == "aarch64"
@@ -83,7 +85,8 @@ class Settings(GuestCase):
         self.assertIn("kptr_restrict", str(report["notes"]))
 
     def test_kernel_names_need_cap_syslog_beside_cap_perfmon(self):
-        command = ("--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=30")
+        # A recording of under 100 ms would leave the names to the converter.
+        command = ("--", "sh", "-c", "dd if=/dev/zero of=/dev/null bs=1M count=30; sleep 0.2")
         for capabilities, has_names in (("+perfmon", False), ("+perfmon,+syslog", True)):
             grant = (f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}")
             user = (f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
@@ -117,7 +120,7 @@ def run_bpf(fd):
 
 class KernelCode(GuestCase):
     def test_a_module(self):
-        self.run_command("busybox", "insmod", "/kprof/module.ko", "rd_nr=1")
+        self.run_command("busybox", "insmod", "/kprof/brd.ko", "rd_nr=1")
         write = ("dd", "if=/dev/zero", "of=/dev/ram0", "oflag=direct", "bs=64k", "count=250")
         self.record("-F", "10000", "--call-graph", "fp", "--", *write)
         names = symbols(self.report("-l"), "[brd]")
@@ -163,6 +166,59 @@ class OtherProfilers(GuestCase):
         self.assert_in_leaf()
 
 
+class Overlay(NamesCase):
+    """Once a file is copied up, Linux 6.1 gives a mapping another inode than stat() does."""
+
+    def setUp(self):
+        super().setUp()
+        if "overlay" not in pathlib.Path("/proc/filesystems").read_text():
+            self.tool("busybox", "insmod", "/kprof/overlay.ko")
+        for folder in ("lower", "upper", "work", "merged"):
+            (self.dir / folder).mkdir()
+        self.install(named("hot_old"), "lower/app")
+        layers = "lowerdir=lower,upperdir=upper,workdir=work"
+        self.tool("busybox", "mount", "-t", "overlay", "-o", layers, "none", "merged")
+        self.addCleanup(self.tool, "busybox", "umount", "-l", "merged")
+
+    def test_a_program_is_known_in_either_layer(self):
+        for layer in ("lower", "upper"):
+            with self.subTest(layer):
+                self.assertEqual((self.dir / "upper/app").exists(), layer == "upper")
+                self.sample(NO_CACHE, "--", "merged/app", "spin", user=NOBODY)
+                report = self.report("-l", NO_CACHE)
+                self.assertTrue(harness.binaries(report)["app"]["build_id"])
+                self.assertNotIn("unverified", str(report["notes"]))
+                self.assert_hot(symbols(report, "app"), "hot_old")
+            (self.dir / "merged/app").chmod(0o775)
+
+    def test_one_that_is_replaced_before_the_recorder_looks_keeps_its_names(self):
+        (self.dir / "merged/app").chmod(0o775)
+        self.install(named("hot_new"), "merged/new")
+        script = "echo ready; read line; exec merged/app spin pause"
+        recorder = self.start_sampling("--", "sh", "-c", script, user=NOBODY)
+        self.expect(recorder, "ready")
+        self.freeze(recorder)
+        self.tell(recorder)
+        self.expect(recorder, "paused")
+        os.rename(self.dir / "merged/new", self.dir / "merged/app")
+        recorder.send_signal(signal.SIGCONT)
+        self.await_enough("/app")
+        self.finish(recorder)
+        self.assert_hot(self.names("app"), "hot_old")
+
+
+class BranchTargets(GuestCase):
+    def test_both_samplers_name_and_unwind_a_guarded_plt(self):
+        if not IS_ARM:
+            self.skipTest("BTI is AArch64's")
+        program = workload("guarded.c", "-nostartfiles", "-no-pie", "-fno-builtin", "-Wl,-e,start")
+        for sampler in ("perf", "timer"):
+            self.record("--sampler", sampler, "-g", "-F", "2000", "--", program)
+            in_plt = {s: n for s, n in self.folded().items() if s[-1] == "labs@plt"}
+            self.assertEqual([stack[-3:-1] for stack in in_plt], [("run", "calls")], sampler)
+            self.assertGreater(sum(in_plt.values()), 5, sampler)
+
+
 class Cpus(GuestCase):
     # Each line names a CPU to run a new process on.
     FOLLOWER = """import os, subprocess, sys
@@ -177,7 +233,7 @@ for line in sys.stdin:
 
     def check_plugging(self, *flags, user=None):
         command = (sys.executable, "-c", self.FOLLOWER, workload("stacks.c"), "plain")
-        flags = (*flags, "-m", "128K", "-F", "1000", "--", *command)
+        flags = (*flags, "-F", "1000", "--", *command)
         recorder = self.start_dialogue(self.start_recorder, *flags, user=user)
         self.await_file()
         # One that was never up, one that was down for a moment, and one with another down.
@@ -189,14 +245,18 @@ for line in sys.stdin:
             self.expect(recorder, "ran")
         self.finish(recorder)
         self.assertNotIn("left out", self.said)
+        samples = self.load().samples_in(workload("stacks.c"))
         for cpu in (5, 1, 0):
             report = self.report("-l", "--cpu", cpu, user=user)
-            # It spins for 60 ms, or more while other CPUs are emulated. Two counters give 120.
-            self.assertIn(symbols(report)["leaf"], range(40, 110), f"CPU {cpu}")
+            # It spins for 60 ms. The x86 guest has the host's clock, and misses ticks under load.
+            self.assertGreaterEqual(symbols(report)["leaf"], 40 if IS_ARM else 10, f"CPU {cpu}")
             self.assertTrue(report["complete"])
+            # A second counter on the CPU would sample faster than we asked.
+            times = [s.time for s in samples if s.cpu == cpu and s.event.name == "cpu-clock"]
+            self.assertLess(len(times), 1.2 * (max(times) - min(times)) / 1e6 + 3, f"CPU {cpu}")
 
     def test_a_command_on_cpus_that_come_and_go(self):
-        self.check_plugging(user=NOBODY)
+        self.check_plugging("-m", "128K", user=NOBODY)
 
     def test_the_whole_system_on_cpus_that_come_and_go(self):
         self.check_plugging("-a", "-e", "cpu-clock,page-faults", "--off-cpu")
