@@ -96,7 +96,7 @@ bool block_decoder_is_full(const struct block_decoder *decoder)
 {
 	return decoder->added_count - decoder->taken_count == QUEUE_LENGTH ||
 	       decoder->large_queued >= decoder->queue.threads.count + LARGE_AHEAD ||
-	       decoder->expanding_queued >= MAX(decoder->queue.threads.count + 1, 2);
+	       decoder->expanding_queued >= decoder->queue.threads.count + 3;
 }
 
 /* Freed, so large a chunk would be unmapped, and the next one would take fresh pages. */
