@@ -83,7 +83,8 @@ static struct error *finish(struct stage *stage)
 
 void metronome_attach(struct metronome *metronome, struct pipeline *pipeline)
 {
-	metronome->stage = (struct stage){ push, finish, pipeline->first_stage };
+	metronome->stage =
+		(struct stage){ .push = push, .finish = finish, .next = pipeline->first_stage };
 	metronome->pipeline = pipeline;
 	pipeline->first_stage = &metronome->stage;
 }

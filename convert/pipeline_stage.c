@@ -319,6 +319,19 @@ static bool only_counts(const struct pipeline *pipeline)
 	       pipeline->start_time && !pipeline->interval_start;
 }
 
+/* By address, the order in which locations are met would decide between a function's names. */
+static bool takes_samples_unsorted(const struct stage *stage)
+{
+	const struct pipeline *pipeline = CONTAINER_OF(stage, struct pipeline, stage);
+	if (!pipeline->is_started || !only_counts(pipeline) || pipeline->profile.needs.addresses)
+		return false;
+	VECTOR_FOR_EACH (event, &pipeline->recording.events.list) {
+		if (!event_is_flat(*event))
+			return false;
+	}
+	return true;
+}
+
 static struct error *push(struct stage *stage, const struct batch *batch)
 {
 	struct pipeline *pipeline = CONTAINER_OF(stage, struct pipeline, stage);
@@ -374,7 +387,9 @@ static struct error *finish(struct stage *stage)
 
 void pipeline_init_stage(struct pipeline *pipeline)
 {
-	pipeline->stage = (struct stage){ .push = push, .finish = finish };
+	pipeline->stage = (struct stage){ .push = push,
+					  .finish = finish,
+					  .takes_samples_unsorted = takes_samples_unsorted };
 	pipeline->first_stage = &pipeline->stage;
 	table_init(&pipeline->counters, sizeof(struct counter));
 	waits_init(&pipeline->waits, &pipeline->model, &pipeline->filter, take_wait, pipeline);

@@ -52,6 +52,8 @@ struct stage {
 	struct error *(*push)(struct stage *self, const struct batch *batch);
 	struct error *(*finish)(struct stage *self); /* Flushes, then finishes `next`. */
 	struct stage *next;
+	/* If set and true, samples need only keep their order against records of other types. */
+	bool (*takes_samples_unsorted)(const struct stage *self);
 };
 
 #endif

@@ -38,6 +38,8 @@ struct order {
 	size_t memory;
 	size_t memory_limit;
 	struct spill spill;
+	VECTOR(uint64_t)
+		barriers; /* The times of what is no sample, among the records to pass on. */
 };
 
 static bool comes_before(const struct heap_entry *a, const struct heap_entry *b)
@@ -138,6 +140,63 @@ static struct error *release(struct order *order, struct heap *heap, uint64_t la
 	return NULL;
 }
 
+/* As release(), but run by run, and so only for samples. */
+static struct error *release_unsorted(struct order *order, uint64_t last)
+{
+	struct heap *heap = &order->heap;
+	struct stage *to = order->stage.next;
+	while (heap->entries.count && heap->entries.items[0].time <= last) {
+		struct run *run = heap->entries.items[0].run;
+		const struct record *records = run->list.records.items;
+		const size_t first = run->next, count = run->list.records.count;
+		if (records[count - 1].time <= last)
+			run->next = count;
+		while (run->next < count && records[run->next].time <= last)
+			run->next++;
+		TRY(to->push(to, &(struct batch){ .records = records + first,
+						  .count = run->next - first }));
+		if (run->next == count)
+			TRY(renew_top(order, heap));
+		else
+			heap_replace_top(heap, (struct heap_entry){ records[run->next].time, run });
+	}
+	return NULL;
+}
+
+static int compare_times(const void *left, const void *right)
+{
+	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static void find_barriers(struct order *order, uint64_t last)
+{
+	order->barriers.count = 0;
+	VECTOR_FOR_EACH (entry, &order->heap.entries) {
+		const struct record_list *list = &entry->run->list;
+		const struct record *end = list->records.items + list->records.count;
+		for (const struct record *record = list->records.items + entry->run->next;
+		     record < end && record->time <= last; record++) {
+			if (record->type != PERF_RECORD_SAMPLE)
+				VECTOR_PUSH(&order->barriers, record->time);
+		}
+	}
+	VECTOR_SORT(&order->barriers, compare_times);
+}
+
+/* Passes on all up to the time `last`, and merges no more than the next stage needs. */
+static struct error *pass_on(struct order *order, uint64_t last)
+{
+	struct stage *to = order->stage.next;
+	if (order->spill.size || !to->takes_samples_unsorted || !to->takes_samples_unsorted(to))
+		return release(order, &order->heap, last, to);
+	find_barriers(order, last);
+	VECTOR_FOR_EACH (time, &order->barriers) {
+		TRY(release_unsorted(order, *time - 1));
+		TRY(release(order, &order->heap, *time, to));
+	}
+	return release_unsorted(order, last);
+}
+
 /* Merges all the runs in memory into one in the spill. */
 static struct error *spill_runs(struct order *order)
 {
@@ -218,7 +277,7 @@ static struct error *push(struct stage *stage, const struct batch *batch)
 								    .count = to - from }));
 	}
 	if (batch->complete_before) {
-		TRY(release(order, &order->heap, batch->complete_before - 1, stage->next));
+		TRY(pass_on(order, batch->complete_before - 1));
 		TRY(stage->next->push(
 			stage->next, &(struct batch){ .complete_before = batch->complete_before }));
 	}
@@ -228,14 +287,14 @@ static struct error *push(struct stage *stage, const struct batch *batch)
 static struct error *finish(struct stage *stage)
 {
 	struct order *order = CONTAINER_OF(stage, struct order, stage);
-	TRY(release(order, &order->heap, UINT64_MAX, stage->next));
+	TRY(pass_on(order, UINT64_MAX));
 	return stage->next->finish(stage->next);
 }
 
 struct stage *order_create(struct stage *next, size_t memory_limit)
 {
 	struct order *order = must_calloc(1, sizeof(*order));
-	order->stage = (struct stage){ push, finish, next };
+	order->stage = (struct stage){ .push = push, .finish = finish, .next = next };
 	order->memory_limit = memory_limit;
 	spill_init(&order->spill);
 	return &order->stage;
@@ -247,6 +306,7 @@ void order_destroy(struct stage *stage)
 	VECTOR_FOR_EACH (entry, &order->heap.entries)
 		run_destroy(order, entry->run);
 	VECTOR_FREE(&order->heap.entries);
+	VECTOR_FREE(&order->barriers);
 	spill_deinit(&order->spill);
 	free(order);
 }

@@ -1,6 +1,7 @@
 /*
  * order: a stage that passes records on in time order, equal times in the order they came.
  * Each ring's records are sorted already, so it merges runs and never sorts one by one.
+ * For a stage that takes samples unsorted, it merges only where there are other records.
  * It holds records until a round frees them; past `memory_limit` they wait in a temporary file.
  */
 #ifndef CONVERT_ORDER_ORDER_H
