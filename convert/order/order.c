@@ -38,8 +38,7 @@ struct order {
 	size_t memory;
 	size_t memory_limit;
 	struct spill spill;
-	VECTOR(uint64_t)
-		barriers; /* The times of what is no sample, among the records to pass on. */
+	VECTOR(uint64_t) barriers; /* The times of the records due that are no samples. */
 };
 
 static bool comes_before(const struct heap_entry *a, const struct heap_entry *b)
