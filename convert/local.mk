@@ -51,6 +51,7 @@ convert_libconvert_a_SOURCES = \
 	convert/model/given.c convert/model/given.h \
 	convert/model/interpreted.c convert/model/interpreted.h \
 	convert/model/jit.c convert/model/jit.h \
+	convert/model/code_windows.c convert/model/code_windows.h \
 	convert/model/jit_details.c convert/model/jit_details.h \
 	convert/model/kernel_names.c convert/model/kernel_names.h \
 	convert/model/model.c convert/model/model.h \
@@ -137,6 +138,7 @@ convert_libconvert_a_SOURCES = \
 	convert/unwind/generated.c convert/unwind/generated.h \
 	convert/unwind/go_chain.c convert/unwind/go_chain.h \
 	convert/unwind/go_step.c convert/unwind/go_step.h \
+	convert/unwind/frame_edge.c convert/unwind/frame_edge.h \
 	convert/unwind/heuristic.c convert/unwind/heuristic.h \
 	convert/unwind/precise_leaf.c convert/unwind/precise_leaf.h \
 	convert/unwind/red_zone.c convert/unwind/red_zone.h \

@@ -23,6 +23,7 @@ record_librecord_a_SOURCES = \
 	record/capture/vdso.c record/capture/vdso.h \
 	record/capture/runtimes/jitdump.c \
 	record/capture/runtimes/jvm.c \
+	record/capture/runtimes/sampled_code.c \
 	record/capture/runtimes/jvm_attach.c record/capture/runtimes/jvm_attach.h \
 	record/capture/runtimes/cgroups.c \
 	record/capture/runtimes/perf_map.c \

@@ -104,7 +104,7 @@ class GoCase(NamesCase):
 
     def check_every_instruction(self):
         """No stack differs from the calls that led to it, for as far as it goes."""
-        app = build()
+        app = build("-ldflags=-B 0x" + "60" * 20)
         rows = (line.split(None, 2) for line in go("tool", "nm", "-n", app).splitlines())
         starts, names = zip(*((int(at, 16), name) for at, kind, name in rows if kind in "Tt"))
 
@@ -113,9 +113,9 @@ class GoCase(NamesCase):
 
         env = {"GOMAXPROCS": "1", "GOGC": "off", "GODEBUG": "asyncpreemptoff=1"}
         run = Stepped(self, 25000, app, "step", env=env)
-        for fields in (("callchain", "regs", "stack"), ("callchain",)):
+        for copy in (True, False):
             wrong, leaves, with_caller = set(), set(), 0
-            for step, stack in zip(run.steps, run.stacks(*fields)):
+            for step, stack in zip(run.steps, run.stacks(chain=True, copy=copy)):
                 if step.registers["ip"] > starts[-1]:
                     continue  # In the vdso, of which these samples have no copy.
                 found = named(stack.addresses)
@@ -125,9 +125,9 @@ class GoCase(NamesCase):
                     wrong.add((hex(stack.addresses[0]), *found[:3], "for", *true[1:3]))
                 leaves.add(found[0])
                 with_caller += len(found) > 1
-            self.assertFalse(sorted(wrong), fields)
+            self.assertFalse(sorted(wrong), copy)
             self.assertFalse({"runtime.newstack", "runtime.mcall", "runtime.systemstack"} - leaves)
-            self.assertGreater(with_caller, 0.75 * len(run.steps), fields)
+            self.assertGreater(with_caller, 0.75 * len(run.steps), copy)
 
     def check_waits(self, app):
         harness.need_kernel_names()

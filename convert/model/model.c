@@ -56,6 +56,7 @@ struct error *model_init(struct model *model, const struct recording *recording,
 	binaries_init(&model->binaries, recording);
 	tasks_init(&model->tasks, &hooks, model);
 	table_init(&model->locations, 0);
+	code_windows_init(&model->code_windows);
 	given_init(&model->given);
 	interpreted_init(&model->interpreted);
 	model->unknown = binaries_named(&model->binaries, BINARY_UNKNOWN, UNKNOWN_NAME);
@@ -71,6 +72,7 @@ void model_deinit(struct model *model)
 	range_map_clear(&model->kernel_maps);
 	given_deinit(&model->given);
 	interpreted_deinit(&model->interpreted);
+	code_windows_deinit(&model->code_windows);
 	jits_deinit(&model->jits);
 	tasks_deinit(&model->tasks);
 	binaries_deinit(&model->binaries);
@@ -224,6 +226,8 @@ bool model_apply(struct model *model, const struct record *record)
 		return apply_kernel_symbol(model, record);
 	case NOTE_CGROUP:
 		return apply_cgroup(model, record);
+	case NOTE_CODE_WINDOW:
+		return code_windows_add(&model->code_windows, record_span(record));
 	case NOTE_JIT_LINES:
 	case NOTE_JIT_CODE:
 		return apply_jit_note(model, record);

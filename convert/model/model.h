@@ -7,6 +7,7 @@
 #define CONVERT_MODEL_MODEL_H
 
 #include "convert/core/stage.h"
+#include "convert/model/code_windows.h"
 #include "convert/model/finder.h"
 #include "convert/model/given.h"
 #include "convert/model/interpreted.h"
@@ -39,6 +40,7 @@ struct model {
 	struct finder finder;
 	struct tasks tasks;
 	struct jits jits;
+	struct code_windows code_windows;
 	struct given given;
 	struct interpreted interpreted;
 	struct kernel_names kernel_names;

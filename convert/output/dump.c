@@ -375,6 +375,7 @@ static void describe_note(struct line *line, const struct record *record)
 					     [NOTE_PYTHON_STACK - NOTE_FIRST] = "PYTHON_STACK",
 					     "PYTHON_WAIT",
 					     [NOTE_JIT_CODE - NOTE_FIRST] = "JIT_CODE",
+					     "CODE_WINDOW",
 					     [NOTE_CGROUP - NOTE_FIRST] = "CGROUP",
 					     [NOTE_CMDLINE - NOTE_FIRST] = "CMDLINE" };
 	const size_t index = (size_t)record->type - NOTE_FIRST;
@@ -389,6 +390,8 @@ static void describe_note(struct line *line, const struct record *record)
 		put_time(out, note.other_time < note.time ? " since=" : " until=", note.other_time);
 	if (record->type == NOTE_JIT_CODE)
 		buffer_printf(out, " start=0x%" PRIx64 " length=0x%" PRIx64, note.ip, note.sp);
+	if (record->type == NOTE_CODE_WINDOW)
+		buffer_printf(out, " start=0x%" PRIx64, note.ip);
 	if (record->type == NOTE_WAIT_STACK)
 		buffer_printf(out, " ip=0x%" PRIx64 " sp=0x%" PRIx64, note.ip, note.sp);
 	buffer_printf(out, " bytes=%zu", note.bytes.size);

@@ -18,6 +18,7 @@ struct frame_state {
 	bool is_return;	 /* The pc is a return address, and not where the thread was interrupted. */
 	bool tracks_all; /* Else only the fp is restored, which is all that most walks need. */
 	uint64_t fp_depth; /* Not 0 if the last rule had the fp saved this far below the sp. */
+	uint64_t bare_sp;  /* At this sp, the function is known to have no frame yet. */
 	uint64_t signature_bits; /* Those of a return address that are no part of the address. */
 	struct span copy;
 	uint64_t copy_start;

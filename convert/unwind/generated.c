@@ -140,8 +140,36 @@ static enum frame_shape hotspot_shape(const struct inquiry *in)
 	return holds || may_be_in_hotspot_prologue(in) ? SHAPE_UNCLEAR : SHAPE_FRAMED;
 }
 
+/*
+ * The stack shows no frame, and the code no way out. It is an adapter or the interpreter, on its
+ * way into a method, or else a stub with an old return address on top of its own.
+ */
+static enum frame_shape settle_hotspot_doubt(const struct inquiry *in)
+{
+	const char *name = in->symbol ? in->symbol->name : "";
+	if (strstr(name, "I2C/C2I") || strcmp(name, "Interpreter") == 0)
+		return SHAPE_BARE;
+	return starts_with(name, "StubRoutines") ? SHAPE_FRAMED : SHAPE_UNCLEAR;
+}
+
+static enum frame_shape shape_by_stack(const struct inquiry *in, enum runtime runtime,
+				       uint64_t offset)
+{
+	const struct arch *arch = in->state->arch;
+	if (runtime == RUNTIME_NODE)
+		return v8_shape(in);
+	/* Other runtimes keep the stack aligned inside a frame. */
+	const enum frame_shape top = shape_of_top(in);
+	if (top == SHAPE_BARE && (in->sp + arch->word_size) % STACK_ALIGNMENT == 0)
+		return SHAPE_BARE;
+	if (runtime == RUNTIME_JAVA && arch == &arch_x86_64)
+		return hotspot_shape(in);
+	const bool may_be_prologue = !in->symbol || offset < GENERATED_PROLOGUE_SIZE;
+	return top == SHAPE_PUSHED && may_be_prologue ? SHAPE_UNCLEAR : SHAPE_FRAMED;
+}
+
 enum frame_shape generated_shape(const struct code_view *view, const struct frame_state *state,
-				 const struct code_place *place)
+				 const struct code_place *place, bool is_far_from_edge)
 {
 	const struct arch *arch = state->arch;
 	const struct inquiry in = { view,
@@ -161,14 +189,10 @@ enum frame_shape generated_shape(const struct code_view *view, const struct fram
 	if (arch->link != NO_REGISTER)
 		return in.symbol && is_other_return(&in, arch->link) ? SHAPE_UNCLEAR : SHAPE_FRAMED;
 	const enum runtime runtime = process_state(view->process)->runtime;
-	if (runtime == RUNTIME_NODE)
-		return v8_shape(&in);
-	/* Other runtimes keep the stack aligned inside a frame. */
-	const enum frame_shape top = shape_of_top(&in);
-	if (top == SHAPE_BARE && (in.sp + arch->word_size) % STACK_ALIGNMENT == 0)
-		return SHAPE_BARE;
-	if (runtime == RUNTIME_JAVA && arch == &arch_x86_64)
-		return hotspot_shape(&in);
-	const bool may_be_prologue = !in.symbol || offset < GENERATED_PROLOGUE_SIZE;
-	return top == SHAPE_PUSHED && may_be_prologue ? SHAPE_UNCLEAR : SHAPE_FRAMED;
+	const enum frame_shape shape = shape_by_stack(&in, runtime, offset);
+	if (!is_far_from_edge)
+		return shape;
+	if (shape == SHAPE_BARE && runtime == RUNTIME_JAVA)
+		return settle_hotspot_doubt(&in);
+	return shape == SHAPE_UNCLEAR ? SHAPE_FRAMED : shape;
 }

@@ -1,5 +1,6 @@
 #include "convert/unwind/heuristic.h"
 
+#include "convert/unwind/frame_edge.h"
 #include "convert/unwind/generated.h"
 
 /* Longer than any C library's _start. */
@@ -190,9 +191,16 @@ enum truncation heuristic_step(struct heuristic_step *step, struct frame_state *
 	const struct arch *arch = state->arch;
 	const struct code_place place =
 		code_place_at(step->view, state->registers[arch->pc], state->is_return);
+	if (state->bare_sp && state->bare_sp == state->registers[arch->sp])
+		return step_unframed(state, SHAPE_BARE);
+	const bool is_jit =
+		!place.image || process_state(step->view->process)->runtime == RUNTIME_NODE;
+	const enum edge edge = is_jit ? frame_edge_step(step->view, &place, state) : EDGE_UNKNOWN;
+	if (edge == EDGE_FOUND)
+		return TRUNCATION_NONE;
 	const enum frame_shape shape =
 		place.image ? arch->shape_at(place.image, place.address, state->is_return) :
-			      generated_shape(step->view, state, &place);
+			      generated_shape(step->view, state, &place, edge == EDGE_FAR);
 	step->is_planted = shape == SHAPE_SIGNAL_RETURN || shape == SHAPE_PLANTED_ENTRY;
 	if (shape == SHAPE_SIGNAL_RETURN)
 		return step_signal(state);

@@ -100,6 +100,8 @@ enum note_type {
 	NOTE_PYTHON_WAIT,
 	/* `sp` bytes of generated code for ELF machine `abi` lie at `ip` since `other_time`. */
 	NOTE_JIT_CODE = 0x4b20,
+	/* Generated code from `ip` on, read at `other_time`, for the samples after `time`. */
+	NOTE_CODE_WINDOW,
 	/* The path of the cgroup that process `pid` is in. */
 	NOTE_CGROUP = 0x4b30,
 	/* The command line of process `pid`, read between `other_time` and `time`. */
@@ -107,6 +109,10 @@ enum note_type {
 };
 
 #define NOTE_MAX_BYTES 65000
+/* A window of code starts at a multiple of its step, and serves the samples within that step. */
+#define CODE_WINDOW_STEP 128
+#define CODE_WINDOW_SIZE 384
+#define CODE_WINDOW_LIFE (10 * NS_PER_S)
 
 struct note_record {
 	uint64_t time;

@@ -189,6 +189,10 @@ static void put_with_stack(struct capture *capture, struct event *event, struct 
 				   .field_to = tail->stack_to };
 	sample_register(&tail->user_registers, event->attr.sample_regs_user, STACK_POINTER,
 			&copy.address);
+	uint64_t ip;
+	if (!is_dropped && sample_register(&tail->user_registers, event->attr.sample_regs_user,
+					   INSTRUCTION_POINTER, &ip))
+		runtimes_sampled(&capture->runtimes, where, ip);
 	if (is_dropped)
 		event->totals.dropped_stacks++;
 	else

@@ -89,7 +89,18 @@ static void unwind(struct machine *machine, struct span registers, struct span c
 	REQUIRE(stack->truncation < TRUNCATION_COUNT && stack->frames.count);
 }
 
-/* The input is a CPU's number, its registers, and the stack. */
+static void add_code_window(struct machine *machine, uint64_t ip, struct span code)
+{
+	CLEANUP(buffer_deinit) struct buffer note = { 0 };
+	code.size = MIN(code.size, CODE_WINDOW_SIZE);
+	note_record_put(&note, NOTE_CODE_WINDOW,
+			&(struct note_record){
+				.pid = PID, .ip = ip - ip % CODE_WINDOW_STEP, .bytes = code });
+	REQUIRE(code_windows_add(&machine->model.code_windows, buffer_span(&note)) ==
+		(code.size > 0));
+}
+
+/* The input is a CPU's number, its registers, and the stack, which is the generated code too. */
 bool fuzz_unwind(struct span input)
 {
 	struct cursor c = cursor_over(input, false);
@@ -106,6 +117,7 @@ bool fuzz_unwind(struct span input)
 	map(&machine, CFI_BASE, LIBRARY_SIZE, tabled);
 	map(&machine, NO_CFI_BASE, LIBRARY_SIZE, no_cfi);
 	map(&machine, LIBC_BASE, LIBC_SIZE, "/libc");
+	add_code_window(&machine, span_u64(registers, cpu->pc), copy);
 
 	/* The second walk uses the rules that the first has cached. */
 	CLEANUP(stack_deinit) struct stack first = { 0 };

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import platform
 import re
 import signal
 import subprocess
@@ -13,6 +14,7 @@ import recorded
 from harness import need_tool, workload
 from jitted import WORKLOADS, JitCase, java_classes
 from naming import NO_CACHE, UNKNOWN
+from stepping import Stepped
 
 CALLS = ("main", "outer", "middle", "inner")
 
@@ -136,7 +138,7 @@ class Runtimes(JitCase):
 
     def assert_no_caller_is_skipped(self, spelling, *unnamed):
         """Of a program that is mostly prologues and epilogues. `unnamed` may stand for a caller."""
-        calls, complete = [spelling.format(call) for call in CALLS], 0
+        calls, complete, truncated = [spelling.format(call) for call in CALLS], 0, 0
         for stack, samples in self.folded("--no-inline").items():
             depth = next((i for i, call in enumerate(calls) if re.search(call, stack[-1])), 0)
             if depth and stack[1] != "[truncated]":
@@ -144,7 +146,10 @@ class Runtimes(JitCase):
                 for call, frame in zip(calls, callers[-depth:]):
                     self.assertTrue(frame in unnamed or re.search(call, frame), stack)
                 complete += samples
+            truncated += samples * (depth and stack[1] == "[truncated]")
         self.assertGreater(complete, 100)
+        if platform.machine() == "x86_64":
+            self.assertLess(truncated, 0.05 * complete)
 
     def check_python(self, version):
         command = (python(version), "-X", "perf", WORKLOADS / "nested.py")
@@ -214,3 +219,45 @@ class Runtimes(JitCase):
         for flag in ("-XX:+PreserveFramePointer", "-XX:+DumpPerfMapAtExit"):
             self.run_java(flag)
             self.assertIn("start java under kprof-record --jit", self.summary())
+
+
+class EveryInstruction(JitCase):
+    """The judge is the list of calls that a stepper saw, which tells recursive callers apart."""
+
+    def judge(self, command):
+        """For each instruction of generated code, whether its stack is complete."""
+        run = Stepped(self, 1500, *command, settle_ms=100)
+        for step, stack in zip(run.steps, run.stacks(copy=True, code=True)):
+            if not re.search(r"Calls\.|calls\.js|^Builtins_|^Interpreter$|adapters", stack.names[0]):
+                continue
+            # HotSpot's interpreter also calls by a push and a jump, which the stepper misses.
+            callers = zip(stack.addresses[1:], stack.names[1:])
+            found = [address + 1 for address, name in callers if name != "Interpreter"]
+            true = [at for at in step.returns if run.name_at(at) != "Interpreter"]
+            self.assertEqual(found[: len(true)], true[: len(found)], (command, stack))
+            # A longer one has met the end of the stepper's small stack copy.
+            yield stack.is_complete or len(stack.names) > 4
+
+    def check(self, *command):
+        if platform.machine() != "x86_64":
+            self.skipTest("needs x86-64")
+        verdicts = []
+        # The stepper may find the thread in the runtime's own code, as when it compiles.
+        for _ in range(8):
+            verdicts += self.judge(command) if len(verdicts) < 140 else []
+        self.assertGreaterEqual(len(verdicts), 140)
+        self.assertGreater(sum(verdicts), 0.95 * len(verdicts), command)
+
+    def test_node(self):
+        need_tool("node")
+        node = ("node", "--perf-basic-prof", "--interpreted-frames-native-stack",
+                "--no-turbo-inlining", "--no-concurrent-recompilation", "--no-maglev")
+        for *tier, turns in ((10**6,), ("--no-opt", 10**5), ("--no-opt", "--no-sparkplug", 1)):
+            self.check(*node, *tier, WORKLOADS / "calls.js", turns, "step")
+
+    def test_java(self):
+        java = ("java", "-cp", java_classes(), "-XX:+UnlockDiagnosticVMOptions", "-XX:-Inline",
+                "-XX:+PreserveFramePointer", "-XX:+DumpPerfMapAtExit", "-Xbatch")
+        mixed = ("-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,*::middle")
+        for flags in (("-XX:TieredStopAtLevel=1",), ("-XX:-TieredCompilation", *mixed)):
+            self.check(*java, *flags, "Calls", 10**5, "step")

@@ -12,10 +12,16 @@ public class Calls {
         return middle(this, total) + middle(this, total >> 1);
     }
 
-    public static void main(String[] arguments) {
+    public static void main(String[] arguments) throws Exception {
         Calls calls = new Calls();
         int total = 0;
         for (int turn = Integer.parseInt(arguments[0]); turn > 0; turn--) total = calls.outer(total);
+        if (arguments.length > 1) {
+            // For stepper.c.
+            System.out.print(new java.io.File("/proc/thread-self").getCanonicalFile().getName());
+            System.out.flush();
+            while (true) total = calls.outer(total);
+        }
         System.out.println(total);
     }
 }

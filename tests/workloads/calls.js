@@ -19,3 +19,8 @@ function main(turns) {
 }
 
 main(Number(process.argv[2]));
+if (process.argv[3] === "step") {
+  // For stepper.c.
+  require("fs").writeSync(1, `${process.pid}`);
+  for (;;) main(1000);
+}

@@ -1,10 +1,12 @@
 /*
- * For x86-64: stepper STEPS COMMAND... runs the command, whose first line of output is the id of a
- * thread, and single-steps that thread. It writes what a sample would hold at each instruction that
- * it has not met under the same callers, and the true callers, from the calls that it has seen.
+ * For x86-64: stepper MS STEPS COMMAND... runs the command, whose first line of output is the id of
+ * a thread, and after so many milliseconds single-steps that thread. It writes what a sample would
+ * hold at each instruction that it has not met under the same callers, and the true callers, from
+ * the calls that it has seen.
  *
  * The output is a list of fields, each with its size first: the process's id and maps, and for each
- * sample the registers, the stack copy, the walk by frame pointers, and the true return addresses.
+ * sample the registers, the stack copy, the walk by frame pointers, the true return addresses,
+ * and the window of code that the recorder would save.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -19,6 +21,8 @@
 #include <unistd.h>
 
 #define COPY_SIZE 4096
+#define WINDOW_STEP 128
+#define WINDOW_SIZE 384
 #define MAX_DEPTH 100
 #define LONGEST_CALL 8
 #define SEEN_SIZE 1000003
@@ -44,18 +48,24 @@ static uint64_t word_at(uint64_t address)
 	return pread(memory, &word, sizeof(word), (off_t)address) == sizeof(word) ? word : 0;
 }
 
+static void write_memory(uint64_t address, size_t size)
+{
+	char copy[COPY_SIZE];
+	const ssize_t got = pread(memory, copy, size, (off_t)address);
+	write_field(copy, got < 0 ? 0 : (uint64_t)got);
+}
+
 static void write_sample(const struct user_regs_struct *registers)
 {
 	write_field(registers, sizeof(*registers));
-	char copy[COPY_SIZE];
-	const ssize_t size = pread(memory, copy, sizeof(copy), (off_t)registers->rsp);
-	write_field(copy, size < 0 ? 0 : (uint64_t)size);
+	write_memory(registers->rsp, COPY_SIZE);
 	uint64_t chain[MAX_DEPTH];
 	size_t count = 0;
 	for (uint64_t fp = registers->rbp; count < MAX_DEPTH && word_at(fp + 8); fp = word_at(fp))
 		chain[count++] = word_at(fp + 8);
 	write_field(chain, count * sizeof(*chain));
 	write_field(returns + depth, (MAX_DEPTH - depth) * sizeof(*returns));
+	write_memory(registers->rip - registers->rip % WINDOW_STEP, WINDOW_SIZE);
 }
 
 static bool is_new(uint64_t ip)
@@ -122,9 +132,10 @@ static void write_process(pid_t process)
 int main(int argc, char **argv)
 {
 	pid_t thread;
-	if (argc < 3)
-		errx(2, "usage: stepper STEPS COMMAND...");
-	const pid_t child = start(argv + 2, &thread);
+	if (argc < 4)
+		errx(2, "usage: stepper MS STEPS COMMAND...");
+	const pid_t child = start(argv + 3, &thread);
+	usleep(1000 * (useconds_t)strtol(argv[1], NULL, 10));
 	if (ptrace(PTRACE_SEIZE, thread, 0, PTRACE_O_EXITKILL) < 0 ||
 	    ptrace(PTRACE_INTERRUPT, thread, 0, 0) < 0) {
 		kill(child, SIGKILL);
@@ -133,7 +144,7 @@ int main(int argc, char **argv)
 	memory = open_in_proc(child, "mem");
 	write_process(child);
 	struct user_regs_struct last = { 0 }, now;
-	for (long steps = strtol(argv[1], NULL, 10); waitpid(thread, NULL, __WALL) > 0; steps--) {
+	for (long steps = strtol(argv[2], NULL, 10); waitpid(thread, NULL, __WALL) > 0; steps--) {
 		if (ptrace(PTRACE_GETREGS, thread, 0, &now) < 0)
 			err(1, "the thread has ended");
 		follow(&last, &now);

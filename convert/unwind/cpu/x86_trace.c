@@ -9,31 +9,6 @@
 #define MAX_PATHS 256
 #define MAX_PROLOGUE_SIZE 512
 
-enum {
-	PUSH = 0x50,
-	POP = 0x58,
-	PUSH_WORD = 0x68,
-	PUSH_BYTE = 0x6a,
-	WITH_WORD = 0x81, /* Arithmetic with a constant; `reg` says which. */
-	WITH_BYTE = 0x83,
-	EXCHANGE = 0x87,
-	STORE = 0x89,
-	LOAD = 0x8b,
-	LOAD_ADDRESS = 0x8d,
-	POP_MEMORY = 0x8f,
-	PUSH_FLAGS = 0x9c,
-	POP_FLAGS = 0x9d,
-	RETURN_AND_POP = 0xc2,
-	RETURN = 0xc3,
-	LEAVE = 0xc9,
-	CALL = 0xe8,
-	JUMP = 0xe9,
-	JUMP_SHORT = 0xeb,
-	INDIRECT = 0xff, /* `reg` says what is done with the operand. */
-};
-enum { WITH_ADD = 0, WITH_AND = 4, WITH_SUBTRACT = 5, WITH_COMPARE = 7 };
-enum { INDIRECT_CALL = 2, INDIRECT_JUMP = 4, INDIRECT_PUSH = 6 };
-
 struct frame_pointer {
 	struct slot value;
 	struct slot source; /* Where it was loaded from, if that was written before the start. */
@@ -162,53 +137,53 @@ static void execute(struct tracer *t, struct path *path, const struct x86_instru
 	const struct slot operand = moved(value_of(path, in->base), in->displacement);
 	const uint8_t written = in->in_memory ? NO_REGISTER : in->base, operation = in->reg & 7;
 	switch (in->opcode) {
-	case PUSH ... PUSH + 7:
+	case X86_PUSH ... X86_PUSH + 7:
 		path->sp = moved(path->sp, -t->word);
 		store(path, in->reg, path->sp);
 		break;
-	case INDIRECT:
-		path->sp = moved(path->sp, operation == INDIRECT_PUSH ? -t->word : 0);
+	case X86_INDIRECT:
+		path->sp = moved(path->sp, operation == X86_INDIRECT_PUSH ? -t->word : 0);
 		break;
-	case PUSH_WORD:
-	case PUSH_BYTE:
-	case PUSH_FLAGS:
+	case X86_PUSH_WORD:
+	case X86_PUSH_BYTE:
+	case X86_PUSH_FLAGS:
 		path->sp = moved(path->sp, -t->word);
 		break;
-	case POP ... POP + 7:
+	case X86_POP ... X86_POP + 7:
 		pop(t, path, in->reg);
 		break;
-	case POP_MEMORY:
-	case POP_FLAGS:
+	case X86_POP_MEMORY:
+	case X86_POP_FLAGS:
 		pop(t, path, NO_REGISTER);
 		break;
-	case LEAVE:
+	case X86_LEAVE:
 		path->sp = path->fp.value;
 		pop(t, path, X86_BP);
 		break;
-	case WITH_WORD:
-	case WITH_BYTE:
-		if (operation == WITH_ADD || operation == WITH_SUBTRACT)
+	case X86_WITH_WORD:
+	case X86_WITH_BYTE:
+		if (operation == X86_WITH_ADD || operation == X86_WITH_SUBTRACT)
 			assign(path, written,
 			       moved(operand, operation ? -(int64_t)in->immediate : in->immediate));
-		else if (operation != WITH_COMPARE)
+		else if (operation != X86_WITH_COMPARE)
 			assign(path, written, unknown);
 		break;
-	case STORE:
+	case X86_STORE:
 		if (in->in_memory)
 			store(path, in->reg, operand);
 		t->may_be_bare |= written == X86_BP && in->reg == X86_SP && has_first_frame(path);
 		assign(path, written, value_of(path, in->reg));
 		break;
-	case LOAD:
+	case X86_LOAD:
 		if (in->in_memory)
 			load(t, path, in->reg, operand);
 		else
 			assign(path, in->reg, operand);
 		break;
-	case LOAD_ADDRESS:
+	case X86_LOAD_ADDRESS:
 		assign(path, in->reg, operand);
 		break;
-	case EXCHANGE:
+	case X86_EXCHANGE:
 		assign(path, in->reg, unknown);
 		assign(path, written, unknown);
 		break;
@@ -220,11 +195,6 @@ static void execute(struct tracer *t, struct path *path, const struct x86_instru
 	default:
 		break;
 	}
-}
-
-static bool is_branch(uint16_t opcode)
-{
-	return opcode >> 4 == 0x7 || opcode >> 4 == 0x18 || opcode >> 2 == 0xe0 >> 2;
 }
 
 /* 32-bit code learns its own address from a call of the next byte, or of mov (%esp),%reg; ret */
@@ -240,23 +210,23 @@ static void follow(struct tracer *t, struct path path)
 	     t->budget--) {
 		path.pc += in.size;
 		const uint64_t target = path.pc + (uint64_t)in.immediate;
-		const int operation = in.opcode == INDIRECT ? in.reg & 7 : -1;
-		if (in.opcode == RETURN || in.opcode == RETURN_AND_POP) {
+		const int operation = in.opcode == X86_INDIRECT ? in.reg & 7 : -1;
+		if (in.opcode == X86_RETURN || in.opcode == X86_RETURN_AND_POP) {
 			conclude(t, &path, TRACE_TO_RETURN, path.sp);
-		} else if (operation == INDIRECT_JUMP) {
+		} else if (operation == X86_INDIRECT_JUMP) {
 			const bool is_stub = in.base == X86_ABSOLUTE;
 			conclude(t, &path, is_stub ? TRACE_TO_RETURN : TRACE_GUESS, path.sp);
-		} else if (in.opcode == JUMP || in.opcode == JUMP_SHORT) {
+		} else if (in.opcode == X86_JUMP || in.opcode == X86_JUMP_SHORT) {
 			go_to(t, path, target);
-		} else if (is_branch(in.opcode)) {
+		} else if (x86_is_branch(in.opcode)) {
 			go_to(t, path, path.pc);
 			go_to(t, path, target);
-		} else if (in.opcode == CALL && target == path.pc) {
+		} else if (in.opcode == X86_CALL && target == path.pc) {
 			path.sp = moved(path.sp, -t->word);
 			continue;
-		} else if (in.opcode == CALL && is_pc_thunk(t, target)) {
+		} else if (in.opcode == X86_CALL && is_pc_thunk(t, target)) {
 			continue;
-		} else if (in.opcode == CALL || operation == INDIRECT_CALL) {
+		} else if (in.opcode == X86_CALL || operation == X86_INDIRECT_CALL) {
 			if (path.sp.base && !is_below(path.sp, path.highest_call))
 				path.highest_call = path.sp;
 			/* A 32-bit callee may pop its arguments. */
@@ -291,17 +261,17 @@ struct trace x86_trace(const struct elf_image *image, uint64_t address, bool is_
  * nothing. */
 static void move_sp(struct prologue *prologue, const struct x86_instruction *in, int word)
 {
-	const bool has_constant = (in->opcode == WITH_WORD || in->opcode == WITH_BYTE) &&
+	const bool has_constant = (in->opcode == X86_WITH_WORD || in->opcode == X86_WITH_BYTE) &&
 				  !in->in_memory && in->base == X86_SP;
-	if (in->opcode >= PUSH && in->opcode < POP) {
+	if (in->opcode >= X86_PUSH && in->opcode < X86_POP) {
 		prologue->sp -= word;
-	} else if (in->opcode == LOAD_ADDRESS && in->reg == X86_SP && in->base == X86_SP) {
+	} else if (in->opcode == X86_LOAD_ADDRESS && in->reg == X86_SP && in->base == X86_SP) {
 		prologue->sp += in->displacement;
-	} else if (has_constant && (in->reg & 7) == WITH_ADD) {
+	} else if (has_constant && (in->reg & 7) == X86_WITH_ADD) {
 		prologue->sp += in->immediate;
-	} else if (has_constant && (in->reg & 7) == WITH_SUBTRACT) {
+	} else if (has_constant && (in->reg & 7) == X86_WITH_SUBTRACT) {
 		prologue->sp -= in->immediate;
-	} else if (has_constant && (in->reg & 7) == WITH_AND && prologue->mask == UINT64_MAX) {
+	} else if (has_constant && (in->reg & 7) == X86_WITH_AND && prologue->mask == UINT64_MAX) {
 		prologue->before_mask = prologue->sp;
 		prologue->mask = (uint64_t)(int64_t)in->immediate;
 		prologue->sp = prologue->lowest_sp = 0;
@@ -317,19 +287,19 @@ struct prologue x86_read_prologue(const struct elf_image *image, uint64_t entry)
 	for (uint64_t pc = entry;
 	     pc - entry < MAX_PROLOGUE_SIZE && x86_decode(elf_image_bytes_at(image, pc), true, &in);
 	     pc += in.size) {
-		if (is_branch(in.opcode) || in.opcode == JUMP || in.opcode == JUMP_SHORT ||
-		    in.opcode == RETURN)
+		if (x86_is_branch(in.opcode) || in.opcode == X86_JUMP ||
+		    in.opcode == X86_JUMP_SHORT || in.opcode == X86_RETURN)
 			break;
-		const bool copies_sp = in.opcode == STORE && !in.in_memory && in.reg == X86_SP;
+		const bool copies_sp = in.opcode == X86_STORE && !in.in_memory && in.reg == X86_SP;
 		const bool offsets_sp =
-			in.opcode == LOAD_ADDRESS && in.base == X86_SP && in.reg != X86_SP;
+			in.opcode == X86_LOAD_ADDRESS && in.base == X86_SP && in.reg != X86_SP;
 		if ((copies_sp || offsets_sp) && holder == NO_REGISTER &&
 		    prologue.mask == UINT64_MAX) {
 			holder = copies_sp ? in.base : in.reg;
 			prologue.stored = prologue.sp + in.displacement;
 		}
-		if (in.opcode == STORE && in.in_memory && in.base == X86_SP && in.reg == holder &&
-		    in.displacement >= 0) {
+		if (in.opcode == X86_STORE && in.in_memory && in.base == X86_SP &&
+		    in.reg == holder && in.displacement >= 0) {
 			prologue.stores_sp = true;
 			prologue.slot = prologue.sp + in.displacement;
 			break;

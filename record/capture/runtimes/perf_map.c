@@ -4,7 +4,6 @@
  */
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -180,8 +179,7 @@ static void follow(struct jit *jit, uint32_t pid, uint32_t tid, uint64_t time, u
 static void mapped(struct runtime *self, const struct mapped_code *code)
 {
 	const struct mmap_record *mmap = code->mmap;
-	if (!code->is_binary &&
-	    (mmap_path_is_anonymous(mmap->path) || (mmap->flags & MAP_SHARED)) &&
+	if (mapped_code_is_generated(code) &&
 	    !table_find(&jit_of(self)->maps, key_number(mmap->pid)))
 		follow(jit_of(self), mmap->pid, mmap->tid, code->time + 1, code->born);
 }
@@ -236,7 +234,8 @@ static void destroy(struct runtime *self)
 struct runtime *perf_map_create(const struct runtime_host *host)
 {
 	struct jit *jit = must_calloc(1, sizeof(*jit));
-	*jit = (struct jit){ .runtime = { mapped, forked, ended, poll_all, polled_until, destroy },
+	*jit = (struct jit){ .runtime = { mapped, forked, ended, poll_all, polled_until, destroy,
+					  NULL },
 			     .proc = host->proc,
 			     .rounds = host->rounds };
 	table_init(&jit->maps, sizeof(struct jit_map));

@@ -2,9 +2,7 @@
 
 static struct runtime *(*const known[])(const struct runtime_host *host) = {
 	jvm_create, /* Before perf_map, which reads what a JVM writes at the end. */
-	perf_map_create,
-	jitdump_create,
-	v8_logs_create,
+	perf_map_create, jitdump_create, v8_logs_create, sampled_code_create,
 };
 
 void runtimes_init(struct runtimes *runtimes, struct runtime_host host)
@@ -56,17 +54,28 @@ void runtimes_ended(const struct runtimes *runtimes, uint32_t pid)
 		(*runtime)->ended(*runtime, pid);
 }
 
+void runtimes_sampled(const struct runtimes *runtimes, const struct sample_id *where, uint64_t ip)
+{
+	VECTOR_FOR_EACH (runtime, &runtimes->list) {
+		if ((*runtime)->sampled)
+			(*runtime)->sampled(*runtime, where, ip);
+	}
+}
+
 void runtimes_poll(const struct runtimes *runtimes)
 {
-	VECTOR_FOR_EACH (runtime, &runtimes->list)
-		(*runtime)->poll(*runtime);
+	VECTOR_FOR_EACH (runtime, &runtimes->list) {
+		if ((*runtime)->poll)
+			(*runtime)->poll(*runtime);
+	}
 }
 
 uint64_t runtimes_polled_until(const struct runtimes *runtimes)
 {
 	uint64_t oldest = UINT64_MAX;
 	VECTOR_FOR_EACH (runtime, &runtimes->list) {
-		const uint64_t time = (*runtime)->polled_until(*runtime);
+		const uint64_t time =
+			(*runtime)->poll ? (*runtime)->polled_until(*runtime) : UINT64_MAX;
 		oldest = MIN(oldest, time);
 	}
 	return oldest;

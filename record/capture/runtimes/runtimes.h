@@ -20,6 +20,7 @@ void runtimes_deinit(struct runtimes *runtimes);
 void runtimes_mapped(const struct runtimes *runtimes, const struct mapped_code *code);
 void runtimes_forked(struct runtimes *runtimes, uint32_t parent_pid, uint32_t pid, uint64_t time);
 void runtimes_ended(const struct runtimes *runtimes, uint32_t pid);
+void runtimes_sampled(const struct runtimes *runtimes, const struct sample_id *where, uint64_t ip);
 void runtimes_poll(const struct runtimes *runtimes);
 uint64_t runtimes_polled_until(const struct runtimes *runtimes);
 /* Forgets the asked pids that are no longer among the tasks, once there are many. */

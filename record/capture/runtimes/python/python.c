@@ -107,17 +107,6 @@ static void forked(struct runtime *self, uint32_t parent_pid, uint32_t pid, uint
 	add_process(python, child);
 }
 
-static void poll_nothing(struct runtime *self)
-{
-	(void)self;
-}
-
-static uint64_t polled_until(const struct runtime *self)
-{
-	(void)self;
-	return UINT64_MAX;
-}
-
 static void destroy(struct runtime *self)
 {
 	struct python *python = python_of(self);
@@ -133,12 +122,9 @@ static void destroy(struct runtime *self)
 struct python *python_create(const struct runtime_host *host)
 {
 	struct python *python = must_calloc(1, sizeof(*python));
-	python->runtime = (struct runtime){ .mapped = mapped,
-					    .forked = forked,
-					    .ended = ended,
-					    .poll = poll_nothing,
-					    .polled_until = polled_until,
-					    .destroy = destroy };
+	python->runtime = (struct runtime){
+		.mapped = mapped, .forked = forked, .ended = ended, .destroy = destroy
+	};
 	python->host = host;
 	table_init(&python->builds, sizeof(struct python_build *));
 	table_init(&python->processes, sizeof(struct python_process));
