@@ -308,14 +308,14 @@ static struct error *finish(struct run *run, enum ending ending)
 	if (run->target.command.pid && ending == TIME_IS_UP)
 		command_terminate(&run->target.command);
 	log_progress_clear();
-	CLEANUP(watchdog_stop) struct watchdog watchdog = { 0 };
+	struct watchdog watchdog = { 0 };
 	watchdog_start(&watchdog, &run->output, &run->destination->size,
 		       is_past_duration(run, end.time));
 	writer_finish(run->writer);
 	struct summary summary;
 	struct error *err = run->destination->finish(run->destination, &end, &summary);
 	/* All is written, and a converter may take its time over it. */
-	atomic_store(&watchdog.is_due, false);
+	watchdog_stop(&watchdog);
 	/* Even a part of the history is worth having. */
 	if (run->destination->holds_back)
 		err = error_first(err, output_publish(&run->output));

@@ -22,6 +22,12 @@ static uint64_t progress(const struct watchdog *watchdog)
 	return atomic_load(watchdog->written) + timespec_ns(used);
 }
 
+/* If not, it is we who are slow. */
+static bool is_full(int fd)
+{
+	return poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, 0) == 0;
+}
+
 static void *watch(void *context)
 {
 	const struct watchdog *watchdog = context;
@@ -30,10 +36,9 @@ static void *watch(void *context)
 	/* By checks and not by the clock, which runs on while the whole job is stopped. */
 	for (unsigned idle_ms = 0; poll(&stop, 1, CHECK_MS) <= 0;) {
 		const uint64_t now = progress(watchdog);
-		idle_ms = now == last ? idle_ms + CHECK_MS : 0;
+		idle_ms = now == last && is_full(watchdog->fd) ? idle_ms + CHECK_MS : 0;
 		last = now;
-		if (idle_ms < PATIENCE_S * 1000 ||
-		    !(atomic_load(&watchdog->is_due) || signals_terminations()))
+		if (idle_ms < PATIENCE_S * 1000 || !(watchdog->is_due || signals_terminations()))
 			continue;
 		log_problem("cannot write %s: its reader has been stalled for %d s, so the end of "
 			    "the recording is lost",
@@ -50,6 +55,7 @@ void watchdog_start(struct watchdog *watchdog, const struct output *output,
 	if (output_is_file(output))
 		return;
 	*watchdog = (struct watchdog){ .name = output->name,
+				       .fd = output->fd,
 				       .converter = output->converter,
 				       .written = written,
 				       .is_due = is_due,

@@ -12,9 +12,10 @@
 
 struct watchdog {
 	const char *name;
+	int fd;
 	pid_t converter;
 	const _Atomic uint64_t *written;
-	atomic_bool is_due; /* As by --duration. SIGTERM and SIGHUP count in any case. */
+	bool is_due; /* As by --duration. SIGTERM and SIGHUP count in any case. */
 	bool is_running;
 	int stop_fd;
 	pthread_t thread;

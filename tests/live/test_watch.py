@@ -238,6 +238,23 @@ class Beside(Case):
         self.assertGreater(by_cmdline("--every", "100ms"), 300 * MS)
         self.assertEqual(by_cmdline("session.dat", "session.dat"), 2 * by_cmdline())
 
+    def test_a_converter_that_has_all_of_the_stream_is_waited_for(self):
+        need_perf_events()
+        target = self.start(workload("phases.c"))
+        options = ("--convert-args=--folded out", "-F10", "-ecpu-clock:u", "-p", target.pid)
+        command = recorder_command(options)
+        recorder = self.start(*command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        while "Ctrl-C stops" not in (line := recorder.stderr.readline()):
+            self.assertTrue(line)
+        converter = int(self.run_command("ps", "-opid=", "--ppid", recorder.pid).stdout)
+        os.kill(converter, signal.SIGSTOP)
+        recorder.terminate()
+        try:
+            self.assertRaises(subprocess.TimeoutExpired, recorder.wait, 4)
+        finally:
+            os.kill(converter, signal.SIGCONT)
+        self.assertEqual((recorder.wait(TIMEOUT), (self.dir / "out").exists()), (0, True))
+
     def test_the_system_is_pushed_by_service(self):
         need_root()
         need_feature("HAVE_LIBCURL")
