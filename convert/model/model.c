@@ -208,11 +208,9 @@ static bool apply_cgroup(struct model *model, const struct record *record)
 	if (!note_record_parse(record_span(record), &note))
 		return false;
 	CLEANUP(freep) char *path = must_strndup((const char *)note.bytes.data, note.bytes.size);
-	struct thread *thread = tasks_find_thread(&model->tasks, note.pid);
-	if (thread) {
-		process_state(thread->process)->service = service_of_cgroup(path);
-		thread->tag = 0;
-	}
+	struct thread *thread = tasks_thread(&model->tasks, note.pid, note.pid);
+	process_state(thread->process)->service = service_of_cgroup(path);
+	thread->tag = 0;
 	return true;
 }
 

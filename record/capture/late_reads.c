@@ -98,11 +98,14 @@ void late_reads_begin(struct late_reads *late, uint32_t pid)
 	late->held_pid = table_find(&late->processes, key_number(pid)) ? pid : 0;
 }
 
+uint64_t late_reads_past(const struct late_reads *late)
+{
+	return MAX(late->since, late->rounds->complete_before);
+}
+
 static struct sample_id dated_back(const struct late_reads *late, uint32_t pid, uint32_t tid)
 {
-	return (struct sample_id){ .time = MAX(late->since, late->rounds->complete_before),
-				   .pid = pid,
-				   .tid = tid };
+	return (struct sample_id){ .time = late_reads_past(late), .pid = pid, .tid = tid };
 }
 
 void late_reads_hold_mapping(struct late_reads *late, const struct mmap_record *mmap)

@@ -37,6 +37,8 @@ uint64_t late_reads_deadline(const struct late_reads *late);
 
 /* A read of a process begins; the one before must be settled. */
 void late_reads_begin(struct late_reads *late, uint32_t pid);
+/* The time to which it is dated back. */
+uint64_t late_reads_past(const struct late_reads *late);
 void late_reads_hold_mapping(struct late_reads *late, const struct mmap_record *mmap);
 void late_reads_hold_comm(struct late_reads *late, const struct comm_record *comm);
 /* Call it once all records up to the last read have been noted. Returns its pid if it was needed.

@@ -126,6 +126,8 @@ static bool put_mapping(struct processes *processes, struct mmap_record *mmap,
 		binaries_want(processes->binaries, file);
 	struct mapped_code code = { mmap, where->time, image->born, .is_binary = file != NULL };
 	code.fd = binaries_descriptor(file, &code.file_size);
+	const bool is_late = !is_live && processes->late.held_pid == mmap->pid;
+	code.since = is_late ? late_reads_past(&processes->late) : where->time;
 	runtimes_mapped(processes->runtimes, &code);
 	return file;
 }

@@ -260,9 +260,10 @@ class Beside(Case):
         need_feature("HAVE_LIBCURL")
         server = pyroscope.Server()
         self.addCleanup(server.close)
-        self.start(workload("phases.c"))
+        target = self.start(workload("phases.c"))
         self.record("-a", "-g", "--duration", "500ms")
-        self.assertIn("CGROUP", self.convert("--dump", "--no-perf-data").stdout)
+        dump = self.convert("--dump", "--no-perf-data").stdout
+        self.assertEqual(re.search(rf"(CGROUP|SAMPLE) \S+ pid={target.pid} ", dump)[1], "CGROUP")
         flags = ("--push", server.url, "--json")
         report = json.loads(self.convert(*flags, env={"no_proxy": "127.0.0.1"}).stdout)
         self.assertEqual(sum(u.profile.total for u in server.uploads), report["events"][0]["period"])

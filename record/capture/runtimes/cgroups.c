@@ -55,7 +55,7 @@ static void mapped(struct runtime *self, const struct mapped_code *code)
 	struct cgroups *cgroups = cgroups_of(self);
 	const struct key pid = key_number(code->mmap->pid);
 	if (table_insert(&cgroups->seen, pid))
-		*(uint64_t *)table_ensure(&cgroups->unread, pid) = code->time;
+		*(uint64_t *)table_ensure(&cgroups->unread, pid) = code->since;
 }
 
 static void ended(struct runtime *self, uint32_t pid)

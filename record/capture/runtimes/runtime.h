@@ -24,6 +24,7 @@ struct mapped_code {
 	bool is_binary; /* An ELF file that we have identified. */
 	int fd;		/* Its file, if we hold that open; else -1. */
 	uint64_t file_size;
+	uint64_t since; /* Before `time`, if the process has had samples while it was unread. */
 };
 
 /* True for the kinds of memory in which runtimes generate code. */
