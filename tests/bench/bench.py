@@ -314,9 +314,12 @@ def bench_stacks():
         title = f"{peer_count:,} stack copies, {title}"
         for name, (_, goal) in peers.items():
             compare(f"{title}: to stacks ({name})", ours, times[name], goal=goal)
-        show_memory(
-            title, (CONVERT, path, "--no-perf-data", "--no-inline", "--folded", "-"), script
-        )
+        summary = (CONVERT, path, "--no-perf-data")
+        floors = interleaved(3, wall(*summary, "--pid", "1"), wall(*summary))
+        for name, floor in zip(("reading alone", "unwinding, with no stack kept"), floors):
+            scaled = [took * peer_count / count for took in floor]
+            compare(f"  floor: {name}", scaled, times["perf script"])
+        show_memory(title, (*summary, "--no-inline", "--folded", "-"), script)
 
     run("g++", "-std=c++17", "-O2", "-g", "templates.cc", "-o", "templates")
     record("-g", "-F", "4000", "--duration", "8s", "-o", "inline.dat", "--", "./templates", 10**6)
