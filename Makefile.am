@@ -8,6 +8,7 @@ AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra
 ARFLAGS = crD
 
 bin_PROGRAMS =
+EXTRA_PROGRAMS =
 noinst_LIBRARIES =
 dist_man_MANS = doc/kprof.7
 dist_doc_DATA = doc/guide.md doc/flamegraph.svg doc/page.png

@@ -59,6 +59,7 @@ record_librecord_a_SOURCES = \
 	record/output/kernel_names.c record/output/kernel_names.h \
 	record/output/output.c record/output/output.h \
 	record/output/round.c record/output/round.h \
+	record/output/packers.c record/output/packers.h \
 	record/output/round_builder.c record/output/round_builder.h \
 	record/output/stack_delta.c record/output/stack_delta.h \
 	record/output/stream.c record/output/stream.h \
@@ -105,7 +106,7 @@ script_tests += \
 	tests/live/test_record_refusals.py \
 	tests/live/test_record_targets.py \
 	tests/live/test_record_waits.py
-EXTRA_DIST += tests/recorded.py tests/unit/fake_tree.h
+EXTRA_DIST += tests/recorded.py tests/unit/fake_tree.h tests/unit/simulated_rings.h
 
 unit_tests += tests/unit/test_record_data tests/unit/test_record_kernel
 tests_unit_test_record_data_LDADD = $(RECORD_LIBS) $(CMOCKA_LIBS)

@@ -67,7 +67,9 @@ EXTRA_DIST += tests/bench tests/browser.py tests/fixtures tests/live/peers.py te
 # Too slow, or in need of too much, for make check.
 RUN_SCRIPT = KPROF_BUILD='$(abs_top_builddir)' $(PYTHON) -B
 .PHONY: bench check-peers check-runtimes soak
-bench: all
+EXTRA_PROGRAMS += tests/bench/drain
+tests_bench_drain_LDADD = $(RECORD_LIBS)
+bench: all tests/bench/drain$(EXEEXT)
 	$(RUN_SCRIPT) $(top_srcdir)/tests/bench/bench.py $(ONLY)
 soak: all
 	$(RUN_SCRIPT) $(top_srcdir)/tests/bench/soak.py $(MINUTES)

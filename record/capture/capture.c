@@ -10,6 +10,7 @@
 #include "record/capture/processes.h"
 #include "record/capture/runtimes/python/python.h"
 #include "record/os/registers.h"
+#include "record/output/packers.h"
 
 #define RUNTIMES_INTERVAL (50 * NS_PER_MS)
 /* With this much unwritten, another small round would only take up room. */
@@ -21,6 +22,7 @@
 struct capture {
 	const struct system *system;
 	struct round_builder rounds;
+	struct packers *packers; /* NULL unless the machine is large. */
 	struct binaries binaries;
 	struct runtimes runtimes;
 	struct processes processes;
@@ -42,6 +44,7 @@ struct capture *capture_create(const struct capture_settings *settings, const st
 	struct capture *capture = must_calloc(1, sizeof(*capture));
 	capture->system = system;
 	round_builder_init(&capture->rounds, writer, events);
+	capture->packers = packers_create(&capture->rounds, system->cpus.count);
 	binaries_init(&capture->binaries, settings, system->proc, &capture->rounds, descriptors);
 	runtimes_init(&capture->runtimes, (struct runtime_host){ .proc = system->proc,
 								 .rounds = &capture->rounds,
@@ -68,6 +71,7 @@ void capture_destroy(struct capture *capture)
 	frame_reader_destroy(capture->frame_reader);
 	runtimes_deinit(&capture->runtimes);
 	binaries_deinit(&capture->binaries);
+	packers_destroy(capture->packers);
 	round_builder_deinit(&capture->rounds);
 	buffer_deinit(&capture->scratch);
 	free(capture);
@@ -179,9 +183,8 @@ static void note_sampled(struct capture *capture, uint32_t pid, uint32_t tid)
 		cmdline_reader_sampled(capture->cmdlines, pid);
 }
 
-static void put_with_stack(struct capture *capture, struct event *event, struct span record,
-			   const struct sample_id *where, const struct sample_tail *tail,
-			   bool is_dropped)
+static struct stack_copy trim_copy(struct capture *capture, const struct event *event,
+				   const struct sample_id *where, const struct sample_tail *tail)
 {
 	struct stack_copy copy = { .tid = where->tid,
 				   .bytes = tail->stack,
@@ -189,21 +192,15 @@ static void put_with_stack(struct capture *capture, struct event *event, struct 
 				   .field_to = tail->stack_to };
 	sample_register(&tail->user_registers, event->attr.sample_regs_user, STACK_POINTER,
 			&copy.address);
-	uint64_t ip;
-	if (!is_dropped && sample_register(&tail->user_registers, event->attr.sample_regs_user,
-					   INSTRUCTION_POINTER, &ip))
-		runtimes_sampled(&capture->runtimes, where, ip);
-	if (is_dropped)
-		event->totals.dropped_stacks++;
-	else
-		copy.bytes.size = processes_trim_stack(
-			&capture->processes,
-			&(struct stack_read){ where->tid, where->time, copy.address, copy.bytes });
-	stack_delta_put_sample(&capture->rounds.delta, record, &copy, is_dropped);
+	copy.bytes.size = processes_trim_stack(
+		&capture->processes,
+		&(struct stack_read){ where->tid, where->time, copy.address, copy.bytes });
+	return copy;
 }
 
-void capture_sample(struct capture *capture, struct event *event, struct span record,
-		    const struct sample *sample)
+/* If `packers` is set, they may have the record. */
+static void put_sample(struct capture *capture, struct event *event, struct span record,
+		       const struct sample *sample, struct packers *packers)
 {
 	const enum pressure pressure = capture_pressure(capture);
 	if (pressure >= PRESSURE_DROP_SAMPLES) {
@@ -215,7 +212,6 @@ void capture_sample(struct capture *capture, struct event *event, struct span re
 		capture->has_sampled_python = capture_is_interpreted(capture, sample->where.pid);
 	struct stack_delta *samples = round_builder_samples(&capture->rounds);
 	struct round *round = capture->rounds.round;
-	round->sample_count += !event->is_off_cpu;
 	if (capture->names_kernel && record_cpumode(record.data) == PERF_RECORD_MISC_KERNEL)
 		kernel_hits_add(&capture->kernel_hits, round, sample->ip);
 	struct sample_tail tail;
@@ -223,11 +219,48 @@ void capture_sample(struct capture *capture, struct event *event, struct span re
 		event->layout.has_tail && sample_parse_tail(&event->layout, record, false, &tail);
 	if (has_tail && capture->names_kernel)
 		kernel_hits_add_tail(&capture->kernel_hits, round, &tail);
-	if (has_tail && tail.stack_room)
-		put_with_stack(capture, event, record, &sample->where, &tail,
-			       pressure == PRESSURE_DROP_STACKS);
-	else
+	if (has_tail && tail.stack_room) {
+		const bool is_dropped = pressure == PRESSURE_DROP_STACKS;
+		uint64_t ip;
+		if (!is_dropped &&
+		    sample_register(&tail.user_registers, event->attr.sample_regs_user,
+				    INSTRUCTION_POINTER, &ip))
+			runtimes_sampled(&capture->runtimes, &sample->where, ip);
+		const struct stack_copy copy = trim_copy(capture, event, &sample->where, &tail);
+		if (packers && !is_dropped) {
+			packers_lend(packers,
+				     &(struct lent_sample){ record, copy, !event->is_off_cpu });
+			return;
+		}
+		event->totals.dropped_stacks += is_dropped;
+		stack_delta_put_sample(samples, record, &copy, is_dropped);
+	} else {
 		stack_delta_put(samples, record);
+	}
+	capture->rounds.round->sample_count += !event->is_off_cpu;
+}
+
+void capture_sample(struct capture *capture, struct event *event, struct span record,
+		    const struct sample *sample)
+{
+	put_sample(capture, event, record, sample, NULL);
+}
+
+bool capture_borrows(const struct capture *capture)
+{
+	return capture->packers;
+}
+
+void capture_lend_sample(struct capture *capture, struct event *event, struct span record,
+			 const struct sample *sample)
+{
+	put_sample(capture, event, record, sample, capture->packers);
+}
+
+void capture_give_back(struct capture *capture)
+{
+	if (capture->packers)
+		packers_settle(capture->packers);
 }
 
 void capture_wait_stack(struct capture *capture, struct event *event, struct note_record note)

@@ -55,6 +55,14 @@ uint64_t capture_new_binaries(const struct capture *capture);
 void capture_sample(struct capture *capture, struct event *event, struct span record,
 		    const struct sample *sample);
 void capture_wait_stack(struct capture *capture, struct event *event, struct note_record note);
+/*
+ * As capture_sample(), but if capture_borrows(), other threads may go on reading the record until
+ * capture_give_back(). That must come before the next promise or flush.
+ */
+void capture_lend_sample(struct capture *capture, struct event *event, struct span record,
+			 const struct sample *sample);
+bool capture_borrows(const struct capture *capture);
+void capture_give_back(struct capture *capture);
 /* Takes any other record. It is never dropped, so the caller minds the pressure. */
 void capture_record(struct capture *capture, struct span record);
 enum pressure capture_pressure(const struct capture *capture);

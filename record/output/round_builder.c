@@ -19,15 +19,34 @@ void round_builder_deinit(struct round_builder *rounds)
 	stack_delta_deinit(&rounds->delta);
 }
 
-void round_builder_flush(struct round_builder *rounds)
+static void hand_over(struct round_builder *rounds)
 {
 	struct round *round = rounds->round;
-	round->sample_flags = stack_delta_take(&rounds->delta, &round->samples);
 	VECTOR_FOR_EACH (event, &rounds->events->list)
 		VECTOR_PUSH(&round->totals, (*event)->totals);
 	round->times = (struct round_fact){ rounds->complete_before, monotonic_ns() };
 	rounds->sample_count += round->sample_count;
 	rounds->round = writer_exchange(rounds->writer, round);
+}
+
+void round_builder_flush(struct round_builder *rounds)
+{
+	rounds->round->sample_flags = stack_delta_take(&rounds->delta, &rounds->round->samples);
+	hand_over(rounds);
+}
+
+void round_builder_put_block(struct round_builder *rounds, struct sample_block *block)
+{
+	/* The round may promise samples that wait here, so they go first. */
+	if (rounds->delta.steps.size || rounds->delta.literal.size)
+		round_builder_flush(rounds);
+	struct round *round = rounds->round;
+	const struct buffer empty = round->samples;
+	round->samples = block->body;
+	block->body = empty;
+	round->sample_flags = block->flags;
+	round->sample_count += block->sample_count;
+	hand_over(rounds);
 }
 
 struct buffer *round_builder_sideband(struct round_builder *rounds)

@@ -29,6 +29,16 @@ static inline const struct sample_layout *round_builder_layout(const struct roun
 
 void round_builder_flush(struct round_builder *rounds);
 
+/* The body of a BLOCK_SAMPLES that was made elsewhere. */
+struct sample_block {
+	struct buffer body;
+	uint16_t flags;
+	uint64_t sample_count;
+};
+
+/* Sends it in a round of its own, and leaves an empty body. */
+void round_builder_put_block(struct round_builder *rounds, struct sample_block *block);
+
 /* Each returns room for one record, to be filled before the next call of any of these. */
 struct buffer *round_builder_sideband(struct round_builder *rounds);
 struct stack_delta *round_builder_samples(struct round_builder *rounds);

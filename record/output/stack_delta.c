@@ -77,14 +77,24 @@ static void put_stack(struct stack_delta *delta, const struct stack_copy *copy)
 	buffer_put_span(&last->bytes, copy->bytes);
 }
 
+static size_t room_for(const struct stack_copy *copy, bool is_dropped)
+{
+	return is_dropped ? 0 : MAX(ALIGN_UP(copy->bytes.size, WORD), WORD);
+}
+
+size_t stack_delta_sample_size(struct span record, const struct stack_copy *copy, bool is_dropped)
+{
+	const size_t room = room_for(copy, is_dropped);
+	return copy->field_from + WORD + (room ? room + WORD : 0) + record.size - copy->field_to;
+}
+
 void stack_delta_put_sample(struct stack_delta *delta, struct span record,
 			    const struct stack_copy *copy, bool is_dropped)
 {
 	struct buffer *out = &delta->literal;
-	const size_t room = is_dropped ? 0 : MAX(ALIGN_UP(copy->bytes.size, WORD), WORD);
-	const size_t rest = record.size - copy->field_to;
+	const size_t room = room_for(copy, is_dropped);
 	struct perf_event_header header = record_header(record.data);
-	header.size = (uint16_t)(copy->field_from + WORD + (room ? room + WORD : 0) + rest);
+	header.size = (uint16_t)stack_delta_sample_size(record, copy, is_dropped);
 	buffer_put(out, &header, sizeof(header));
 	buffer_put(out, record.data + sizeof(header), copy->field_from - sizeof(header));
 	buffer_put_u64(out, room);
@@ -93,7 +103,7 @@ void stack_delta_put_sample(struct stack_delta *delta, struct span record,
 		buffer_put_zeros(out, room - copy->bytes.size);
 		buffer_put_u64(out, copy->bytes.size);
 	}
-	buffer_put(out, record.data + copy->field_to, rest);
+	buffer_put(out, record.data + copy->field_to, record.size - copy->field_to);
 }
 
 void stack_delta_put_around(struct stack_delta *delta, struct span record,

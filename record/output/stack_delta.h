@@ -44,6 +44,9 @@ static inline void stack_delta_put(struct stack_delta *delta, struct span record
 void stack_delta_put_sample(struct stack_delta *delta, struct span record,
 			    const struct stack_copy *copy, bool is_dropped);
 
+/* Of the record that this makes, once it is expanded. */
+size_t stack_delta_sample_size(struct span record, const struct stack_copy *copy, bool is_dropped);
+
 /* For a record that is to stay as it is, and has the copy's bytes in it. */
 void stack_delta_put_around(struct stack_delta *delta, struct span record,
 			    const struct stack_copy *copy);

@@ -118,6 +118,7 @@ void ring_loop_step(struct ring_loop *loop)
 	if (gap.to)
 		put_gap(loop, gap);
 	samples_move(&loop->samples, now);
+	samples_end_pass(&loop->samples);
 	loop->drained_at = now;
 }
 

@@ -58,23 +58,32 @@ static bool move_record(struct samples *samples, enum ring_kind kind, struct spa
 	if (!is_sample)
 		put_other(samples, event, record);
 	else if (is_wanted(samples, kind, event, record, &sample.where))
-		capture_sample(samples->capture, event, record, &sample);
+		(record.data == samples->scratch.data ? capture_sample : capture_lend_sample)(
+			samples->capture, event, record, &sample);
 	return true;
+}
+
+static void release(struct samples *samples, enum ring_kind kind, struct ring *ring)
+{
+	if (ring->position == ring->tail)
+		return;
+	const size_t largest = event_setup_find(samples->setup, kind)->attr.sample_stack_user +
+			       LARGEST_PLAIN_SAMPLE;
+	samples->may_have_lost |= ring_release(ring, largest);
 }
 
 static void move_ring(struct samples *samples, enum ring_kind kind, struct ring *ring,
 		      uint64_t until)
 {
-	const size_t largest = event_setup_find(samples->setup, kind)->attr.sample_stack_user +
-			       LARGEST_PLAIN_SAMPLE;
+	const bool is_lent = capture_borrows(samples->capture);
 	for (struct span record; ring_peek(ring, &samples->scratch, &record) &&
 				 move_record(samples, kind, record, until);) {
 		ring_skip(ring, record);
-		if (ring->position - ring->tail > ring->size / 8)
-			samples->may_have_lost |= ring_release(ring, largest);
+		if (!is_lent && ring->position - ring->tail > ring->size / 8)
+			release(samples, kind, ring);
 	}
-	if (ring->position != ring->tail)
-		samples->may_have_lost |= ring_release(ring, largest);
+	if (!is_lent)
+		release(samples, kind, ring);
 }
 
 void samples_move(struct samples *samples, uint64_t until)
@@ -85,5 +94,14 @@ void samples_move(struct samples *samples, uint64_t until)
 	for (enum ring_kind kind = RING_SAMPLES; kind <= RING_WAIT_STACKS; kind++) {
 		VECTOR_FOR_EACH (ring, &samples->rings->kinds[kind])
 			move_ring(samples, kind, ring, until);
+	}
+}
+
+void samples_end_pass(struct samples *samples)
+{
+	capture_give_back(samples->capture);
+	for (enum ring_kind kind = RING_SAMPLES; kind <= RING_WAIT_STACKS; kind++) {
+		VECTOR_FOR_EACH (ring, &samples->rings->kinds[kind])
+			release(samples, kind, ring);
 	}
 }

@@ -24,5 +24,7 @@ void samples_deinit(struct samples *samples);
 void samples_refresh(struct samples *samples);
 /* Of the records that were there at the last refresh, moves those no newer than `until`. */
 void samples_move(struct samples *samples, uint64_t until);
+/* Waits for the records that the capture has only borrowed, and frees their room. */
+void samples_end_pass(struct samples *samples);
 
 #endif

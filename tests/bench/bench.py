@@ -382,9 +382,25 @@ def bench_sum():
     show("  memory (peer: the sum of 2)", *(spread([peak], "MB") for peak in peaks))
 
 
+def bench_drain():
+    """A machine of 256 busy CPUs takes 256,000 stack copies a second by default."""
+
+    def drain(cpus):
+        samples, own, elapsed = map(int, run("./drain", cpus).output.split())
+        return own / samples * 256_000 / 1e9, samples / elapsed * 1e6
+
+    shared, alone = interleaved(5, lambda: drain(256), lambda: drain(1))
+    (share, rate), (whole, lone_rate) = zip(*shared), zip(*alone)
+    verdict = judged(statistics.median(share) < 0.5, "under 50% of a CPU")
+    title = "256 simulated rings: sampling thread (peer: alone)"
+    show(title, spread(share, "%"), spread(whole, "%"), verdict)
+    show("  samples drained on this machine", spread(rate, "k/s"), spread(lone_rate, "k/s"))
+
+
 GROUPS = {
     "start": bench_start,
     "overhead": bench_overhead,
+    "drain": bench_drain,
     "python": bench_python,
     "timer": bench_timer,
     "flat": bench_flat,
@@ -407,8 +423,9 @@ def main(names):
         os.chmod(folder, 0o777)
         os.chdir(folder)
         os.environ["HOME"] = folder
-        for path in (build / RECORD, build / CONVERT, HERE / "templates.cc"):
-            shutil.copy(path, folder)
+        for path in (RECORD, CONVERT, "tests/bench/drain"):
+            shutil.copy(build / path, folder)
+        shutil.copy(HERE / "templates.cc", folder)
         run("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", HERE / "loads.c", "-o", "loads")
         show("work", "kprof: median (range)", "peer", "ratio")
         for name in names or GROUPS:

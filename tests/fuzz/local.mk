@@ -2,7 +2,7 @@ fuzz_sources = tests/fuzz/convert.c tests/fuzz/dwarf.c tests/fuzz/runtimes.c \
 	tests/fuzz/targets.c tests/fuzz/targets.h tests/fuzz/unwind.c
 fuzz_sources += tests/fuzz/python.c
 
-EXTRA_PROGRAMS = tests/fuzz/fuzzer tests/fuzz/replay
+EXTRA_PROGRAMS += tests/fuzz/fuzzer tests/fuzz/replay
 tests_fuzz_fuzzer_SOURCES = tests/fuzz/libfuzzer.c $(fuzz_sources)
 tests_fuzz_fuzzer_LDADD = $(CONVERT_LIBS) $(RECORD_LIBS)
 tests_fuzz_fuzzer_LDFLAGS = -fsanitize=fuzzer

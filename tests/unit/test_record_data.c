@@ -20,6 +20,7 @@
 #include "record/perf/double_counters.h"
 #include "record/perf/kernel/ring.h"
 #include "tests/unit/fake_tree.h"
+#include "tests/unit/simulated_rings.h"
 
 static size_t random_below(size_t limit)
 {
@@ -414,6 +415,70 @@ static void test_the_history_keeps_to_its_cap_and_to_what_is_alive(void **state)
 	assert_int_equal(children, summary.samples);
 }
 
+/* Fills the rings a little or to the brim, and notes a digest of each stack by its time. */
+static void fill_at_random(struct simulation *sim, struct table *expected)
+{
+	static uint8_t stacks[4][8 * KIB];
+	for (size_t left = random_below(3) ? 1500 : 20; left; left--) {
+		const uint32_t cpu = (uint32_t)random_below(sim->rings.kinds[RING_SAMPLES].count);
+		uint8_t *memory = stacks[cpu % ARRAY_SIZE(stacks)];
+		scramble(memory + random_below(sizeof(*stacks) - 64), 64);
+		const size_t size = WORD * random_below(sizeof(*stacks) / WORD);
+		const struct span stack = { memory + sizeof(*stacks) - size, size };
+		if (simulation_sample(sim, cpu, stack))
+			*(struct key *)table_ensure(expected, key_number(sim->time)) =
+				key_bytes(stack.data, stack.size, 0);
+	}
+}
+
+static void check_shared_rings(size_t cpus)
+{
+	CLEANUP(closep) const int fd = memfd_create("stream", 0);
+	CLEANUP(table_deinit) struct table expected;
+	table_init(&expected, sizeof(struct key));
+	struct simulation sim;
+	simulation_start(&sim, (struct simulated_machine){ 64, 256 * KIB, 8 * KIB, cpus }, fd);
+	assert_int_equal(capture_borrows(sim.samples.capture), cpus >= 64);
+	const struct sample_layout layout = *event_setup_layout(&sim.setup);
+	for (int pass = 0; pass < 6; pass++) {
+		fill_at_random(&sim, &expected);
+		samples_refresh(&sim.samples);
+		samples_move(&sim.samples, sim.time - random_below(1000));
+		/* The kernel goes on writing wherever there is room. */
+		fill_at_random(&sim, &expected);
+		samples_end_pass(&sim.samples);
+		simulation_await_writer(&sim);
+	}
+	samples_refresh(&sim.samples);
+	samples_move(&sim.samples, sim.time);
+	samples_end_pass(&sim.samples);
+	assert_true(expected.count > 4000);
+	assert_int_equal(simulation_finish(&sim).samples, expected.count);
+
+	CLEANUP(buffer_deinit) struct buffer got = { 0 };
+	read_blocks_of_file(fd, BLOCK_SAMPLES, &got);
+	struct cursor run = cursor_over(buffer_span(&got), false);
+	for (struct span record; record_next(&run, &record);) {
+		struct sample sample = { 0 };
+		struct sample_tail tail = { 0 };
+		assert_true(sample_parse(&layout, record, &sample) &&
+			    sample_parse_tail(&layout, record, false, &tail));
+		const struct key *digest = table_find(&expected, key_number(sample.where.time));
+		assert_true(digest &&
+			    key_equal(*digest, key_bytes(tail.stack.data, tail.stack.size, 0)));
+		table_remove(&expected, key_number(sample.where.time));
+	}
+	assert_int_equal(expected.count, 0);
+}
+
+static void test_any_number_of_threads_drains_each_stack_once(void **state)
+{
+	(void)state;
+	check_shared_rings(2);
+	check_shared_rings(64);
+	check_shared_rings(256);
+}
+
 int main(void)
 {
 	log_set_level(LOG_QUIET);
@@ -426,6 +491,7 @@ int main(void)
 		cmocka_unit_test(test_the_first_counter_of_a_thread_wins),
 		cmocka_unit_test(test_kallsyms_is_read_once_a_boot),
 		cmocka_unit_test(test_many_writer_threads_keep_the_order),
+		cmocka_unit_test(test_any_number_of_threads_drains_each_stack_once),
 		cmocka_unit_test(test_the_history_keeps_to_its_cap_and_to_what_is_alive),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
