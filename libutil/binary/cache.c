@@ -83,10 +83,14 @@ static int open_below(int top, const char *path, bool create)
 			errno = EINVAL;
 			return -1;
 		}
-		const bool made = create && mkdirat(parent, name, 0700) == 0;
-		if (create && !made && errno != EEXIST)
+		const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+		fd = openat(parent, name, flags);
+		if (fd >= 0 || !create || errno != ENOENT)
+			continue;
+		const bool made = mkdirat(parent, name, 0700) == 0;
+		if (!made && errno != EEXIST)
 			return -1;
-		fd = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+		fd = openat(parent, name, flags);
 		if (made && fd >= 0)
 			owner_give(fd, "");
 	}
@@ -138,7 +142,9 @@ static char *ledger_name(const struct build_id *id, const struct stat *copy, boo
 static struct error *add_link(int top, const char *folder, const char *name, const char *target)
 {
 	CLEANUP(closep) const int fd = open_below(top, folder, true);
-	if (fd >= 0 && faccessat(fd, name, F_OK, 0) < 0)
+	if (fd >= 0 && faccessat(fd, name, F_OK, 0) == 0)
+		return NULL;
+	if (fd >= 0)
 		unlinkat(fd, name, 0);
 	if (fd >= 0 && symlinkat(target, fd, name) == 0)
 		owner_give(fd, name);
