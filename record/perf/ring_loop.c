@@ -3,6 +3,7 @@
 #include "libutil/os/log.h"
 #include "record/os/proc.h"
 
+#define CPUS_INTERVAL (50 * NS_PER_MS)
 #define TOTALS_INTERVAL (5 * NS_PER_S)
 /* A record gets its time a moment before it reaches its ring. */
 #define ROUND_MARGIN (20 * NS_PER_MS)
@@ -172,7 +173,10 @@ static void adopt_cpu(void *context, int cpu)
 
 void ring_loop_poll(struct ring_loop *loop)
 {
-	cpu_watch_poll(&loop->cpus, adopt_cpu, loop);
+	if (loop->drained_at >= loop->cpus_polled_at + CPUS_INTERVAL) {
+		cpu_watch_poll(&loop->cpus, adopt_cpu, loop);
+		loop->cpus_polled_at = loop->drained_at;
+	}
 	ring_loop_read_processes(loop, monotonic_ns() + READING_TIME);
 	short_tasks_adjust(&loop->short_tasks, loop->drained_at);
 	poll_readers(loop);

@@ -34,6 +34,7 @@ struct ring_loop {
 
 	VECTOR(struct pollfd) fds; /* The caller's, then the rings', with the sideband's last. */
 	uint64_t drained_at;
+	uint64_t cpus_polled_at;
 	uint64_t totals_read_at;
 	uint64_t patience; /* How long to sleep if nothing wakes us. */
 	uint64_t new_binaries;
