@@ -112,6 +112,7 @@ static void create_capture(struct run *run)
 	run->capture_settings = run->options->capture;
 	run->capture_settings.is_read_meanwhile =
 		!output_is_file(&run->output) && !run->options->keep_last;
+	run->capture_settings.drops_old_rounds = run->options->keep_last;
 	run->capture = capture_create(&run->capture_settings, run->system, run->sampler->events,
 				      run->writer, for_files);
 }

@@ -46,9 +46,11 @@ struct capture *capture_create(const struct capture_settings *settings, const st
 	round_builder_init(&capture->rounds, writer, events);
 	capture->packers = packers_create(&capture->rounds, system->cpus.count);
 	binaries_init(&capture->binaries, settings, system->proc, &capture->rounds, descriptors);
-	runtimes_init(&capture->runtimes, (struct runtime_host){ .proc = system->proc,
-								 .rounds = &capture->rounds,
-								 .jit = settings->jit });
+	runtimes_init(&capture->runtimes,
+		      (struct runtime_host){ .proc = system->proc,
+					     .rounds = &capture->rounds,
+					     .jit = settings->jit,
+					     .drops_old_rounds = settings->drops_old_rounds });
 	if (settings->reads_interpreters) {
 		capture->python = python_create(&capture->runtimes.host);
 		runtimes_add(&capture->runtimes, python_runtime(capture->python));

@@ -9,6 +9,7 @@
 struct capture_settings {
 	bool self_contained;
 	bool is_read_meanwhile; /* The output is no file, and its reader cannot look ahead. */
+	bool drops_old_rounds;	/* As --keep-last does. */
 	bool reads_interpreters;
 	bool cmdlines;
 	bool notes_cgroups;

@@ -2,6 +2,8 @@
 
 import os
 import pathlib
+import platform
+import re
 import shutil
 import subprocess
 
@@ -51,6 +53,19 @@ class Commands(JitCase):
         self.assertEqual(os.listdir(self.dir), ["session.dat"])
         self.assert_understood(*JAVA_CALLS)
         self.assertIn("only now and then", self.summary())
+
+    def test_keep_last_holds_the_code_of_its_samples(self):
+        if platform.machine() != "x86_64":
+            self.skipTest("needs x86-64")
+        need_tool("node")
+        node = ("node", "--no-opt", WORKLOADS / "calls.js", 1, "step")
+        self.sample(NO_CACHE, "--jit", "-g", "--keep-last=300ms", "--", "timeout", 1.5, *node,
+                    status=124)
+        dump = self.convert("--no-perf-data", "--dump").stdout
+        sampled = {int(ip, 16) & -128 for ip in re.findall(r" ip=(\w+) JS:", dump)}
+        saved = {int(at, 16) for at in re.findall(r"CODE_WINDOW .* start=(\w+)", dump)}
+        self.assertGreaterEqual(2 * len(sampled & saved), len(sampled))
+        self.assertTrue(saved)
 
     def test_a_jvm_that_is_killed_has_been_asked(self):
         java = ("java", "-XX:-Inline", "-cp", java_classes(), "Service")

@@ -13,7 +13,8 @@
 struct runtime_host {
 	const char *proc;
 	struct round_builder *rounds;
-	bool jit;	    /* The user gave --jit. */
+	bool jit; /* The user gave --jit. */
+	bool drops_old_rounds;
 	struct table asked; /* The pids that it is for: the target's, and their children. */
 };
 

@@ -19,6 +19,7 @@ struct generator {
 struct window {
 	uint64_t read_at;
 	uint64_t saved_at;
+	uint64_t round; /* That it was saved in, by the count of samples before that. */
 	struct key digest;
 };
 
@@ -70,6 +71,13 @@ static void forked(struct runtime *self, uint32_t parent_pid, uint32_t pid, uint
 	*(struct generator *)table_ensure(generators, key_number(pid)) = child;
 }
 
+static bool is_still_saved(const struct runtime_host *host, const struct window *window,
+			   uint64_t time)
+{
+	return time < window->saved_at + CODE_WINDOW_LIFE / 2 &&
+	       (!host->drops_old_rounds || window->round == host->rounds->sample_count);
+}
+
 /* Code may be replaced at any time, so a read counts only for the samples that came before it. */
 static void sampled(struct runtime *self, const struct sample_id *where, uint64_t ip)
 {
@@ -84,18 +92,19 @@ static void sampled(struct runtime *self, const struct sample_id *where, uint64_
 		table_clear(&saver->windows);
 	const uint64_t start = ip - ip % CODE_WINDOW_STEP;
 	struct window *window = table_ensure(&saver->windows, key_pair(where->pid, start));
-	if (window->read_at >= where->time)
+	const bool is_saved = is_still_saved(saver->host, window, where->time);
+	if (window->read_at >= where->time && (is_saved || generator->failures))
 		return;
 	window->read_at = monotonic_ns();
 	uint8_t bytes[CODE_WINDOW_SIZE];
 	const size_t size = memory_read(saver->host->proc, where->pid, start, bytes, sizeof(bytes));
 	generator->failures = size ? 0 : generator->failures + 1;
 	const struct key digest = key_bytes(bytes, size, 0);
-	if (!size || (key_equal(digest, window->digest) &&
-		      where->time < window->saved_at + CODE_WINDOW_LIFE / 2))
+	if (!size || (is_saved && key_equal(digest, window->digest)))
 		return;
 	window->digest = digest;
 	window->saved_at = where->time;
+	window->round = saver->host->rounds->sample_count;
 	saver->note.size = 0;
 	note_record_put(&saver->note, NOTE_CODE_WINDOW,
 			&(struct note_record){ where->time - 1, window->read_at, where->pid,
