@@ -44,7 +44,8 @@ static void find_causes(struct gap *gap, const struct report *report,
 {
 	const struct event *event = clock->event;
 	const struct end_fact *end = &model->recording->end;
-	const bool is_split = model->recording->host.target_kind == TARGET_COMMAND && end->user_ns;
+	const bool is_split = model->recording->host.target_kind == TARGET_COMMAND &&
+			      (end->user_ns || end->system_ns);
 	add_cause(gap, periods(clock->lost, clock), "is in the samples that were lost");
 	if (is_split && event->attr.exclude_kernel)
 		add_cause(gap, end->system_ns,
