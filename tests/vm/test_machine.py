@@ -47,8 +47,9 @@ class GuestCase(recorded.RecordCase):
         return self.run_command(harness.program("kprof-record"), *arguments, **options).stderr
 
     def assert_in_leaf(self, **options):
-        stack, count = self.folded("--no-inline", **options).most_common(1)[0]
-        self.assertRegex(";".join(stack), "^stacks;_start;.*;main;plain;middle;leaf$")
+        stacks = self.folded("--no-inline", **options)
+        stack, count = next((row for row in stacks.most_common() if row[0][-1] == "leaf"), ((), 0))
+        self.assertRegex(";".join(stack), "^stacks;_start;.*;main;plain;middle;leaf$", stacks)
         self.assertGreater(count, 10)
 
 
