@@ -245,10 +245,10 @@ def bench_flat():
 
 def stack_figures(path):
     """The complete and lost shares, and bytes a sample in the input and in our perf.data."""
-    result = json.loads(run(CONVERT, path, "--json", "-o", "stacks.data").output)
+    result = json.loads(run(CONVERT, path, "--json", "-o", "converted.data").output)
     samples, lost = (result["events"][0][key] for key in ("samples", "lost"))
-    sizes = [os.path.getsize(name) / samples for name in (path, "stacks.data")]
-    os.unlink("stacks.data")
+    sizes = [os.path.getsize(name) / samples for name in (path, "converted.data")]
+    os.unlink("converted.data")
     return result["stacks"]["complete"] / samples, lost / (samples + lost), *sizes
 
 
