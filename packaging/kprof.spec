@@ -32,8 +32,9 @@ Suggests:       perf
 
 %description
 kprof-record samples a command, running processes or the whole system through
-the kernel's perf events, and writes a compact stream. kprof-convert turns that
-stream into a summary, flame graphs, pprof profiles and perf.data, with complete
+the kernel's perf events, and writes a compact stream. Where those are denied,
+it samples processes with a timer. kprof-convert turns the stream into a
+summary, flame graphs, a web page, pprof profiles and perf.data, with complete
 call stacks even for code built without frame pointers.
 
 %prep
