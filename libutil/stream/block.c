@@ -53,8 +53,10 @@ void block_fill(struct block *block, ZSTD_CCtx *zstd, enum block_type type, uint
 		/* It takes no parameters after a block that did not fit. */
 		ZSTD_CCtx_reset(zstd, ZSTD_reset_session_only);
 		ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, ZSTD_LEVEL);
-		ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, raw.size < SMALL_BLOCK ? SMALL_HASH_BITS : 0);
-		const size_t size = ZSTD_compress2(zstd, buffer_reserve(&block->body, raw.size), raw.size, raw.data, raw.size);
+		ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog,
+				       raw.size < SMALL_BLOCK ? SMALL_HASH_BITS : 0);
+		const size_t size = ZSTD_compress2(zstd, buffer_reserve(&block->body, raw.size),
+						   raw.size, raw.data, raw.size);
 		if (!ZSTD_isError(size)) {
 			block->flags |= BLOCK_ZSTD;
 			block->body.size = size;
