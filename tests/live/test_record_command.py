@@ -222,7 +222,8 @@ class Surroundings(recorded.RecordCase):
         recorder = self.start_dialogue(self.start_recorder, *steps, preexec_fn=os.setpgrp)
         pids = (recorder.pid, *self.expect(recorder, "paused"))
         os.killpg(recorder.pid, signal.SIGSTOP)
-        harness.wait_until(lambda: {recorded.state_of(p) for p in pids} == {"T"}, "both stop")
+        # A thread that the timer sampler holds at that moment stays in its tracing stop, "t".
+        harness.wait_until(lambda: all(recorded.state_of(p) in "Tt" for p in pids), "both stop")
         os.killpg(recorder.pid, signal.SIGCONT)
         self.finish(recorder)
         self.assertTrue(self.load().samples_in(puppet()))
