@@ -71,10 +71,11 @@ static void forked(struct runtime *self, uint32_t parent_pid, uint32_t pid, uint
 	*(struct generator *)table_ensure(generators, key_number(pid)) = child;
 }
 
+/* Rings are drained one by one, so a sample may be older than the note for another CPU's. */
 static bool is_still_saved(const struct runtime_host *host, const struct window *window,
 			   uint64_t time)
 {
-	return time < window->saved_at + CODE_WINDOW_LIFE / 2 &&
+	return time >= window->saved_at && time < window->saved_at + CODE_WINDOW_LIFE / 2 &&
 	       (!host->drops_old_rounds || window->round == host->rounds->sample_count);
 }
 
