@@ -67,24 +67,11 @@ class _Stream(sb.Stream):
         self.samples += self.record(9, 2, body)
 
 
-class Stepped:
-    """One run of tests/workloads/stepper.c."""
+class Steps:
+    """The steps of one process, with its /proc/PID/maps and the lines of its perf map."""
 
-    def __init__(self, case, count, *command, settle_ms=0, **options):
-        case.need_strace()
-        self.case = case
-        stepper = (workload("stepper.c"), settle_ms, count)
-        output = case.run_command(*stepper, *command, text=False, **options)
-        pid, self.maps, *rest = _fields(output.stdout)
-        self.pid = int.from_bytes(pid, "little")
-        path = pathlib.Path(f"/tmp/perf-{self.pid}.map")
-        self.perf_map = path.read_bytes().splitlines(True) if path.exists() else []
-        path.unlink(missing_ok=True)
-        self.steps = [
-            Step(dict(zip(PTRACE_ORDER, _words(registers))), copy, _words(chain), _words(returns),
-                 code)
-            for registers, copy, chain, returns, code in zip(*[iter(rest)] * 5)
-        ]
+    def __init__(self, case, pid, maps, perf_map, steps):
+        self.case, self.pid, self.maps, self.perf_map, self.steps = case, pid, maps, perf_map, steps
 
     @functools.cache
     def name_at(self, address):
@@ -130,3 +117,23 @@ class Stepped:
                                 [name for _, name in frames], "truncated" not in text))
         self.case.assertEqual(len(stacks), len(self.steps))
         return stacks
+
+
+class Stepped(Steps):
+    """One run of tests/workloads/stepper.c."""
+
+    def __init__(self, case, count, *command, settle_ms=0, **options):
+        case.need_strace()
+        stepper = (workload("stepper.c"), settle_ms, count)
+        output = case.run_command(*stepper, *command, text=False, **options)
+        pid, maps, *rest = _fields(output.stdout)
+        pid = int.from_bytes(pid, "little")
+        path = pathlib.Path(f"/tmp/perf-{pid}.map")
+        perf_map = path.read_bytes().splitlines(True) if path.exists() else []
+        path.unlink(missing_ok=True)
+        steps = [
+            Step(dict(zip(PTRACE_ORDER, _words(registers))), copy, _words(chain), _words(returns),
+                 code)
+            for registers, copy, chain, returns, code in zip(*[iter(rest)] * 5)
+        ]
+        super().__init__(case, pid, maps, perf_map, steps)

@@ -115,7 +115,37 @@ static void pop(const struct runner *r, struct path *path, uint8_t number)
 	assign(path, number, value);
 }
 
-/* Only what can move a return address, the stack pointer or the frame pointer. */
+/* The general register that one of the usual other instructions writes, or NO_REGISTER. */
+static uint8_t target_of_other(const struct x86_instruction *in)
+{
+	const uint8_t operand = in->in_memory ? NO_REGISTER : in->base, operation = in->reg & 7;
+	switch (in->opcode) {
+	case 0x01 ... 0x33: /* From add to xor, on whole words, in either direction. */
+		return (in->opcode & 5) != 1 ? NO_REGISTER : in->opcode & 2 ? in->reg : operand;
+	case 0x63: /* movsxd */
+	case 0x69: /* imul */
+	case 0x6b:
+	case 0x1af:
+	case 0xb8 ... 0xbf:   /* mov of a constant */
+	case 0x140 ... 0x14f: /* cmov */
+	case 0x1b6 ... 0x1b7: /* movzx */
+	case 0x1be ... 0x1bf: /* movsx */
+		return in->reg;
+	case 0xc7: /* mov of a constant */
+	case 0xc1: /* Shifts. */
+	case 0xd1:
+	case 0xd3:
+		return operand;
+	case 0xf7: /* not and neg */
+		return operation == 2 || operation == 3 ? operand : NO_REGISTER;
+	case X86_INDIRECT: /* inc and dec */
+		return operation < X86_INDIRECT_CALL ? operand : NO_REGISTER;
+	default:
+		return NO_REGISTER;
+	}
+}
+
+/* Follows what can move a return address, the stack pointer or the frame pointer. */
 static void execute(const struct runner *r, struct path *path, const struct x86_instruction *in)
 {
 	const struct value none = { 0 },
@@ -128,6 +158,8 @@ static void execute(const struct runner *r, struct path *path, const struct x86_
 	case X86_INDIRECT:
 		if (operation == X86_INDIRECT_PUSH)
 			push(path, in->in_memory ? load(r, path, address) : address);
+		else
+			assign(path, target_of_other(in), none);
 		break;
 	case X86_PUSH_WORD:
 	case X86_PUSH_BYTE:
@@ -172,13 +204,8 @@ static void execute(const struct runner *r, struct path *path, const struct x86_
 		assign(path, in->reg, none);
 		assign(path, written, none);
 		break;
-	case 0x01 ... 0x33:
-		/* From add to xor, on whole words, in either direction. */
-		if ((in->opcode & 5) == 1)
-			assign(path, in->opcode & 2 ? in->reg : written, none);
-		break;
 	default:
-		break;
+		assign(path, target_of_other(in), none);
 	}
 }
 
@@ -331,6 +358,13 @@ static bool step_to(const struct code_view *view, const struct code_place *place
 	return true;
 }
 
+/* Code that was freed before the recorder read it is filled with traps or zeros. */
+static bool can_have_run(struct span code)
+{
+	struct x86_instruction in;
+	return x86_decode(code, true, &in) && (code.data[0] || code.data[1]);
+}
+
 enum edge frame_edge_step(const struct code_view *view, const struct code_place *place,
 			  struct frame_state *state)
 {
@@ -354,6 +388,8 @@ enum edge frame_edge_step(const struct code_view *view, const struct code_place 
 	r.budget = MAX_INSTRUCTIONS;
 	r.returned_to = r.of_new_frame = r.of_tail_call = (struct caller){ 0 };
 	r.needs_frame = r.jumps_away = false;
+	if (!can_have_run(code_at(&r, pc)))
+		return EDGE_UNKNOWN;
 	run(&r);
 	const struct caller *caller = r.returned_to.pc.is_known	 ? &r.returned_to :
 				      r.of_new_frame.pc.is_known ? &r.of_new_frame :

@@ -1,11 +1,13 @@
 """The x86-64 unwinder without unwind information, on built samples, which never vary."""
 
+import collections
 import platform
 import re
 import struct
 import unittest
 
 import foreign
+import stepping
 from harness import Case, need_tool, workload
 
 PID = 7
@@ -146,6 +148,33 @@ class GeneratedCode(X86Case):
             with self.subTest(case):
                 self.assertEqual(self.callers(*case, **registers), [])
                 self.assertIn("prologue or epilogue", self.convert("in.data", "--symfs", ".").stdout)
+
+    def callers_with_code(self, code, words, **registers):
+        """As callers(), in WebAssembly's code under Node.js, which the recorder has saved."""
+        sp = self.MIDDLE_FP - 8 * len(words)
+        registers = {"bp": self.MIDDLE_FP, "sp": sp, "ip": self.INNER + 0x80, **registers}
+        stack = struct.pack(f"<{len(words) + 2}Q", *words, 0, self.OUTER + 0x41)
+        step = stepping.Step(collections.defaultdict(int, registers), stack, (), (), code)
+        maps = f"1000-2000 r-xp 0 0 0 /nowhere/node\n{JIT:x}-{JIT + 0x1000:x} r-xp 0 0 0"
+        run = stepping.Steps(self, PID, maps.encode(), [b"%x 100 wasm\n" % self.INNER], [step])
+        (found,) = run.stacks(copy=True, code=True)
+        return [address - 0x40 for address in found.addresses[1:]]
+
+    def test_code_that_was_freed_before_it_was_read_tells_nothing(self):
+        words = [self.MIDDLE + 0x41]
+        self.assertEqual(self.callers_with_code(b"\xc3", words), [self.MIDDLE, self.OUTER])
+        for filler in (b"\xcc", b"\0"):
+            self.assertEqual(self.callers_with_code(filler * 64, words), [], filler)
+
+    def test_a_register_that_the_code_overwrites_names_no_caller(self):
+        push_and_return, old = "4152c3", self.EARLIER + 0x41
+        found = self.callers_with_code(bytes.fromhex(push_and_return), [0], r10=old)
+        self.assertEqual(found[0], self.EARLIER)
+        # movabs, mov, movzx, cmove, shl, neg and inc, each into r10.
+        for write in ("49ba" + "11" * 8, "49c7c211111111", "4c0fb6d0", "4c0f44d0", "49c1e203",
+                      "49f7da", "49ffc2"):
+            found = self.callers_with_code(bytes.fromhex(write + push_and_return), [0], r10=old)
+            self.assertNotIn(self.EARLIER, found, write)
 
 
 class KernelOnly(X86Case):
