@@ -167,19 +167,20 @@ static int compare_times(const void *left, const void *right)
 	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-static void find_barriers(struct order *order, uint64_t last)
+/* From one entry of the heap down. Runs that are not due cost nothing, however many they are. */
+static void find_barriers(struct order *order, size_t index, uint64_t last)
 {
-	order->barriers.count = 0;
-	VECTOR_FOR_EACH (entry, &order->heap.entries) {
-		const struct record_list *list = &entry->run->list;
-		const struct record *end = list->records.items + list->records.count;
-		for (const struct record *record = list->records.items + entry->run->next;
-		     record < end && record->time <= last; record++) {
-			if (record->type != PERF_RECORD_SAMPLE)
-				VECTOR_PUSH(&order->barriers, record->time);
-		}
+	if (index >= order->heap.entries.count || order->heap.entries.items[index].time > last)
+		return;
+	const struct run *run = order->heap.entries.items[index].run;
+	const struct record *end = run->list.records.items + run->list.records.count;
+	for (const struct record *record = run->list.records.items + run->next;
+	     record < end && record->time <= last; record++) {
+		if (record->type != PERF_RECORD_SAMPLE)
+			VECTOR_PUSH(&order->barriers, record->time);
 	}
-	VECTOR_SORT(&order->barriers, compare_times);
+	find_barriers(order, 2 * index + 1, last);
+	find_barriers(order, 2 * index + 2, last);
 }
 
 /* Passes on all up to the time `last`, and merges no more than the next stage needs. */
@@ -188,7 +189,9 @@ static struct error *pass_on(struct order *order, uint64_t last)
 	struct stage *to = order->stage.next;
 	if (order->spill.size || !to->takes_samples_unsorted || !to->takes_samples_unsorted(to))
 		return release(order, &order->heap, last, to);
-	find_barriers(order, last);
+	order->barriers.count = 0;
+	find_barriers(order, 0, last);
+	VECTOR_SORT(&order->barriers, compare_times);
 	VECTOR_FOR_EACH (time, &order->barriers) {
 		TRY(release_unsorted(order, *time - 1));
 		TRY(release(order, &order->heap, *time, to));
