@@ -29,6 +29,7 @@
 
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
+#define SMALLEST_PAGE (4 * KIB)
 #define NS_PER_US UINT64_C(1000)
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_S UINT64_C(1000000000)

@@ -1,6 +1,7 @@
 #include "convert/unwind/go_chain.h"
 
-#define X86_CALL 0xe8
+#include "convert/unwind/cpu/x86_decode.h"
+
 #define X86_CALL_SIZE 5
 /* From the instruction before it to that after it, with the padding that aligns it. */
 #define DUFF_CALL_SIZE 48

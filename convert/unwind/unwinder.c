@@ -9,7 +9,6 @@
 /* More than the largest stack copy can hold, so only a loop in made-up rules reaches it. */
 #define MAX_FRAMES 20000
 #define DEFAULT_KERNEL_DEPTH 127
-#define SMALLEST_PAGE (4 * KIB)
 #define PREFETCHED_SIZE (4 * KIB)
 #define CACHE_LINE 64
 

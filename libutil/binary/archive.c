@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <unistd.h>
 
-#define SMALLEST_PAGE (4 * KIB)
 /* How far into a library its code may start. */
 #define MAX_DISTANCE (128 * MIB)
 

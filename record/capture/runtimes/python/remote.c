@@ -3,7 +3,6 @@
 /* The deepest stack that we read takes a third of it, and all of it some tens of milliseconds. */
 #define MOST_EFFORT 400000
 #define EFFORT_OF_A_CALL 16
-#define SMALLEST_PAGE (4 * KIB)
 #define BATCH_RANGES 255
 #define PAGE_SLOTS 64
 
