@@ -32,8 +32,8 @@ enum { NUMBER = 8, FRAME_POINTER = 29, SP = 31, PC, PSTATE, REGISTER_COUNT };
 
 /*
  * The way back needs a register: x17 is the linker's, which C libraries do not keep values in.
- * It brings x8 too, above the address: a signal may overwrite the frame once sp is back, and Go
- * keeps a frame pointer just below sp.
+ * Its top 12 bits bring x8 too, as nothing can be loaded once sp is back: a signal may overwrite
+ * the frame, and Go keeps a frame pointer just below sp.
  */
 __asm__(".pushsection .rodata\n"
 	".balign 4\n"
@@ -93,9 +93,11 @@ static bool follows_handler(const struct tracee *tracee, const struct registers 
 	return memmem(below, size, registers->raw, (PC + 1) * sizeof(uint64_t));
 }
 
-static uint64_t signals_in(const char *status, const char *field)
+static struct proc_status status_of(const struct tracee *tracee)
 {
-	return status ? strtoull(proc_field(status, field), NULL, 16) : 0;
+	struct proc_status status;
+	return proc_read_status(tracee->proc, tracee->tid, 0, &status) ? status :
+									 (struct proc_status){ 0 };
 }
 
 static bool names_descriptor(const struct tracee *tracee, uint64_t fd, const char *kind)
@@ -144,8 +146,7 @@ static bool is_plausible(const struct tracee *tracee, const struct registers *re
 		return false;
 	if (call->kind == CALL_RESCHEDULES)
 		return true;
-	CLEANUP(freep) char *status = io_read_value("%s/%u/status", tracee->proc, tracee->tid);
-	return !(signals_in(status, "SigCgt") & UINT64_C(1) << (SIGURG - 1));
+	return !proc_has_signal(status_of(tracee).caught, SIGURG);
 }
 
 /* From Linux 5.3. It gives arguments only at some stops, and knows those by their si_code. */
@@ -204,9 +205,8 @@ bool cpu_find_call(const struct tracee *tracee, const struct registers *register
 void cpu_restart_call(const struct tracee *tracee, const struct registers *registers,
 		      const struct system_call *call)
 {
-	CLEANUP(freep) char *status = io_read_value("%s/%u/status", tracee->proc, tracee->tid);
-	if ((signals_in(status, "SigPnd") | signals_in(status, "ShdPnd")) &
-	    signals_in(status, "SigCgt") & ~signals_in(status, "SigBlk"))
+	const struct proc_status status = status_of(tracee);
+	if (status.pending & status.caught & ~status.blocked)
 		return;
 	/* This ends the mask of an epoll_pwait, so a signal that comes now waits for the call. */
 	uint64_t mask;
