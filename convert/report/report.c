@@ -227,6 +227,8 @@ void report_build(struct report *report, struct profile *profile, struct names *
 char *report_drawn_name(const struct report *report, const struct event *event)
 {
 	struct buffer name = { 0 };
+	event = report->profile->model->recording->events.list
+			.items[report->drawn_as[event->index]];
 	buffer_put_text(&name, event->name);
 	VECTOR_FOR_EACH (item, &report->events) {
 		if (item->event != event && report->drawn_as[item->event->index] == event->index)

@@ -99,13 +99,18 @@ class OtherPerfs(foreign_case.Case):
         tracks = [(thread["name"], thread["samples"]["length"]) for thread in threads]
         self.assertEqual(tracks, [("app", 2), (f"app ({names[2]})", 1)])
 
-        self.convert("--html", "out.html", "--diff", "in.data", "in.data")
-        packed = re.search(r'id="data"[^>]*>([^<]*)', (self.dir / "out.html").read_text())[1]
-        text = gzip.decompress(base64.b64decode(packed)).decode(errors="replace")
-        page = json.JSONDecoder().raw_decode(text, text.index("{"))[0]
-        self.assertEqual([event["name"] for event in page["events"]], [both, names[2]])
-        tracks = [(track["event"], track["count"]) for track in page["tracks"]]
-        self.assertEqual(tracks, [(0, 2), (2, 1)] * 2)
+        one = Writer(Event(names[1], 0, 1, fields=fields, ids=(1,)))
+        data = one.comm(1, "app") + self.map_app(one, 1) + one.sample(1, BETA, 1)
+        self.save(one.perf_file(data, events=one.event_names()), "atom.data")
+        for base, base_tracks in (("in.data", [(0, 2), (2, 1)]), ("atom.data", [(0, 1)])):
+            self.convert("--html", "out.html", "--flamegraph", "out.svg", "--diff", base, "in.data")
+            self.assertIn(both, (self.dir / "out.svg").read_text())
+            packed = re.search(r'id="data"[^>]*>([^<]*)', (self.dir / "out.html").read_text())[1]
+            text = gzip.decompress(base64.b64decode(packed)).decode(errors="replace")
+            page = json.JSONDecoder().raw_decode(text, text.index("{"))[0]
+            self.assertEqual([event["name"] for event in page["events"]], [both, names[2]])
+            tracks = [(track["event"], track["count"]) for track in page["tracks"]]
+            self.assertEqual(tracks, [(0, 2), (2, 1), *base_tracks])
 
 
 class OtherKernels(foreign_case.Case):

@@ -84,6 +84,17 @@ static void put_notes(struct page *page)
 	json_end(out, ']');
 }
 
+/* The first among the events that are drawn as this one, or NULL. */
+static const struct event_diff *comparison_of(const struct results *results, uint32_t drawn)
+{
+	for (size_t i = 0; results->diff && i < results->diff->events.count; i++) {
+		const struct event_diff *diff = &results->diff->events.items[i];
+		if (results->now.report->drawn_as[diff->now->event->index] == drawn)
+			return diff;
+	}
+	return NULL;
+}
+
 static void put_events(struct page *page)
 {
 	struct json *out = &page->json;
@@ -95,7 +106,7 @@ static void put_events(struct page *page)
 		const struct event *event = item->event;
 		if (report->drawn_as[event->index] != event->index)
 			continue;
-		const bool is_compared = results->diff && diff_of_event(results->diff, event);
+		const bool is_compared = comparison_of(results, event->index);
 		if (weight_is_none(item->all.weight) && !is_compared && !event_counts_time(event))
 			continue;
 		json_begin(out, NULL, '{');
@@ -275,7 +286,8 @@ static void put_track(struct page *page, const struct timeline_track *track)
 /* The base has no times or threads: it is one track an event, of the thread -1. */
 static void put_base_track(struct page *page, const struct event_diff *diff)
 {
-	if (page->results->now.report->drawn_as[diff->now->event->index] != diff->now->event->index)
+	const uint32_t drawn = page->results->now.report->drawn_as[diff->now->event->index];
+	if (diff != comparison_of(page->results, drawn))
 		return;
 	const struct profile *base = page->results->base.profile;
 	const struct event *wanted = diff->base->event;
@@ -289,7 +301,7 @@ static void put_base_track(struct page *page, const struct event_diff *diff)
 			count++;
 		}
 	}
-	put_track_head(page, -1, diff->now->event->index, count, false);
+	put_track_head(page, -1, drawn, count, false);
 }
 
 static void put_tracks(struct page *page)
