@@ -60,15 +60,19 @@ static const struct {
 				 "convert the recording itself to see why" },
 };
 
-static const char *truncation_remedy(enum truncation truncation, const struct binary *blamed,
+static const char *truncation_remedy(const struct truncation_tally *tally,
 				     const struct event_table *events)
 {
+	const enum truncation truncation = tally->cause;
+	const struct binary *blamed = tally->blamed;
 	if (truncation == TRUNCATION_NO_UNWIND_INFO && blamed && blamed->kind == BINARY_ANONYMOUS)
 		return "have the runtime keep frame pointers in the code that it generates";
 	bool has_chains = true, can_grow = false, samples_switches = false;
 	VECTOR_FOR_EACH (event, &events->list) {
 		const uint32_t size = (*event)->attr.sample_stack_user;
-		can_grow |= size && size < STACK_COPY_MAX;
+		/* The timer sampler's largest copy is a note's, a little under the kernel's. */
+		can_grow |=
+			size && size < NOTE_MAX_BYTES && (tally->of_waits || !(*event)->is_off_cpu);
 		has_chains &= !(*event)->attr.exclude_callchain_user;
 		samples_switches |=
 			(*event)->is_off_cpu && (*event)->attr.config != PERF_COUNT_SW_DUMMY;
@@ -79,7 +83,7 @@ static const char *truncation_remedy(enum truncation truncation, const struct bi
 	if (truncation == TRUNCATION_REGISTER && samples_switches)
 		return "those waits were already under way when the recorder first saw them";
 	if (truncation == TRUNCATION_COPY_FULL && !can_grow)
-		return "the kernel has no larger, but with frame pointers --call-graph fp needs "
+		return "there is no larger, but with frame pointers --call-graph fp needs "
 		       "none";
 	return explanations[truncation].remedy;
 }
@@ -120,7 +124,7 @@ static void note_kind(struct report *report, const struct model *model, bool of_
 				    most->weight.samples);
 	NOTE(report, "%s, %s%s%s; %s.", extent, explanations[most->cause].cause,
 	     most->blamed ? " " : "", most->blamed ? most->blamed->name : "",
-	     truncation_remedy(most->cause, most->blamed, &model->recording->events));
+	     truncation_remedy(most, &model->recording->events));
 }
 
 void note_truncations(struct report *report, const struct model *model)

@@ -173,8 +173,12 @@ class Lines(Case):
 
 class Notes(Case):
     def test_a_larger_stack_copy_is_advised_only_if_there_is_one(self):
-        for size, advice in ((1024, "raise it with"), (65528, "the kernel has no larger")):
-            flags = ("-e", "cpu-clock:u", "--call-graph", f"dwarf,{size}")
+        for flags, advice in (
+            (("-e", "cpu-clock:u", "--call-graph", "dwarf,1024"), "raise it with"),
+            (("-e", "cpu-clock:u", "--call-graph", "dwarf,65528"), "there is no larger"),
+            (("-e", "cpu-clock:u", "--off-cpu"), "there is no larger"),
+            (("--sampler", "timer", "-F", "1000", "-g"), "there is no larger"),
+        ):
             self.record(*flags, "--", "bash", "-c", DEEP_SCRIPT)
             self.assertIn(f"the stack copy was too small; {advice}", self.convert().stdout)
 
