@@ -10,17 +10,26 @@ struct mapped_file {
 	char path[];
 };
 
-static struct jit_notes **notes_of(struct process *process)
+struct process_notes {
+	struct jit_notes *jit;
+	char *cgroup; /* NULL if no note has named it. */
+};
+
+static struct process_notes *notes_of(struct process *process)
 {
-	return (struct jit_notes **)(void *)process->user_data;
+	return (struct process_notes *)(void *)process->user_data;
 }
 
 static void on_fork(void *context, struct process *child, struct process *parent, uint64_t time)
 {
 	(void)context;
 	(void)time;
-	if (parent)
-		*notes_of(child) = jit_notes_share(*notes_of(parent));
+	if (!parent)
+		return;
+	const struct process_notes *notes = notes_of(parent);
+	*notes_of(child) =
+		(struct process_notes){ jit_notes_share(notes->jit),
+					notes->cgroup ? must_strdup(notes->cgroup) : NULL };
 }
 
 static void on_end(void *context, struct process *process, uint64_t time)
@@ -28,12 +37,13 @@ static void on_end(void *context, struct process *process, uint64_t time)
 	(void)context;
 	(void)time;
 	range_map_clear(&process->maps);
-	jit_notes_release(TAKE(*notes_of(process)));
+	jit_notes_release(TAKE(notes_of(process)->jit));
+	free(TAKE(notes_of(process)->cgroup));
 }
 
 void live_processes_init(struct live_processes *live)
 {
-	static const struct task_hooks hooks = { .data_size = sizeof(struct jit_notes *),
+	static const struct task_hooks hooks = { .data_size = sizeof(struct process_notes),
 						 .forked = on_fork,
 						 .ended = on_end };
 	*live = (struct live_processes){ .sweep_at = FIRST_SWEEP };
@@ -86,11 +96,19 @@ static void fold_mapping(struct live_processes *live, const struct mmap_record *
 	tasks_map(&live->tasks, mmap, file, mmap->start - mmap->offset);
 }
 
-static void fold_jit(struct live_processes *live, uint32_t pid, struct span record)
+static void fold_note(struct live_processes *live, const struct note_record *note,
+		      struct span record)
 {
-	struct process *process = tasks_find_process(&live->tasks, pid);
-	if (process && !process->has_ended)
-		jit_notes_add(notes_of(process), record);
+	struct process *process = tasks_find_process(&live->tasks, note->pid);
+	if (!process || process->has_ended)
+		return;
+	struct process_notes *notes = notes_of(process);
+	if (record_header(record.data).type != NOTE_CGROUP) {
+		jit_notes_add(&notes->jit, record);
+		return;
+	}
+	free(notes->cgroup);
+	notes->cgroup = must_strndup((const char *)note->bytes.data, note->bytes.size);
 }
 
 /* The record starts with an address, a size, a type and flags. */
@@ -126,9 +144,9 @@ static void fold_record(struct live_processes *live, struct span record)
 			fold_mapping(live, &mmap);
 	} else if (type == PERF_RECORD_KSYMBOL) {
 		fold_kernel_symbol(live, record);
-	} else if ((type == NOTE_JIT_LINES || type == NOTE_JIT_CODE) &&
+	} else if ((type == NOTE_JIT_LINES || type == NOTE_JIT_CODE || type == NOTE_CGROUP) &&
 		   note_record_parse(record, &note)) {
-		fold_jit(live, note.pid, record);
+		fold_note(live, &note, record);
 	} else {
 		tasks_apply(&live->tasks, record, 0);
 	}
@@ -177,7 +195,15 @@ static void write_process(struct rebuild *out, const struct live_processes *live
 		mmap.offset = range->start - range->value;
 		mmap_record_put(room_in(out), &mmap, out->layout, &where);
 	}
-	CLEANUP(buffer_deinit) struct buffer notes = jit_notes_join(*notes_of(process));
+	const char *cgroup = notes_of(process)->cgroup;
+	if (cgroup)
+		note_record_put(room_in(out), NOTE_CGROUP,
+				&(struct note_record){
+					.time = out->time,
+					.pid = pid,
+					.tid = pid,
+					.bytes = { (const uint8_t *)cgroup, strlen(cgroup) } });
+	CLEANUP(buffer_deinit) struct buffer notes = jit_notes_join(notes_of(process)->jit);
 	struct cursor run = cursor_over(buffer_span(&notes), false);
 	struct note_record note;
 	for (struct span record; record_next(&run, &record) && note_record_parse(record, &note);) {

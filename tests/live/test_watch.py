@@ -261,9 +261,11 @@ class Beside(Case):
         server = pyroscope.Server()
         self.addCleanup(server.close)
         target = self.start(workload("phases.c"))
-        self.record("-a", "-g", "--duration", "500ms")
-        dump = self.convert("--dump", "--no-perf-data").stdout
-        self.assertEqual(re.search(rf"(CGROUP|SAMPLE) \S+ pid={target.pid} ", dump)[1], "CGROUP")
+        for times in (("--keep-last", "300ms", "--duration", "1200ms"), ("--duration", "500ms")):
+            self.record("-a", "-g", *times)
+            dump = self.convert("--dump", "--no-perf-data").stdout
+            first = re.search(rf"(CGROUP|SAMPLE) \S+ pid={target.pid} ", dump)[1]
+            self.assertEqual(first, "CGROUP", times)
         flags = ("--push", server.url, "--json")
         report = json.loads(self.convert(*flags, env={"no_proxy": "127.0.0.1"}).stdout)
         self.assertEqual(sum(u.profile.total for u in server.uploads), report["events"][0]["period"])
