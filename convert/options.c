@@ -58,7 +58,7 @@ static const struct poptOption table[] = {
 	OPTION_VALUE("top", OPTION_TOP, "N", "rows in each table; 0 for all"),
 	OPTION_VALUE("diff", OPTION_DIFF, "BASE", "compare with an earlier recording"),
 	OPTION_FLAG("normalize", OPTION_NORMALIZE, "scale BASE to the same total"),
-	OPTION_VALUE("title", OPTION_TITLE, "TEXT", "the flame graph's title"),
+	OPTION_VALUE("title", OPTION_TITLE, "TEXT", "the title of a graph or a page"),
 	OPTION_VALUE("weight", OPTION_WEIGHT, "KIND", "weigh stacks by period or samples"),
 	OPTION_FLAG("no-inline", OPTION_NO_INLINE, "leave inlined functions out of stacks"),
 	OPTION_FLAG("invert", OPTION_INVERT, "draw and fold stacks from their leaves"),

@@ -1,6 +1,6 @@
 /*
  * ring: reads the records of one perf ring buffer, in place unless they wrap.
- * A record stays valid until the next ring_peek() or ring_release().
+ * A record stays valid until ring_release(); one that wrapped, only until the next ring_peek().
  */
 #ifndef RECORD_PERF_KERNEL_RING_H
 #define RECORD_PERF_KERNEL_RING_H
