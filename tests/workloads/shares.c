@@ -34,10 +34,12 @@ static uint64_t budget;
 		return unused;                                                  \
 	}
 
+PART(sleeps, 3, 0, usleep(200))
+
 static void nap(void)
 {
 	TURNS(400000);
-	usleep(200);
+	sleeps(NULL);
 }
 
 static uint64_t wall_ns(void)
@@ -119,7 +121,7 @@ int main(int argc, char **argv)
 		void (*round)(void);
 		const char *parts[THREADS];
 	} modes[] = {
-		{ "mixed", mixed, { "computes", "calls", "naps" } },
+		{ "mixed", mixed, { "computes", "calls", "naps", "sleeps" } },
 		{ "short-threads", short_thread, { "computes", "brief" } },
 		{ "short-processes", short_process, { "computes", "brief" } },
 		{ "periodic", periodic, { "early", "late" } },
