@@ -45,18 +45,6 @@ static void review(struct pace *pace)
 		 NS_PER_S / MAX(pace->period, 1), lasting / NS_PER_US, MAX_COST_PERCENT);
 }
 
-/*
- * At random, so that no periodic program keeps step with us. When we got a CPU must not matter
- * either, as the target's threads get theirs just after.
- */
-void pace_skip_missed(struct pace *pace, uint64_t now)
-{
-	if (pace->due == UINT64_MAX || now > pace->due + MOST_SKIPPED * pace->period)
-		pace->due = now - pace->period;
-	while (pace->due <= now)
-		pace->due += (uint64_t)((0.5 + erand48(pace->random)) * (double)pace->period);
-}
-
 void pace_next(struct pace *pace, uint64_t now)
 {
 	pace->ticks++;
@@ -64,7 +52,15 @@ void pace_next(struct pace *pace, uint64_t now)
 		review(pace);
 		pace->reviewed_at = now;
 	}
-	pace_skip_missed(pace, now);
+	/*
+	 * At random, so that no periodic program keeps step with us. When we got a CPU must not
+	 * matter either, as the target's threads get theirs just after: a missed tick is skipped.
+	 */
+	if (pace->due == UINT64_MAX || now > pace->due + MOST_SKIPPED * pace->period)
+		pace->due = now - pace->period;
+	do
+		pace->due += (uint64_t)((0.5 + erand48(pace->random)) * (double)pace->period);
+	while (pace->due <= now);
 }
 
 void pace_put_off(struct pace *pace, uint64_t time)

@@ -23,8 +23,6 @@ struct pace {
 void pace_init(struct pace *pace, const struct sampling *sampling);
 /* Sets `due`. */
 void pace_next(struct pace *pace, uint64_t now);
-/* Moves `due` past `now`. */
-void pace_skip_missed(struct pace *pace, uint64_t now);
 /*
  * For the time that we have kept a thread from running. That is longer for a new thread's sample,
  * which would else be worth less than an old one's.

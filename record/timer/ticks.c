@@ -301,6 +301,4 @@ void ticks_take(struct ticks *ticks, bool has_slept)
 	if (ticks->displaces)
 		pace_put_off(&ticks->pace, monotonic_ns() - now);
 	ticks->displaces = false;
-	if (is_tick)
-		pace_skip_missed(&ticks->pace, monotonic_ns());
 }
