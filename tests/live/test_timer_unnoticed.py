@@ -82,6 +82,10 @@ class LongWrite(TimerCase):
         if self.flags:
             need_x86_64(self)
         program = workload("unaware.c", *self.flags)
+        harness.wait_until(lambda: self.catch_write(program), "a sample meets a write")
+
+    def catch_write(self, program):
+        """On a busy machine the write may be over before the recorder has had a CPU."""
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "bufsize": 0}
         self.target = self.start(program, "writes", self.SIZE, **pipes)
         self.target.stderr.readline()
@@ -90,7 +94,12 @@ class LongWrite(TimerCase):
         self.data = bytearray()
         while not (tracer_of(self.target.pid) and self.stays_traced()):
             self.data += self.target.stdout.read(4096)
-            self.assertLess(len(self.data), self.SIZE - (1 << 20), "no sample met the write")
+            if len(self.data) > self.SIZE - (1 << 20):
+                self.target.kill()
+                self.finish(self.recorder)
+                (self.dir / "session.dat").unlink()
+                return False
+        return True
 
     def stays_traced(self):
         harness.wait_until(lambda: state_of(self.target.pid) == "S", "it waits for us")
@@ -228,11 +237,26 @@ class Programs(TimerCase):
         folder = self.run_command("go", "env", "GOROOT").stdout.strip()
         self.assert_as_alone(f"{folder}/bin/gofmt", f"{folder}/src/go/parser", f"{folder}/src/fmt")
 
-    def test_strace_and_gdb(self):
-        self.assert_as_alone("strace", "-qqo/dev/null", "-f", "sh", "-c", "seq 500000 | cksum")
-        script = ("-ex", "catch syscall exit_group", "-ex", "run", "-ex", "continue")
+    def record_tracer(self, *arguments):
+        """A tracer is refused if it attaches during a sample, as the manual says: up to 3 runs of
+        strace in 100, at this rate. A recorder that stayed attached would fail each time."""
+        for _ in range(4):
+            result = self.record(*arguments, status=None)
+            if "Operation not permitted" not in result.stderr:
+                break
+        self.assertEqual(result.returncode, 0, result.stderr)
+        return result
+
+    def test_strace(self):
+        self.need_strace()
+        script = ("sh", "-c", "seq 500000 | cksum")
+        traced = self.record_tracer(*OFTEN, "--", "strace", "-qqo/dev/null", "-f", *script)
+        self.assertEqual(traced.stdout, self.run_command(*script).stdout)
+
+    def test_gdb(self):
         need_tool("gdb")
-        said = self.record("-F200", "--", "gdb", "-batch", *script, "--args", puppet(), "spin=50")
+        gdb = ("gdb", "-batch", "-ex", "catch syscall exit_group", "-ex", "run", "-ex", "continue")
+        said = self.record_tracer("-F200", "--", *gdb, "--args", puppet(), "spin=50")
         self.assertIn("exited normally", said.stdout)
 
     def test_leak_sanitizer(self):
