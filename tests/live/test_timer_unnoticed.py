@@ -15,11 +15,12 @@ from harness import need_tool, workload
 from on_timer import OnTimer
 from recorded import puppet, state_of
 
-OFTEN = ("-g", "-F", "2500")
+IN_GUEST = "KPROF_GUEST" in os.environ
+# An emulated tick takes 350 us. More of them than its fair share, and the recorder gets no CPU.
+OFTEN = ("-g", "-F", "500" if IN_GUEST else "2500")
 I386 = ("-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
 WAITS = ("epoll", "timed-socket", "sigtimedwait", "semop")
 TRANSFERS = ("pipe", "local-socket", "tcp", "zero", "random", "file")
-IN_GUEST = "KPROF_GUEST" in os.environ
 CALLS = 20_000 if IN_GUEST else 10_000 if harness.is_sanitized() else 100_000
 
 
