@@ -47,6 +47,9 @@ class Functions(NamesCase):
                 rows = self.rows("twins", "step")
                 self.assertEqual(set(rows), {"first.c", "second.c"})
                 self.assertGreater(rows["first.c"], 2 * rows["second.c"])
+
+    def test_only_namesakes_are_qualified_in_each_output(self):
+        self.twins("gcc", "-g")
         functions = self.report("-l")["events"][0]["functions"]
         self.assertEqual([row["qualifier"] for row in functions if row["name"] == "main"], [None])
         summary = self.summary("-l", "--pprof", "out.pb.gz")
@@ -118,6 +121,8 @@ class Functions(NamesCase):
         for cc, linker, *flags in (*builds, ("gcc", "gold", "-DLINKAGE=static", "-gdwarf-4"),
                                    ("clang", "lld"), ("g++", "lld", "-xc++", "-DNO_ALIASES")):
             with self.subTest(cc=cc, linker=linker, flags=flags):
+                if cc == "g++":
+                    need_feature("HAVE_LIBIBERTY")
                 self.fold(linker, "-g", *flags, cc=cc)
                 counts = self.names("folded")
                 self.assert_hot(counts, "runs", "idle | runs", "real_work")
