@@ -18,7 +18,7 @@
 static inline uint64_t x86_user_registers(void)
 {
 	struct utsname system;
-	return uname(&info) == 0 && strcmp(system.machine, "x86_64") == 0 ? 0xff01ff : 0x1ff;
+	return uname(&system) == 0 && strcmp(system.machine, "x86_64") == 0 ? 0xff01ff : 0x1ff;
 }
 #define USER_REGISTERS x86_user_registers()
 #define STACK_POINTER 7
