@@ -291,13 +291,13 @@ static void put_base_track(struct page *page, const struct event_diff *diff)
 		return;
 	const struct profile *base = page->results->base.profile;
 	const struct event *wanted = diff->base->event;
-	const uint32_t *leaves = page->stacks.leaves.items + page->timeline->series.count;
+	const size_t first = page->timeline->series.count;
 	size_t count = 0;
 	for (uint32_t i = 0; i < profile_bucket_count(base); i++) {
 		const struct bucket bucket = profile_bucket(base, i);
 		const struct event *event = base->model->recording->events.list.items[bucket.event];
 		if (event == wanted || event_is_on_other_cores(event, wanted)) {
-			put_entry(page, 0, leaves[i], bucket.weight);
+			put_entry(page, 0, page->stacks.leaves.items[first + i], bucket.weight);
 			count++;
 		}
 	}
