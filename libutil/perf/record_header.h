@@ -37,7 +37,8 @@ static inline bool record_next(struct cursor *run, struct span *record)
 	const size_t size = record_header(run->data + run->pos).size;
 	if (size < RECORD_HEADER_SIZE || size > cursor_left(run))
 		return false;
-	*record = cursor_bytes(run, size);
+	*record = (struct span){ run->data + run->pos, size };
+	run->pos += size;
 	return true;
 }
 
