@@ -23,6 +23,7 @@ from harness import (
     wait_until,
     workload,
 )
+from on_timer import need_timer
 
 PAGE_SIZE = os.sysconf("SC_PAGESIZE")
 EVERY_OUTPUT = (
@@ -173,6 +174,7 @@ class Lines(Case):
 
 class Notes(Case):
     def test_a_larger_stack_copy_is_advised_only_if_there_is_one(self):
+        need_timer()
         for flags, advice in (
             (("-e", "cpu-clock:u", "--call-graph", "dwarf,1024"), "raise it with"),
             (("-e", "cpu-clock:u", "--call-graph", "dwarf,65528"), "there is no larger"),

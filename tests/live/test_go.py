@@ -1,6 +1,7 @@
 """Go programs, plain and stripped. runtimes.py has the builds that take longer."""
 
 from golang import TRUNCATED, GoCase, build, in_signal_handler
+from on_timer import need_timer
 
 STRIPPED = "-ldflags=-s -w"
 
@@ -26,6 +27,7 @@ class Go(GoCase):
         self.check_agreement(build(STRIPPED))
 
     def test_the_timer_crosses_the_switch_too(self):
+        need_timer()
         self.record("--sampler=timer", "-F1000", "-g", "--", build(STRIPPED), "collect")
         marking = [stack for stack in self.folded() if "runtime.gcDrain" in stack]
         self.assertTrue(marking)

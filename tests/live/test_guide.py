@@ -15,6 +15,7 @@ import subprocess
 
 from harness import TESTS, TIMEOUT, Case, need_perf_events, need_root, need_tool, program
 from harness import wait_until
+from on_timer import need_timer
 
 README = (TESTS.parent / "README").read_text()
 GUIDE = (TESTS.parent / "doc" / "guide.md").read_text()
@@ -62,6 +63,8 @@ def need_programs(commands):
     need_tool(*sorted(names - BUILT_IN))
     if "sudo" in names:
         need_root()
+    if any("--sampler timer" in command for command in commands):
+        need_timer()
 
 
 def end_group(leader):

@@ -13,6 +13,7 @@ import unittest
 
 import harness
 from harness import NOBODY, TESTS, need_root, need_tool, workload
+from on_timer import need_timer
 
 VERSIONS = os.environ.get("KPROF_PYTHONS", "3.9 3.15").split()
 PROBE = harness.BUILD / "tests" / "python_probe"
@@ -220,6 +221,7 @@ class Targets(Case):
         self.assertIn("the recorder may not read the process's memory", self.summary())
 
     def test_the_timer_sampler(self):
+        need_timer()
         flags = ("--sampler", "timer", "--off-cpu")
         self.run_parts("turns", "turns", "turns", "waits", flags=flags, user=NOBODY)
         stacks = self.stacks("--event", "cpu-clock")

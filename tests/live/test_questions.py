@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 from harness import NOBODY, TESTS, Case, built_with, need_feature, need_tool, symbols, workload
+from on_timer import need_timer
 from reporting import svg_frames, table
 
 SOURCE = TESTS / "workloads" / "asked.c"
@@ -196,6 +197,7 @@ class Families(Questions):
         return family.pid
 
     def test_each_command_of_a_script(self):
+        need_timer()
         program = workload("asked.c")
         script = f"{program} one 15 & {program} 'two words' 30; wait"
         for sampler in ("perf", "timer"):
@@ -211,6 +213,7 @@ class Families(Questions):
         self.assertIn("record with --cmdlines", "".join(report["notes"]))
 
     def test_the_workers_that_already_run(self):
+        need_timer()
         user = NOBODY if os.geteuid() == 0 else None
         options = ("-p", self.start_family(user=user), "--duration", "400ms", "--cmdlines")
         for more in ((), ("--sampler", "timer"), ("--keep-last", "100ms")):
