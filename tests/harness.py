@@ -63,6 +63,12 @@ def need_feature(macro):
         raise unittest.SkipTest(f"built without {macro}")
 
 
+def need_64_bit_recorder():
+    with open(program("kprof-record"), "rb") as recorder:
+        if recorder.read(5) != b"\x7fELF\x02":
+            raise unittest.SkipTest("needs a 64-bit recorder")
+
+
 def is_sanitized():
     return bool(re.search(r"^CFLAGS = .*-fsanitize=", (BUILD / "Makefile").read_text(), re.M))
 

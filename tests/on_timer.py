@@ -22,9 +22,8 @@ def _may_trace():
 
 
 def need_timer():
-    with open(harness.program("kprof-record"), "rb") as recorder:
-        is_64_bit = recorder.read(5) == b"\x7fELF\x02"
-    if not is_64_bit or os.uname().machine not in ("x86_64", "aarch64"):
+    harness.need_64_bit_recorder()
+    if os.uname().machine not in ("x86_64", "aarch64"):
         raise unittest.SkipTest("the timer sampler does not know this CPU")
     if not _may_trace():
         raise unittest.SkipTest("ptrace is denied")

@@ -20,6 +20,7 @@ class Vanishing(recorded.RecordCase):
             self.assertIn(";".join(callers), ";".join(stack))
 
     def test_a_library_that_is_deleted_at_once_is_read_from_memory(self):
+        harness.need_64_bit_recorder()
         for flags in ((), ("-Wl,--build-id=none",), ("-fuse-ld=lld",)):
             library = workload("unpacker.c", "-DLIBRARY", "-shared", "-fPIC", *flags)
             command = ("-g", "--", workload("unpacker.c"), library)
