@@ -101,7 +101,7 @@ class Guide(Case):
 
     def follow(self, text):
         script = steps(INTRODUCTION) + steps(text)
-        need_programs(command for command, _ in script)
+        need_programs([command for command, _ in script])
         self.start_shell()
         for command, shown in script:
             self.type_command(command, shown)
