@@ -248,6 +248,13 @@ class Case(unittest.TestCase):
         self.addCleanup(process.kill)
         return process
 
+    def need_set_uid(self):
+        """Tries it on ./id, which stays. A nosuid mount or no_new_privs takes the effect away."""
+        need_root()
+        os.chmod(shutil.copy(shutil.which("id"), self.dir), 0o4755)
+        if self.run_command("./id", "-u", user=NOBODY).stdout != "0\n":
+            self.skipTest("set-uid has no effect here")
+
     def need_strace(self):
         need_tool("strace")
         if self.run_command("strace", "true", status=None).returncode:

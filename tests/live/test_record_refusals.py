@@ -187,10 +187,7 @@ class Refusals(recorded.RecordCase):
 
     def test_a_set_uid_command(self):
         harness.need_perf_events(NOBODY)
-        shutil.copy(shutil.which("id"), self.dir)
-        (self.dir / "id").chmod(0o4755)
-        if self.run_command("./id", "-u", user=NOBODY).stdout != "0\n":
-            self.skipTest("set-uid has no effect here")
+        self.need_set_uid()
         self.refuse("./id is set-uid.*under sudo", "--", "./id", user=NOBODY)
         (self.dir / "script").write_text("#!/bin/sh\n")
         (self.dir / "script").chmod(0o4755)

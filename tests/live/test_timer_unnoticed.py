@@ -172,11 +172,7 @@ class Processes(TimerCase):
         self.run_sampled(workload("unaware.c"), "execs", 40)
 
     def test_set_uid_children_keep_their_privileges(self):
-        harness.need_root()
-        if os.statvfs(self.dir).f_flag & os.ST_NOSUID:
-            self.skipTest("the file system is mounted nosuid")
-        if "NoNewPrivs:\t1" in pathlib.Path("/proc/self/status").read_text():
-            self.skipTest("no_new_privs turns set-uid off")
+        self.need_set_uid()
         self.home.parent.chmod(0o750)
         os.chown(self.home.parent, 0, harness.NOBODY)
         os.chmod(shutil.copy(workload("unaware.c", "-static"), self.dir / "privileged"), 0o4755)
