@@ -49,7 +49,7 @@ class Functions(NamesCase):
                 self.assertGreater(rows["first.c"], 2 * rows["second.c"])
 
     def test_only_namesakes_are_qualified_in_each_output(self):
-        self.twins("gcc", "-g")
+        self.twins("clang", "-g", "-gsplit-dwarf")
         functions = self.report("-l")["events"][0]["functions"]
         self.assertEqual([row["qualifier"] for row in functions if row["name"] == "main"], [None])
         summary = self.summary("-l", "--pprof", "out.pb.gz")

@@ -36,9 +36,12 @@ def need_x86_64(case):
 class TimerCase(OnTimer, recorded.RecordCase):
     def run_sampled(self, *command, least=5, **options):
         result = self.record(*OFTEN, "--", *command, **options)
+        self.assert_sampled(result, least)
+        return result
+
+    def assert_sampled(self, result, least=5):
         samples = re.search(r"([\d,]+) samples? of", result.stderr)[1]
         self.assertGreater(int(samples.replace(",", "")), least, result.stderr)
-        return result
 
 
 class Calls(TimerCase):
@@ -247,9 +250,10 @@ class Programs(TimerCase):
         return result
 
     def test_strace(self):
-        self.need_strace()
         script = ("sh", "-c", "seq 500000 | cksum")
         traced = self.record_tracer(*OFTEN, "--", "strace", "-qqo/dev/null", "-f", *script)
+        self.assert_sampled(traced)
+        self.assertTrue(traced.stdout, traced.stderr)
         self.assertEqual(traced.stdout, self.run_command(*script).stdout)
 
     def test_gdb(self):
