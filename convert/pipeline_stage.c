@@ -319,11 +319,12 @@ static bool only_counts(const struct pipeline *pipeline)
 	       pipeline->start_time && !pipeline->interval_start;
 }
 
-/* By address, the order in which locations are met would decide between a function's names. */
+/* The order in which locations are named decides between a function's names. */
 static bool takes_samples_unsorted(const struct stage *stage)
 {
 	const struct pipeline *pipeline = CONTAINER_OF(stage, struct pipeline, stage);
-	if (!pipeline->is_started || !only_counts(pipeline) || pipeline->profile.needs.addresses)
+	if (!pipeline->is_started || !only_counts(pipeline) ||
+	    (pipeline->profile.needs.addresses && !profile_is_all_plain(&pipeline->profile)))
 		return false;
 	VECTOR_FOR_EACH (event, &pipeline->recording.events.list) {
 		if (!event_is_flat(*event))

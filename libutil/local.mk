@@ -7,6 +7,7 @@ libutil_libutil_a_SOURCES = \
 	libutil/error.c libutil/error.h \
 	libutil/libc_gaps.h \
 	libutil/parse.c libutil/parse.h \
+	libutil/radix_sort.h \
 	libutil/range_map.c libutil/range_map.h \
 	libutil/spelling.c libutil/spelling.h \
 	libutil/table.c libutil/table.h \

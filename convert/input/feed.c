@@ -3,7 +3,7 @@
 #include "libutil/perf/attr_name.h"
 
 #define BATCH_RECORDS 1024
-#define LOOK_AHEAD 8
+#define LOOK_AHEAD 32
 
 void feed_name_events(struct feed *feed)
 {

@@ -145,6 +145,9 @@ static inline struct location model_location(const struct model *model, uint32_t
 				  (uint32_t)(key->high >> 32) };
 }
 
+/* Orders ids by binary and offset, whatever the order in which they were met. */
+void model_sort_locations(const struct model *model, uint32_t *ids, size_t count);
+
 struct comm_text {
 	char text[COMM_SIZE];
 };

@@ -255,6 +255,13 @@ uint32_t names_shown_function(struct names *names, uint32_t location, uint32_t f
 	return names->unnamed_of.items[location] - 1;
 }
 
+uint32_t names_shown_function_at(struct names *names, uint32_t location)
+{
+	const uint32_t function = find_function(names, model_location(names->model, location));
+	return names_function(names, function)->mangled ? function :
+							  find_unnamed(names, location, function);
+}
+
 uint32_t names_choose_folded(struct names *names, uint32_t location, uint32_t caller)
 {
 	uint32_t *known = table_ensure(&names->chosen, key_pair(location, caller));

@@ -70,6 +70,8 @@ struct frame_names names_frames_of(struct names *names, uint32_t location);
  * with no name is split by the bounds of its functions, which are called like gzip+0x4a30.
  */
 uint32_t names_shown_function(struct names *names, uint32_t location, uint32_t function);
+/* The same for the location's own function, if it is asked only once: the answer is not kept. */
+uint32_t names_shown_function_at(struct names *names, uint32_t location);
 
 /* The location, with its names put in `given` if it has any, and else with no tag. */
 struct location names_give(struct names *names, uint32_t location, struct given *given);

@@ -1,5 +1,7 @@
 #include "convert/profile/flat.h"
 
+#define LOOK_AHEAD 32
+
 size_t flat_count(struct profile *profile, const struct record *records, size_t count,
 		  uint64_t start_time)
 {
@@ -10,6 +12,8 @@ size_t flat_count(struct profile *profile, const struct record *records, size_t 
 	uint64_t newest = start_time;
 	const struct record *record = records;
 	for (; record < records + count; record++) {
+		if (record + LOOK_AHEAD < records + count)
+			__builtin_prefetch(record[LOOK_AHEAD].data);
 		struct sample sample;
 		if (record->type != PERF_RECORD_SAMPLE || record->event != index ||
 		    !sample_parse(&layout, record_span(record), &sample) ||

@@ -169,6 +169,8 @@ static struct error *finish(struct sample_sink *sink)
 		if (!weight_is_none(profile->plain.items[location]))
 			VECTOR_PUSH(&profile->plain_buckets, location);
 	}
+	model_sort_locations(profile->model, profile->plain_buckets.items,
+			     profile->plain_buckets.count);
 	return NULL;
 }
 

@@ -105,7 +105,8 @@ struct profile {
 	struct profile_queue queue;
 	/* By location, the first event and context: mostly all there is, and it needs no hash. */
 	VECTOR(struct weight) plain;
-	VECTOR(uint32_t) plain_buckets; /* Those with a weight, numbered after `buckets`. */
+	/* Those with a weight, by binary and offset. They are numbered after `buckets`. */
+	VECTOR(uint32_t) plain_buckets;
 	struct table buckets;		/* struct weight */
 	struct table contexts;		/* struct context */
 	struct stack_tree tree;		/* Of locations. */
@@ -187,6 +188,14 @@ static inline struct key profile_key(struct profile *profile, uint32_t event, ui
 static inline bool profile_is_plain(const struct profile *profile, struct key key)
 {
 	return !key.high && !key.low && !profile->needs.by;
+}
+
+/* True if that holds for every sample without a stack. */
+static inline bool profile_is_all_plain(const struct profile *profile)
+{
+	const struct profile_needs *needs = &profile->needs;
+	return profile->model->recording->events.list.count == 1 && !needs->by && !needs->comm &&
+	       !needs->pid && !needs->tid && !needs->service;
 }
 
 static inline void profile_add_idle(struct profile *profile, uint32_t event,

@@ -1,9 +1,9 @@
 #include "libutil/binary/symtab.h"
 
+#include "libutil/radix_sort.h"
+
 #define MAX_OUTER_DISTANCE ((1U << 28) - 1)
 #define SYMBOLS_PER_PART 2
-#define DIGIT_BITS 9
-#define DIGIT_MASK ((1U << DIGIT_BITS) - 1)
 
 void symtab_deinit(struct symtab *symtab)
 {
@@ -67,34 +67,9 @@ static const struct symbol *enclosing(const struct symbol *symbol, uint64_t addr
 	return symbol;
 }
 
-/* A radix sort, as qsort() took half the time of loading a table. */
-static void sort_by_start(struct symbol *symbols, size_t count)
-{
-	uint64_t varying = 0;
-	for (size_t i = 1; i < count; i++)
-		varying |= symbols[i].start ^ symbols->start;
-	CLEANUP(freep) struct symbol *spare = must_realloc(NULL, count, sizeof(*spare));
-	for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
-		if (!(varying >> shift & DIGIT_MASK))
-			continue;
-		size_t places[DIGIT_MASK + 2] = { 0 };
-		for (size_t i = 0; i < count; i++)
-			places[(symbols[i].start >> shift & DIGIT_MASK) + 1]++;
-		for (size_t digit = 1; digit <= DIGIT_MASK; digit++)
-			places[digit] += places[digit - 1];
-		for (size_t i = 0; i < count; i++)
-			spare[places[symbols[i].start >> shift & DIGIT_MASK]++] = symbols[i];
-		memcpy(symbols, spare, count * sizeof(*spare));
-	}
-}
-
 static void sort_symbols(struct symbol *symbols, size_t count)
 {
-	size_t ordered = 1;
-	while (ordered < count && symbols[ordered - 1].start <= symbols[ordered].start)
-		ordered++;
-	if (ordered < count)
-		sort_by_start(symbols, count);
+	radix_sort(symbols, count, sizeof(*symbols));
 	for (size_t first = 0, next = 0; first < count; first = next) {
 		while (next < count && symbols[next].start == symbols[first].start)
 			next++;

@@ -11,7 +11,7 @@
 enum symbol_rank { SYMBOL_GLOBAL, SYMBOL_WEAK, SYMBOL_LOCAL, SYMBOL_LABEL };
 
 struct symbol {
-	uint64_t start;
+	uint64_t start;	  /* First, for radix_sort(). */
 	const char *name; /* Outlives the table. */
 	uint32_t size;
 	uint32_t rank : 2;
