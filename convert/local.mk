@@ -124,7 +124,7 @@ convert_libconvert_a_SOURCES = \
 	convert/report/notes_python.c \
 	convert/report/notes_stacks.c \
 	convert/report/notes_time.c \
-	convert/report/paths.c convert/report/paths.h \
+	convert/report/paths.c convert/report/paths.h convert/report/paths_visit.c \
 	convert/report/ranking.c \
 	convert/report/report.c convert/report/report.h \
 	convert/report/shown.c convert/report/shown.h \

@@ -102,12 +102,24 @@ static void add_to_frame(struct frame *frame, uint64_t width, struct weight weig
 	weight_add(&frame->base, base);
 }
 
-static void enter_frame(void *context, const struct label *label, const struct path_weight *self)
+static void leave_frames(struct graph *graph, uint32_t depth)
+{
+	while (graph->open.count > depth) {
+		struct frame *frame = &graph->open.items[--graph->open.count];
+		if (graph->open.count)
+			add_to_frame(frame - 1, frame->width, frame->weight, frame->base);
+		keep_frame(graph, frame);
+	}
+}
+
+static void enter_frame(void *context, uint32_t depth, const struct label *label,
+			const struct path_weight *self)
 {
 	struct graph *graph = context;
+	leave_frames(graph, depth);
 	const struct output_options *options = &graph->results->options;
 	struct frame frame = { .label = label,
-			       .depth = (uint32_t)graph->open.count + 1,
+			       .depth = depth + 1,
 			       .start = graph->all.width };
 	if (self) {
 		/* The base has width too, or the code that a change removed would not be drawn. */
@@ -118,15 +130,6 @@ static void enter_frame(void *context, const struct label *label, const struct p
 		add_to_frame(&graph->all, frame.width, frame.weight, frame.base);
 	}
 	VECTOR_PUSH(&graph->open, frame);
-}
-
-static void leave_frame(void *context)
-{
-	struct graph *graph = context;
-	struct frame *frame = &graph->open.items[--graph->open.count];
-	if (graph->open.count)
-		add_to_frame(frame - 1, frame->width, frame->weight, frame->base);
-	keep_frame(graph, frame);
 }
 
 static void put_escaped(struct buffer *out, const char *printable, size_t columns)
@@ -357,7 +360,8 @@ static void write_flamegraph(const struct results *results, struct output_job *j
 	make_paths(&paths, &graph);
 	if (results->options.invert)
 		paths_invert(&paths);
-	paths_visit(&paths, &(struct paths_visitor){ enter_frame, leave_frame }, &graph);
+	paths_visit(&paths, enter_frame, &graph);
+	leave_frames(&graph, 0);
 	VECTOR_FREE(&graph.open);
 	prune(&graph);
 	uint32_t depth = 0;

@@ -9,13 +9,14 @@ struct folder {
 	const struct output_options *options;
 	struct outbuf *outbuf;
 	struct buffer line; /* The frames that are entered, each with a ';' behind it. */
-	VECTOR(size_t) starts;
+	VECTOR(size_t) ends; /* Of each of those. */
 };
 
-static void enter(void *context, const struct label *label, const struct path_weight *self)
+static void enter(void *context, uint32_t depth, const struct label *label,
+		  const struct path_weight *self)
 {
 	struct folder *folder = context;
-	VECTOR_PUSH(&folder->starts, folder->line.size);
+	folder->line.size = depth ? folder->ends.items[depth - 1] : 0;
 	buffer_put(&folder->line, label->text, label->length);
 	if (self) {
 		buffer_put_span(&folder->outbuf->bytes, buffer_span(&folder->line));
@@ -26,12 +27,8 @@ static void enter(void *context, const struct label *label, const struct path_we
 		outbuf_drain(folder->outbuf);
 	}
 	buffer_put_u8(&folder->line, ';');
-}
-
-static void leave(void *context)
-{
-	struct folder *folder = context;
-	folder->line.size = folder->starts.items[--folder->starts.count];
+	folder->ends.count = depth;
+	VECTOR_PUSH(&folder->ends, folder->line.size);
 }
 
 static void write_folded(const struct results *results, struct output_job *job)
@@ -42,9 +39,9 @@ static void write_folded(const struct results *results, struct output_job *job)
 	if (results->options.invert)
 		paths_invert(&paths);
 	struct folder folder = { .options = &results->options, .outbuf = &job->outbuf };
-	paths_visit(&paths, &(struct paths_visitor){ enter, leave }, &folder);
+	paths_visit(&paths, enter, &folder);
 	buffer_deinit(&folder.line);
-	VECTOR_FREE(&folder.starts);
+	VECTOR_FREE(&folder.ends);
 }
 
 const struct output folded_output = {

@@ -39,6 +39,17 @@ static inline uint32_t stack_tree_value(const struct stack_tree *tree, uint32_t 
 	return tree->frames.items[frame].value;
 }
 
+/* The frames that do not directly follow their parent. */
+static inline uint32_t stack_tree_branch_count(const struct stack_tree *tree)
+{
+	return tree->branches.count;
+}
+
+static inline uint32_t stack_tree_branch_at(const struct stack_tree *tree, uint32_t index)
+{
+	return *(const uint32_t *)table_value(&tree->branches, index);
+}
+
 /* The part of stack_tree_child() that needs the table. */
 uint32_t stack_tree_branch(struct stack_tree *tree, uint32_t parent, uint32_t value);
 

@@ -1,6 +1,7 @@
 #include "convert/report/paths.h"
 
 #include "convert/report/match.h"
+#include "libutil/radix_sort.h"
 #include "libutil/text.h"
 
 struct label_run {
@@ -8,10 +9,9 @@ struct label_run {
 	uint32_t count; /* 0 until it is made. */
 };
 
-/* What a frame of the profile became, when it was last met. */
-struct named_frame {
-	uint32_t under; /* The frame of its comm or mark. */
-	uint32_t frame; /* STACK_ROOT if it was never met. */
+struct placed_bucket {
+	uint64_t under; /* The frame of its comm or mark. */
+	uint32_t index;
 };
 
 /* Each function's label is made once, and so is each location's run of labels. */
@@ -19,7 +19,8 @@ struct namer {
 	struct paths *paths;
 	const struct stack_tree *locations;
 	struct names *names;
-	struct named_frame *named;
+	uint32_t *named;      /* What each frame of the profile became, when it was last met. */
+	uint32_t first_named; /* An earlier frame may be under another comm or mark. */
 	VECTOR(uint32_t) unnamed; /* Frames of the profile, from a leaf outward. */
 	struct table labels;	  /* An index plus one, by function and whether it is inlined. */
 	struct label_run *runs;
@@ -137,8 +138,8 @@ static uint32_t add_callers(struct namer *namer, uint32_t under, uint32_t caller
 {
 	uint32_t frame = under;
 	STACK_FOR_EACH (caller, namer->locations, callers) {
-		if (namer->named[caller].frame && namer->named[caller].under == under) {
-			frame = namer->named[caller].frame;
+		if (namer->named[caller] >= namer->first_named) {
+			frame = namer->named[caller];
 			break;
 		}
 		VECTOR_PUSH(&namer->unnamed, caller);
@@ -146,12 +147,12 @@ static uint32_t add_callers(struct namer *namer, uint32_t under, uint32_t caller
 	while (namer->unnamed.count) {
 		const uint32_t caller = namer->unnamed.items[--namer->unnamed.count];
 		frame = add_location(namer, frame, stack_tree_value(namer->locations, caller));
-		namer->named[caller] = (struct named_frame){ under, frame };
+		namer->named[caller] = frame;
 	}
 	return frame;
 }
 
-static uint32_t add_bucket(struct namer *namer, const struct bucket *bucket)
+static uint32_t add_comm_and_mark(struct namer *namer, const struct bucket *bucket)
 {
 	struct paths *paths = namer->paths;
 	const char *mark = stack_mark(bucket->stack.kind);
@@ -161,10 +162,14 @@ static uint32_t add_bucket(struct namer *namer, const struct bucket *bucket)
 	if (mark)
 		frame = stack_tree_child(&paths->tree, frame,
 					 intern_label(paths, mark, LABEL_MARK, NULL));
-	if (bucket->stack.kind == STACK_MISSED)
-		return frame;
-	return add_location(namer, add_callers(namer, frame, bucket->stack.callers),
-			    bucket->stack.leaf);
+	return frame;
+}
+
+static uint32_t add_stack(struct namer *namer, uint32_t under, struct profile_stack stack)
+{
+	if (stack.kind == STACK_MISSED)
+		return under;
+	return add_location(namer, add_callers(namer, under, stack.callers), stack.leaf);
 }
 
 void paths_add(struct paths *paths, const struct profile *profile, struct names *names,
@@ -176,15 +181,24 @@ void paths_add(struct paths *paths, const struct profile *profile, struct names 
 	namer.runs = must_calloc(names->model->locations.count, sizeof(*namer.runs));
 	namer.named = must_calloc(profile->tree.frames.count, sizeof(*namer.named));
 	VECTOR_RESERVE(&paths->tree.frames, profile->tree.frames.count);
+	VECTOR(struct placed_bucket) buckets = { 0 };
 	for (uint32_t i = 0; event && i < profile_bucket_count(profile); i++) {
 		const struct bucket bucket = profile_bucket(profile, i);
-		if (bucket.event != event->index &&
-		    !event_is_on_other_cores(event, events->list.items[bucket.event]))
-			continue;
-		struct path_weight *self =
-			table_ensure(&paths->weights, key_number(add_bucket(&namer, &bucket)));
+		if (bucket.event == event->index ||
+		    event_is_on_other_cores(event, events->list.items[bucket.event]))
+			VECTOR_PUSH(&buckets,
+				    (struct placed_bucket){ add_comm_and_mark(&namer, &bucket), i });
+	}
+	radix_sort(buckets.items, buckets.count, sizeof(*buckets.items));
+	VECTOR_FOR_EACH (placed, &buckets) {
+		if (placed == buckets.items || placed->under != placed[-1].under)
+			namer.first_named = (uint32_t)paths->tree.frames.count;
+		const struct bucket bucket = profile_bucket(profile, placed->index);
+		const uint32_t leaf = add_stack(&namer, (uint32_t)placed->under, bucket.stack);
+		struct path_weight *self = table_ensure(&paths->weights, key_number(leaf));
 		weight_add(is_base ? &self->base : &self->weight, bucket.weight);
 	}
+	VECTOR_FREE(&buckets);
 	table_deinit(&namer.labels);
 	free(namer.runs);
 	free(namer.named);
@@ -206,54 +220,4 @@ void paths_invert(struct paths *paths)
 		*(struct path_weight *)table_ensure(&paths->weights, key_number(end)) =
 			*(struct path_weight *)table_value(&weights, i);
 	}
-}
-
-static const struct label *label_of(const struct paths *paths, uint32_t frame)
-{
-	return table_value(&paths->labels, stack_tree_value(&paths->tree, frame));
-}
-
-static int last_text_first(const void *left, const void *right, void *paths)
-{
-	const struct label *x = label_of(paths, *(const uint32_t *)right),
-			   *y = label_of(paths, *(const uint32_t *)left);
-	const int order = strcmp(x->text, y->text);
-	if (order || x->kind != y->kind)
-		return order ? order : COMPARE(x->kind, y->kind);
-	return compare_text(x->nameless_in, y->nameless_in);
-}
-
-void paths_visit(const struct paths *paths, const struct paths_visitor *visitor, void *context)
-{
-	const struct stack_tree *tree = &paths->tree;
-	CLEANUP(freep) uint32_t *first_child = must_calloc(tree->frames.count, sizeof(uint32_t));
-	CLEANUP(freep) uint32_t *sibling = must_calloc(tree->frames.count, sizeof(uint32_t));
-	for (uint32_t frame = STACK_ROOT + 1; frame < tree->frames.count; frame++) {
-		sibling[frame] = first_child[stack_tree_parent(tree, frame)];
-		first_child[stack_tree_parent(tree, frame)] = frame;
-	}
-	CLEANUP(freep) bool *has_weight = must_calloc(tree->frames.count, sizeof(bool));
-	for (uint32_t i = 0; i < paths->weights.count; i++)
-		has_weight[table_key(&paths->weights, i)->low] = true;
-	/* Frames to enter, the next one last. STACK_ROOT stands for leaving one. */
-	VECTOR(uint32_t) pending = { 0 };
-	for (uint32_t frame = STACK_ROOT;;) {
-		const size_t first = pending.count;
-		for (uint32_t child = first_child[frame]; child; child = sibling[child])
-			VECTOR_PUSH(&pending, child);
-		if (pending.count > first + 1)
-			qsort_r(pending.items + first, pending.count - first, sizeof(uint32_t),
-				last_text_first, (void *)paths);
-		for (; pending.count && pending.items[pending.count - 1] == STACK_ROOT;
-		     pending.count--)
-			visitor->leave(context);
-		if (!pending.count)
-			break;
-		frame = pending.items[pending.count - 1];
-		pending.items[pending.count - 1] = STACK_ROOT;
-		visitor->enter(context, label_of(paths, frame),
-			       has_weight[frame] ? table_find(&paths->weights, key_number(frame)) :
-						   NULL);
-	}
-	VECTOR_FREE(&pending);
 }

@@ -45,13 +45,11 @@ void paths_add(struct paths *paths, const struct profile *profile, struct names 
 /* Once all is added: turns each stack round, so that it runs from its leaf to its comm. */
 void paths_invert(struct paths *paths);
 
-struct paths_visitor {
-	/* `self` is NULL if no sample ends in the frame. */
-	void (*enter)(void *context, const struct label *label, const struct path_weight *self);
-	void (*leave)(void *context);
-};
+/* `depth` frames lie above this one. `self` is NULL if no sample ends in it. */
+typedef void paths_visitor(void *context, uint32_t depth, const struct label *label,
+			   const struct path_weight *self);
 
-/* Enters each frame, visits its callees in the order of their text, and leaves it. */
-void paths_visit(const struct paths *paths, const struct paths_visitor *visitor, void *context);
+/* Enters each frame, and then its callees in the order of their text. */
+void paths_visit(const struct paths *paths, paths_visitor *enter, void *context);
 
 #endif
