@@ -103,6 +103,7 @@ convert_libconvert_a_SOURCES = \
 	convert/profile/profile.c convert/profile/profile.h \
 	convert/profile/restate.c convert/profile/restate.h \
 	convert/profile/sample_sink.h \
+	convert/profile/stack_counter.c convert/profile/stack_counter.h \
 	convert/profile/stack_tree.c convert/profile/stack_tree.h \
 	convert/profile/timeline.c convert/profile/timeline.h \
 	convert/profile/waits.c convert/profile/waits.h \

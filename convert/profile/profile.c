@@ -55,27 +55,13 @@ static bool keeps_stack(const struct profile *profile, const struct resolved *sa
 	return sample->stack && profile->needs.stacks && sample->stack->frames.count;
 }
 
-/* Gives the stack as a bucket's key holds it. */
-static uint32_t intern_stack(struct profile *profile, const struct resolved *sample)
+/* The bits of a bucket's key above the id of the stack's leaf. */
+static uint32_t packed_kind(const struct stack *stack)
 {
-	const struct stack *stack = sample->stack;
-	struct stack_tree *tree = &profile->tree;
-	struct recent_stack *recent = &profile->recent[sample->thread->tid % PROFILE_RECENT_STACKS];
-	const struct stack_frame *next = stack->frames.items + stack->frames.count;
-	const size_t limit = MIN(recent->frames.count, stack->frames.count);
-	size_t shared = 0;
-	for (; shared < limit && recent->frames.items[shared].location == next[-1].location; next--)
-		shared++;
-	recent->frames.count = shared;
-	uint32_t frame = shared ? recent->frames.items[shared - 1].id : STACK_ROOT;
-	while (next > stack->frames.items) {
-		frame = stack_tree_child(tree, frame, (--next)->location);
-		VECTOR_PUSH(&recent->frames, (struct recent_frame){ next->location, frame });
-	}
 	const enum stack_kind kind = stack_is_truncated(stack) ? STACK_TRUNCATED :
 				     stack->truncation	       ? STACK_MISSED :
 								 STACK_COMPLETE;
-	return (uint32_t)kind << STACK_ID_BITS | frame;
+	return (uint32_t)kind << STACK_ID_BITS;
 }
 
 static struct profile_stack unpack_stack(const struct profile *profile, uint32_t packed)
@@ -90,9 +76,11 @@ static struct profile_stack unpack_stack(const struct profile *profile, uint32_t
 
 struct profile_stack profile_stack_of(struct profile *profile, const struct resolved *sample)
 {
-	return unpack_stack(profile, keeps_stack(profile, sample) ?
-					     intern_stack(profile, sample) :
-					     model_location_id(profile->model, sample->location));
+	stack_counter_settle(profile->stacks);
+	if (!keeps_stack(profile, sample))
+		return unpack_stack(profile, model_location_id(profile->model, sample->location));
+	return unpack_stack(profile, packed_kind(sample->stack) |
+					     stack_counter_intern(profile->stacks, sample));
 }
 
 void profile_add_truncations(struct profile *profile, struct truncation_tally more)
@@ -154,6 +142,7 @@ void profile_count_queued(struct profile *profile)
 			queue->weights[others++] = queue->weights[i];
 		}
 	}
+	stack_counter_settle(profile->stacks);
 	table_intern_all(&profile->buckets, queue->buckets, others, indexes);
 	for (size_t i = 0; i < others; i++)
 		weight_add(table_value(&profile->buckets, indexes[i]), queue->weights[i]);
@@ -227,8 +216,8 @@ static inline void add_to_slot(struct profile *profile, const struct resolved *s
 	const struct weight weight = { samples, period };
 	struct key key = profile_key(profile, sample->event->index, slot, sample->thread);
 	if (keeps_stack(profile, sample)) {
-		key.low |= intern_stack(profile, sample);
-		weight_add(table_ensure(&profile->buckets, key), weight);
+		key.low |= packed_kind(sample->stack);
+		stack_counter_add(profile->stacks, sample, key, weight);
 	} else {
 		profile_add_leaf(profile, key, sample->location, weight);
 	}
@@ -378,18 +367,18 @@ void profile_init(struct profile *profile, struct model *model, struct profile_n
 	table_init(&profile->contexts, sizeof(struct context));
 	cmdlines_init(&profile->cmdlines);
 	stack_tree_init(&profile->tree);
+	profile->stacks = stack_counter_create(&profile->tree, &profile->buckets);
 	table_init(&profile->truncations, sizeof(struct truncation_tally));
 }
 
 void profile_deinit(struct profile *profile)
 {
+	stack_counter_destroy(profile->stacks);
 	table_deinit(&profile->buckets);
 	table_deinit(&profile->contexts);
 	cmdlines_deinit(&profile->cmdlines);
 	stack_tree_deinit(&profile->tree);
 	table_deinit(&profile->truncations);
-	for (size_t i = 0; i < PROFILE_RECENT_STACKS; i++)
-		VECTOR_FREE(&profile->recent[i].frames);
 	VECTOR_FREE(&profile->plain);
 	VECTOR_FREE(&profile->plain_buckets);
 	VECTOR_FREE(&profile->events);

@@ -9,7 +9,7 @@
 #include "convert/profile/cmdlines.h"
 #include "convert/profile/counting.h"
 #include "convert/profile/sample_sink.h"
-#include "convert/profile/stack_tree.h"
+#include "convert/profile/stack_counter.h"
 
 enum split { SPLIT_NONE, SPLIT_COMM, SPLIT_PID, SPLIT_TID, SPLIT_CMDLINE, SPLIT_CPU, SPLIT_TIME };
 
@@ -86,18 +86,6 @@ struct truncation_tally {
 	struct weight weight;
 };
 
-#define PROFILE_RECENT_STACKS 64
-
-struct recent_frame {
-	uint32_t location;
-	uint32_t id; /* In the tree. */
-};
-
-/* A thread's last stack, from the root. Its next one mostly starts alike. */
-struct recent_stack {
-	VECTOR(struct recent_frame) frames;
-};
-
 struct profile {
 	struct sample_sink sink;
 	struct model *model;
@@ -110,7 +98,7 @@ struct profile {
 	struct table buckets;		/* struct weight */
 	struct table contexts;		/* struct context */
 	struct stack_tree tree;		/* Of locations. */
-	struct recent_stack recent[PROFILE_RECENT_STACKS]; /* By tid. */
+	struct stack_counter *stacks; /* It adds to those two. */
 	VECTOR(struct event_tally) events;
 	struct table truncations; /* struct truncation_tally */
 	uint64_t complete_stacks;

@@ -9,5 +9,7 @@
 
 /* Returns 0 or an error number, as pthread_create() does. */
 int background_start(pthread_t *thread, void *(*run)(void *context), void *context);
+/* How many threads can run beside the caller. */
+size_t background_spare_cpus(void);
 
 #endif

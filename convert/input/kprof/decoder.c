@@ -1,7 +1,6 @@
 #include "convert/input/kprof/decoder.h"
 
-#include <sched.h>
-
+#include "libutil/os/background.h"
 #include "libutil/os/job_queue.h"
 
 #define QUEUE_LENGTH 16
@@ -56,15 +55,6 @@ static void decode(void *context, struct job *job, size_t worker)
 				       &space->scratch, &block->contents->bytes);
 }
 
-/* If no thread can be made, the reader does all the work. */
-static void start_workers(struct block_decoder *decoder)
-{
-	cpu_set_t cpus;
-	const int spare =
-		sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) - 1 : MAX_WORKERS;
-	job_queue_start(&decoder->queue, (size_t)MIN(spare, MAX_WORKERS));
-}
-
 struct block_decoder *block_decoder_create(const struct stream_header *stream)
 {
 	struct block_decoder *decoder = must_calloc(1, sizeof(*decoder));
@@ -116,8 +106,9 @@ void block_decoder_add(struct block_decoder *decoder, const struct block_job *jo
 	decoder->expanding_queued += expands(job);
 	if (is_large(job)) {
 		decoder->large_queued++;
+		/* If no thread can be made, the reader does all the work. */
 		if (++decoder->large_seen == 2)
-			start_workers(decoder);
+			job_queue_start(&decoder->queue, MIN(background_spare_cpus(), MAX_WORKERS));
 	}
 	struct queued_block *slot = &decoder->slots[decoder->added_count++ % QUEUE_LENGTH];
 	slot->block = *job;
