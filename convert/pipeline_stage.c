@@ -3,6 +3,9 @@
 #include "convert/profile/flat.h"
 #include "convert/replay.h"
 
+#define PREFETCHED_SIZE (4 * KIB)
+#define CACHE_LINE 64
+
 /* Calls a function of each sink that has it. */
 #define TELL_SINKS(pipeline, function, ...)                              \
 	do {                                                             \
@@ -333,6 +336,14 @@ static bool takes_samples_unsorted(const struct stage *stage)
 	return true;
 }
 
+/* Each step of a walk needs the last one's word, so the CPU cannot fetch a stack copy by itself. */
+static inline void prefetch_record(const struct record *record)
+{
+	for (size_t at = 0; at < MIN(record->size, PREFETCHED_SIZE); at += CACHE_LINE)
+		__builtin_prefetch(record->data + at, 0, 0);
+	__builtin_prefetch(record->data + record->size - 1, 0, 0);
+}
+
 static struct error *push(struct stage *stage, const struct batch *batch)
 {
 	struct pipeline *pipeline = CONTAINER_OF(stage, struct pipeline, stage);
@@ -347,9 +358,11 @@ static struct error *push(struct stage *stage, const struct batch *batch)
 		    event_is_flat(pipeline->recording.events.list.items[record->event]))
 			run = flat_count(&pipeline->profile, record, batch->count - i,
 					 pipeline->start_time);
-		if (!run)
-			TRY(is_sample ? take_sample(pipeline, record) :
-					take_other(pipeline, record));
+		if (run)
+			continue;
+		if (i + 1 < batch->count)
+			prefetch_record(record + 1);
+		TRY(is_sample ? take_sample(pipeline, record) : take_other(pipeline, record));
 	}
 	if (batch->count)
 		pipeline->newest_time =

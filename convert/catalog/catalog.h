@@ -14,6 +14,7 @@ struct catalog {
 	struct table builds;   /* Pointers, by their contents and the path that they ran from. */
 	struct table fileless; /* Pointers to struct definitions, by their owner's name. */
 	uint64_t copied_size;
+	uint64_t pass_count; /* The inputs and intervals that it has served. */
 };
 
 /* Call catalog_deinit() whatever the result. The catalog must not move. */

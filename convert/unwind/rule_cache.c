@@ -208,17 +208,26 @@ static void make_rule(struct build *build, const struct arch *arch, uint64_t add
 		rule->frame = TAKE(frame);
 }
 
-const struct rule *rule_cache_find(struct build *build, const struct arch *arch, uint64_t address)
+static uint32_t intern_rule(struct build *build, const struct arch *arch, uint64_t address)
+{
+	struct table *distinct = &cache_of(build)->distinct;
+	struct rule rule;
+	memset(&rule, 0, sizeof(rule));
+	make_rule(build, arch, address, &rule);
+	const uint32_t number = table_intern(distinct, key_bytes(&rule, sizeof(rule), 0));
+	memcpy(table_value(distinct, number), &rule, sizeof(rule));
+	return number;
+}
+
+const struct rule *rule_cache_find(struct build *build, const struct arch *arch, uint64_t address,
+				   bool may_recur)
 {
 	struct rule_cache *cache = cache_of(build);
+	if (!may_recur)
+		return table_value(&cache->distinct, intern_rule(build, arch, address));
 	const uint32_t known = cache->by_address.count;
 	uint32_t *number = table_ensure(&cache->by_address, key_pair(arch->elf_machine, address));
-	if (cache->by_address.count > known) {
-		struct rule rule;
-		memset(&rule, 0, sizeof(rule));
-		make_rule(build, arch, address, &rule);
-		*number = table_intern(&cache->distinct, key_bytes(&rule, sizeof(rule), 0));
-		memcpy(table_value(&cache->distinct, *number), &rule, sizeof(rule));
-	}
+	if (cache->by_address.count > known)
+		*number = intern_rule(build, arch, address);
 	return table_value(&cache->distinct, *number);
 }

@@ -33,9 +33,12 @@ struct rule {
 	};
 };
 
-/* Valid until the next call; its frame lasts as long as the build. */
+/*
+ * Valid until the next call; its frame lasts as long as the build. The answer is kept only if the
+ * question `may_recur`.
+ */
 NEVER_NULL const struct rule *rule_cache_find(struct build *build, const struct arch *arch,
-					      uint64_t address);
+					      uint64_t address, bool may_recur);
 
 /* What the rule would be, whatever its CPU; one that leads to a caller is GENERAL. */
 enum rule_kind rule_cache_kind(struct build *build, uint64_t address);

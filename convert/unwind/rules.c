@@ -67,8 +67,10 @@ static void make_rule(struct rules *rules, const struct arch *arch, struct locat
 	uint64_t address;
 	enum rule_kind kind;
 	struct build *build = resolve(rules, location, &address, &kind);
+	/* One pass asks once for each location. */
+	const bool may_recur = rules->model->finder.catalog->pass_count > 1;
 	if (build)
-		memcpy(rule, rule_cache_find(build, arch, address), sizeof(*rule));
+		memcpy(rule, rule_cache_find(build, arch, address, may_recur), sizeof(*rule));
 	else
 		rule->kind = (uint8_t)kind;
 }

@@ -9,8 +9,6 @@
 /* More than the largest stack copy can hold, so only a loop in made-up rules reaches it. */
 #define MAX_FRAMES 20000
 #define DEFAULT_KERNEL_DEPTH 127
-#define PREFETCHED_SIZE (4 * KIB)
-#define CACHE_LINE 64
 
 struct walk {
 	struct unwinder *unwinder;
@@ -260,9 +258,6 @@ static enum truncation walk_copy(const struct walk *walk, const struct resolved 
 				     .copy = sample->tail->stack };
 	if (!state.arch)
 		return TRUNCATION_NO_USER_PART;
-	/* Each step needs the last one's word, so the CPU cannot fetch ahead by itself. */
-	for (size_t at = 0; at < MIN(state.copy.size, PREFETCHED_SIZE); at += CACHE_LINE)
-		__builtin_prefetch(state.copy.data + at);
 	size_t index = 0;
 	for (uint64_t mask = sample->event->attr.sample_regs_user; mask;
 	     mask &= mask - 1, index++) {
