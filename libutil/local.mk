@@ -19,6 +19,7 @@ libutil_libutil_a_SOURCES = \
 	libutil/binary/jit_code.c libutil/binary/jit_code.h \
 	libutil/binary/jitdump.c libutil/binary/jitdump.h \
 	libutil/binary/kallsyms.c libutil/binary/kallsyms.h \
+	libutil/binary/kallsyms_cache.c libutil/binary/kallsyms_cache.h \
 	libutil/binary/perf_map.c libutil/binary/perf_map.h \
 	libutil/binary/symtab.c libutil/binary/symtab.h \
 	libutil/os/background.c libutil/os/background.h \
@@ -32,6 +33,7 @@ libutil_libutil_a_SOURCES = \
 	libutil/perf/abi.h libutil/perf/kernel_abi.h \
 	libutil/perf/attr_name.c libutil/perf/attr_name.h \
 	libutil/perf/event_table.c libutil/perf/event_table.h \
+	libutil/perf/kernel_mappings.c libutil/perf/kernel_mappings.h \
 	libutil/perf/record_header.c libutil/perf/record_header.h \
 	libutil/perf/records.c libutil/perf/records.h \
 	libutil/perf/sample.c libutil/perf/sample.h \

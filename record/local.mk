@@ -11,7 +11,6 @@ record_librecord_a_SOURCES = \
 	record/capture/cache_thread.c record/capture/cache_thread.h \
 	record/capture/capture.c record/capture/capture.h \
 	record/capture/cmdline_reader.c record/capture/cmdline_reader.h \
-	record/capture/kernel.c record/capture/kernel.h \
 	record/capture/kernel_hits.c record/capture/kernel_hits.h \
 	record/capture/late_reads.c record/capture/late_reads.h \
 	record/capture/locate.c record/capture/locate.h \
@@ -55,7 +54,6 @@ record_librecord_a_SOURCES = \
 	record/os/terminal.c record/os/terminal.h \
 	record/output/destination.c record/output/destination.h \
 	record/output/direct.c record/output/direct.h \
-	record/output/kallsyms_cache.c record/output/kallsyms_cache.h \
 	record/output/kernel_names.c record/output/kernel_names.h \
 	record/output/output.c record/output/output.h \
 	record/output/round.c record/output/round.h \

@@ -3,6 +3,7 @@ convert_input_libinput_a_SOURCES = \
 	convert/input/akaros.c \
 	convert/input/feed.c convert/input/feed.h \
 	convert/input/input.c convert/input/input.h \
+	convert/input/mapper.c convert/input/mapper.h \
 	convert/input/record_stream.c convert/input/record_stream.h \
 	convert/input/source.c convert/input/source.h \
 	convert/input/swap.c convert/input/swap.h \

@@ -10,8 +10,6 @@
 
 /* Small enough to be still in the CPU's cache when its records are parsed. */
 #define CHUNK_SIZE (256 * KIB)
-/* A large file is mapped a window at a time, which spares copying it. */
-#define WINDOW_SIZE (2 * MIB)
 #define PROGRESS_STEP (100 * NS_PER_MS)
 #define PROGRESS_COLUMNS 30
 
@@ -54,6 +52,7 @@ struct error *source_open(struct source *source, const char *path)
 void source_deinit(struct source *source)
 {
 	log_progress_clear();
+	mapper_destroy(source->mapper);
 	closep(&source->fd);
 	free(source->name);
 	chunk_release(source->chunk);
@@ -94,15 +93,17 @@ static void make_room(struct source *source, size_t size)
 	show_progress(source);
 }
 
-/* False if the bytes must be read: near the end, or where the file system maps nothing. */
+/* A large file is mapped a window at a time, which spares copying it. False if it must be read. */
 static bool map_window(struct source *source, size_t size)
 {
-	const uint64_t from = source->origin + source->offset, start = from - from % WINDOW_SIZE;
-	const uint64_t end = start + ALIGN_UP(from - start + size, WINDOW_SIZE);
-	if (!source->is_seekable || end > source->origin + source->size)
+	if (!source->is_seekable)
 		return false;
-	struct chunk *window = chunk_map(source->fd, start, (size_t)(end - start));
-	if (!window || lseek(source->fd, (off_t)end, SEEK_SET) < 0) {
+	if (!source->mapper)
+		source->mapper = mapper_create(source->fd, source->origin + source->size);
+	const uint64_t from = source->origin + source->offset;
+	uint64_t start;
+	struct chunk *window = mapper_map(source->mapper, from, size, &start);
+	if (!window || lseek(source->fd, (off_t)(start + window->bytes.size), SEEK_SET) < 0) {
 		chunk_release(window);
 		return false;
 	}

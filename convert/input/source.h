@@ -7,18 +7,19 @@
 
 #include <sys/stat.h>
 
-#include "convert/core/stage.h"
+#include "convert/input/mapper.h"
 
 struct source {
 	int fd;
 	char *name; /* For messages. */
 	struct stat status;
 	bool is_seekable;
-	uint64_t origin;     /* Where the input starts in a seekable file. */
-	uint64_t size;	     /* Of a seekable input. */
-	uint64_t offset;     /* Of the first byte not yet consumed. */
-	struct chunk *chunk; /* Holds the bytes at hand; share it to keep them. */
-	size_t consumed;     /* Of the chunk. */
+	uint64_t origin;       /* Where the input starts in a seekable file. */
+	uint64_t size;	       /* Of a seekable input. */
+	uint64_t offset;       /* Of the first byte not yet consumed. */
+	struct chunk *chunk;   /* Holds the bytes at hand; share it to keep them. */
+	size_t consumed;       /* Of the chunk. */
+	struct mapper *mapper; /* NULL until it is needed. */
 	bool at_end;
 	uint64_t opened_at;
 	uint64_t progress_at;

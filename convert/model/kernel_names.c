@@ -6,11 +6,15 @@
 #include "libutil/os/background.h"
 #include "libutil/os/io.h"
 #include "libutil/os/log.h"
+#include "libutil/perf/kernel_mappings.h"
+
+#define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
 
 struct error *kernel_names_init(struct kernel_names *names, struct catalog *catalog)
 {
 	const struct name_sources *sources = &catalog->search.sources;
-	*names = (struct kernel_names){ .kallsyms_is_given = sources->kallsyms };
+	*names = (struct kernel_names){ .cache = sources->cache,
+					.kallsyms_is_given = sources->kallsyms };
 	if (sources->vmlinux)
 		TRY(error_advise(error_prefix(catalog_open(catalog, sources->vmlinux, NULL, false,
 							   &names->vmlinux),
@@ -88,7 +92,7 @@ static bool may_be_this_boot(struct finder *finder, const struct build_id *id)
 	const struct recording *recording = finder->binaries->recording;
 	if (recording->identifies_kernel) {
 		errno = 0;
-		CLEANUP(freep) char *boot_id = io_read_value("/proc/sys/kernel/random/boot_id");
+		CLEANUP(freep) char *boot_id = io_read_value(BOOT_ID_PATH);
 		if (!boot_id)
 			exit_if_exhausted(errno);
 		return boot_id && recording->host.boot_id &&
@@ -103,9 +107,19 @@ static bool may_be_this_boot(struct finder *finder, const struct build_id *id)
 }
 
 /* If it cannot be read, there are no lines. */
-static void *load_this_boot(void *kallsyms)
+static void *load_this_boot(void *context)
 {
-	was_read(kallsyms_load(kallsyms, "/proc/kallsyms"));
+	struct kernel_names *names = context;
+	const struct sample_layout layout = { 0 };
+	struct kallsyms_store store = { 0 };
+	CLEANUP(buffer_deinit) struct buffer mappings = { 0 };
+	CLEANUP(freep) char *boot_id = names->cache ? io_read_value(BOOT_ID_PATH) : NULL;
+	if (boot_id &&
+	    kernel_put_mappings("/proc", "/sys", &layout, &(struct sample_id){ 0 }, &mappings))
+		store = (struct kallsyms_store){ names->cache, CACHE_DEFAULT_LIMIT,
+						 kernel_mappings_key(boot_id, &layout,
+								     buffer_span(&mappings)) };
+	was_read(kallsyms_load_running(&names->kallsyms, "/proc", &store));
 	return NULL;
 }
 
@@ -116,8 +130,7 @@ void kernel_names_prepare(struct kernel_names *names, struct finder *finder,
 	if (!names->is_prepared && !names->kallsyms_sought && !finder->sources->kallsyms &&
 	    !finder->sources->vmlinux && !finder->binaries->recording->identifies_kernel &&
 	    may_be_this_boot(finder, binary_recorded_id(finder->binaries, kernel)))
-		names->is_loading =
-			background_start(&names->loader, load_this_boot, &names->kallsyms) == 0;
+		names->is_loading = background_start(&names->loader, load_this_boot, names) == 0;
 	names->is_prepared = true;
 }
 
@@ -128,10 +141,10 @@ static void load_for_recording(struct kernel_names *names, struct finder *finder
 	bool is_hidden = false;
 	const bool is_this_boot = may_be_this_boot(finder, id);
 	if (!join_loader(names) && is_this_boot)
-		load_this_boot(kallsyms);
+		load_this_boot(names);
 	const bool is_unreadable = is_this_boot && !kallsyms->line_count;
 	if (is_this_boot && kallsyms->line_count) {
-		is_hidden = !kallsyms->symtab.symbols.count;
+		is_hidden = !kallsyms_has_symbols(kallsyms);
 		const bool has_boot_id = finder->binaries->recording->identifies_kernel;
 		if (!is_hidden && (has_boot_id || anchor_in(kallsyms, anchor) == anchor.address)) {
 			names->is_unverified = !has_boot_id && !id->size;
@@ -190,7 +203,7 @@ static void check_given_kallsyms(struct kernel_names *names, const struct symtab
 {
 	names->kallsyms_sought = true;
 	place_kallsyms(names, anchor);
-	if (!names->kallsyms.symtab.symbols.count) {
+	if (!kallsyms_has_symbols(&names->kallsyms)) {
 		names->problem = "all addresses in the --kallsyms file are zero "
 				 "(kernel.kptr_restrict); copy /proc/kallsyms as root";
 	} else if (contradicts(names, recorded)) {
@@ -249,7 +262,9 @@ const char *kernel_names_find(struct kernel_names *names, struct finder *finder,
 	if (!names->kallsyms_sought)
 		seek_kallsyms(names, finder, id, anchor);
 	address -= names->kallsyms_shift;
-	symbol = symtab_find(&names->kallsyms.symtab, address);
-	return name_of(symbol && belongs_to(names, symbol, binary) ? symbol : NULL, address,
-		       offset);
+	struct symbol listed;
+	if (!kallsyms_find(&names->kallsyms, address, &listed) ||
+	    !belongs_to(names, &listed, binary))
+		return NULL;
+	return name_of(&listed, address, offset);
 }

@@ -8,7 +8,7 @@
 #include <pthread.h>
 
 #include "convert/model/finder.h"
-#include "libutil/binary/kallsyms.h"
+#include "libutil/binary/kallsyms_cache.h"
 
 /* The symbol whose run-time address the kernel's mapping gives, which undoes KASLR. */
 struct kernel_anchor {
@@ -18,6 +18,7 @@ struct kernel_anchor {
 
 /* All zeros is "nothing loaded". */
 struct kernel_names {
+	const char *cache; /* Its folder, or NULL. */
 	struct build *vmlinux;
 	uint64_t vmlinux_shift; /* Run-time address minus the source's. */
 	bool vmlinux_checked;

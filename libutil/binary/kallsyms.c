@@ -1,6 +1,7 @@
 #include "libutil/binary/kallsyms.h"
 
 #include <ctype.h>
+#include <sys/mman.h>
 
 #include "libutil/os/io.h"
 #include "libutil/parse.h"
@@ -123,6 +124,8 @@ struct error *kallsyms_load(struct kallsyms *kallsyms, const char *path)
 
 void kallsyms_deinit(struct kallsyms *kallsyms)
 {
+	if (kallsyms->cache.data)
+		munmap((void *)kallsyms->cache.data, kallsyms->cache.size);
 	buffer_deinit(&kallsyms->text);
 	symtab_deinit(&kallsyms->symtab);
 	*kallsyms = (struct kallsyms){ 0 };

@@ -21,6 +21,8 @@ struct kallsyms_line {
 struct kallsyms {
 	struct buffer text;
 	struct symtab symtab;
+	struct span cache; /* A mapped file, in place of those two; see kallsyms_cache.h. */
+	struct span cache_offsets;
 	uint64_t text_address; /* Of _text and _stext; 0 if absent. */
 	uint64_t stext_address;
 	size_t line_count; /* With lines but no symbols, the addresses were hidden from us. */
@@ -33,6 +35,11 @@ bool kallsyms_parse_line(char *line, struct kallsyms_line *out);
 void kallsyms_parse(struct kallsyms *kallsyms);
 MUST_CHECK struct error *kallsyms_load(struct kallsyms *kallsyms, const char *path);
 void kallsyms_deinit(struct kallsyms *kallsyms);
+
+static inline bool kallsyms_has_symbols(const struct kallsyms *kallsyms)
+{
+	return kallsyms->symtab.symbols.count || kallsyms->cache_offsets.size;
+}
 
 /* The module of a symbol of this table, or NULL. */
 const char *kallsyms_module(const struct symbol *symbol);

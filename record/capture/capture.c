@@ -3,9 +3,9 @@
 #include <assert.h>
 #include <linux/capability.h>
 
+#include "libutil/perf/kernel_mappings.h"
 #include "record/capture/bpf_programs.h"
 #include "record/capture/cmdline_reader.h"
-#include "record/capture/kernel.h"
 #include "record/capture/kernel_hits.h"
 #include "record/capture/processes.h"
 #include "record/capture/runtimes/python/python.h"
@@ -83,22 +83,20 @@ void capture_kernel(struct capture *capture)
 {
 	CLEANUP(buffer_deinit) struct buffer records = { 0 };
 	const struct sample_id where = { .time = monotonic_ns(), .pid = NO_TASK };
-	capture->names_kernel = kernel_put_mappings(
-		capture->system, round_builder_layout(&capture->rounds), &where, &records);
+	const struct system *system = capture->system;
+	const struct sample_layout *layout = round_builder_layout(&capture->rounds);
+	capture->names_kernel =
+		kernel_put_mappings(system->proc, system->sys, layout, &where, &records);
 	struct cursor run = cursor_over(buffer_span(&records), false);
-	CLEANUP(freep) char *boot_id = system_boot_id(capture->system);
-	struct key key = key_text(boot_id ? boot_id : "", 0);
-	const size_t trailer_size = round_builder_layout(&capture->rounds)->trailer_size;
-	for (struct span record; record_next(&run, &record);) {
+	for (struct span record; record_next(&run, &record);)
 		buffer_put_span(round_builder_sideband(&capture->rounds), record);
-		key = key_bytes(record.data + RECORD_HEADER_SIZE,
-				record.size - RECORD_HEADER_SIZE - trailer_size, key.low);
-	}
+	CLEANUP(freep) char *boot_id = system_boot_id(system);
+	if (!boot_id)
+		return;
 	const struct cache_thread *cache = &capture->binaries.cache;
-	if (boot_id)
-		writer_store_kernel_names(
-			capture->rounds.writer,
-			(struct kernel_names_store){ cache->folder, cache->limit, key });
+	const struct key key = kernel_mappings_key(boot_id, layout, buffer_span(&records));
+	writer_store_kernel_names(capture->rounds.writer,
+				  (struct kallsyms_store){ cache->folder, cache->limit, key });
 }
 
 void capture_ask_runtime(struct capture *capture, uint32_t pid)

@@ -10,7 +10,6 @@ void kernel_names_init(struct kernel_names *names, const char *proc)
 
 void kernel_names_deinit(struct kernel_names *names)
 {
-	kallsyms_cache_close(&names->cache);
 	kallsyms_deinit(&names->kallsyms);
 	VECTOR_FREE(&names->unnamed);
 	table_deinit(&names->sent);
@@ -18,30 +17,18 @@ void kernel_names_deinit(struct kernel_names *names)
 
 static void put_symbol_at(struct kernel_names *names, uint64_t address, struct buffer *body)
 {
-	struct symbol cached;
-	const struct symbol *symbol = kallsyms_cache_find(&names->cache, address, &cached) ?
-					      &cached :
-					      symtab_find(&names->kallsyms.symtab, address);
-	if (symbol && table_insert(&names->sent, key_number(symbol->start)))
-		symbol_fact_put(body, symbol);
-}
-
-static void load(struct kernel_names *names)
-{
-	const struct kernel_names_store *store = &names->store;
-	names->is_loaded = true;
-	if (store->folder && kallsyms_cache_open(&names->cache, store->folder, store->key))
-		return;
-	CLEANUP(freep) char *path = must_format("%s/kallsyms", names->proc);
-	if (succeeded(kallsyms_load(&names->kallsyms, path)) && store->folder)
-		kallsyms_cache_save(store->folder, store->key, &names->kallsyms.symtab,
-				    store->limit);
+	struct symbol symbol;
+	if (kallsyms_find(&names->kallsyms, address, &symbol) &&
+	    table_insert(&names->sent, key_number(symbol.start)))
+		symbol_fact_put(body, &symbol);
 }
 
 bool kernel_names_take(struct kernel_names *names, struct buffer *body)
 {
-	if (names->unnamed.count && !names->is_loaded)
-		load(names);
+	if (names->unnamed.count && !names->is_loaded) {
+		names->is_loaded = true;
+		succeeded(kallsyms_load_running(&names->kallsyms, names->proc, &names->store));
+	}
 	body->size = 0;
 	while (names->unnamed.count && !body_is_full(body->size)) {
 		const uint64_t address = names->unnamed.items[--names->unnamed.count];

@@ -4,20 +4,11 @@
 #ifndef RECORD_OUTPUT_KERNEL_NAMES_H
 #define RECORD_OUTPUT_KERNEL_NAMES_H
 
-#include "libutil/binary/kallsyms.h"
-#include "record/output/kallsyms_cache.h"
-
-/* Where the symbols are kept from one run to the next. */
-struct kernel_names_store {
-	const char *folder; /* NULL for nowhere. */
-	uint64_t limit;
-	struct key key;
-};
+#include "libutil/binary/kallsyms_cache.h"
 
 struct kernel_names {
 	const char *proc;
-	struct kernel_names_store store;
-	struct kallsyms_cache cache;
+	struct kallsyms_store store;
 	bool is_loaded;
 	struct kallsyms kallsyms;
 	VECTOR(uint64_t) unnamed; /* Addresses that were hit since the last kernel_names_take(). */

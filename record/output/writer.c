@@ -96,7 +96,7 @@ void writer_destroy(struct writer *writer)
 	free(writer);
 }
 
-void writer_store_kernel_names(struct writer *writer, struct kernel_names_store store)
+void writer_store_kernel_names(struct writer *writer, struct kallsyms_store store)
 {
 	writer->kernel_names.store = store;
 }

@@ -16,7 +16,7 @@ NEVER_NULL struct writer *writer_create(const struct system *system);
 void writer_destroy(struct writer *writer);
 
 /* Call it before the start. */
-void writer_store_kernel_names(struct writer *writer, struct kernel_names_store store);
+void writer_store_kernel_names(struct writer *writer, struct kallsyms_store store);
 /* Kernel names are looked up from the time `names_from` on, as that is slow. */
 MUST_CHECK struct error *writer_start(struct writer *writer, struct destination *destination,
 				      uint64_t names_from);

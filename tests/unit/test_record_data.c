@@ -254,7 +254,7 @@ static void assert_kernel_name(const char *top, uint64_t boot, uint64_t address,
 {
 	CLEANUP(kernel_names_deinit) struct kernel_names names;
 	kernel_names_init(&names, top);
-	names.store = (struct kernel_names_store){ top, MIB, key_number(boot) };
+	names.store = (struct kallsyms_store){ top, MIB, key_number(boot) };
 	VECTOR_PUSH(&names.unnamed, address);
 	CLEANUP(buffer_deinit) struct buffer body = { 0 };
 	kernel_names_take(&names, &body);

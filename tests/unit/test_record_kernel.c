@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "libutil/os/log.h"
-#include "record/capture/kernel.h"
+#include "libutil/perf/kernel_mappings.h"
 #include "record/options.h"
 #include "record/perf/counters.h"
 #include "record/target/command.h"
@@ -461,7 +461,8 @@ static void assert_kernel_mappings(const char *expected)
 	const struct sample_layout layout = { 0 };
 	CLEANUP(buffer_deinit) struct buffer records = { 0 };
 	CLEANUP(buffer_deinit) struct buffer text = { 0 };
-	kernel_put_mappings(&world.system, &layout, &(struct sample_id){ 0 }, &records);
+	kernel_put_mappings(world.system.proc, world.system.sys, &layout, &(struct sample_id){ 0 },
+			    &records);
 	struct cursor run = cursor_over(buffer_span(&records), false);
 	for (struct span record; record_next(&run, &record);) {
 		struct mmap_record mmap;

@@ -1,9 +1,10 @@
-#include "record/capture/kernel.h"
+#include "libutil/perf/kernel_mappings.h"
 
 #include <stdio.h>
 
 #include "libutil/binary/kallsyms.h"
 #include "libutil/os/io.h"
+#include "libutil/parse.h"
 
 #define MODULE_ADDRESS_FIELD 5
 
@@ -19,9 +20,9 @@ struct modules {
 };
 
 /* The symbol that the kernel's text starts with; some kernels have only _stext. */
-static const char *find_text(const struct system *system, uint64_t *address)
+static const char *find_text(const char *proc, uint64_t *address)
 {
-	CLEANUP(freep) char *path = must_format("%s/kallsyms", system->proc);
+	CLEANUP(freep) char *path = must_format("%s/kallsyms", proc);
 	FILE *file = fopen(path, "re");
 	const char *name = "_text";
 	*address = 0;
@@ -50,9 +51,9 @@ static int compare_modules(const void *left, const void *right)
 	return COMPARE(a->start, b->start);
 }
 
-static void modules_load(struct modules *modules, const struct system *system)
+static void modules_load(struct modules *modules, const char *proc)
 {
-	*modules = (struct modules){ .text = io_read_value("%s/modules", system->proc) };
+	*modules = (struct modules){ .text = io_read_value("%s/modules", proc) };
 	char *rest = modules->text;
 	for (char *line; (line = parse_line(&rest));) {
 		const char *fields[MODULE_ADDRESS_FIELD + 1];
@@ -93,14 +94,14 @@ static struct mmap_record kernel_mapping(const char *name, const char *notes_pat
 				     .path = name };
 }
 
-bool kernel_put_mappings(const struct system *system, const struct sample_layout *layout,
+bool kernel_put_mappings(const char *proc, const char *sys, const struct sample_layout *layout,
 			 const struct sample_id *where, struct buffer *out)
 {
 	CLEANUP(modules_deinit) struct modules modules;
-	modules_load(&modules, system);
+	modules_load(&modules, proc);
 	uint64_t text;
-	CLEANUP(freep) char *name = must_format(KERNEL_NAME "%s", find_text(system, &text));
-	CLEANUP(freep) char *notes = must_format("%s/kernel/notes", system->sys);
+	CLEANUP(freep) char *name = must_format(KERNEL_NAME "%s", find_text(proc, &text));
+	CLEANUP(freep) char *notes = must_format("%s/kernel/notes", sys);
 	struct mmap_record kernel = kernel_mapping(name, notes);
 	kernel.start = kernel.offset = text;
 	kernel.length = (text ? next_start(&modules, text) : UINT64_MAX) - text;
@@ -108,8 +109,8 @@ bool kernel_put_mappings(const struct system *system, const struct sample_layout
 
 	VECTOR_FOR_EACH (module, &modules.list) {
 		CLEANUP(freep) char *module_name = must_format("[%s]", module->name);
-		CLEANUP(freep) char *module_notes = must_format(
-			"%s/module/%s/notes/.note.gnu.build-id", system->sys, module->name);
+		CLEANUP(freep) char *module_notes =
+			must_format("%s/module/%s/notes/.note.gnu.build-id", sys, module->name);
 		struct mmap_record mapping = kernel_mapping(module_name, module_notes);
 		mapping.start = module->start;
 		/* Since Linux 6.4 the size also counts data that lies elsewhere. */
@@ -118,4 +119,15 @@ bool kernel_put_mappings(const struct system *system, const struct sample_layout
 		mmap_record_put(out, &mapping, layout, where);
 	}
 	return text != 0;
+}
+
+struct key kernel_mappings_key(const char *boot_id, const struct sample_layout *layout,
+			       struct span records)
+{
+	struct key key = key_text(boot_id, 0);
+	struct cursor run = cursor_over(records, false);
+	for (struct span record; record_next(&run, &record);)
+		key = key_bytes(record.data + RECORD_HEADER_SIZE,
+				record.size - RECORD_HEADER_SIZE - layout->trailer_size, key.low);
+	return key;
 }
