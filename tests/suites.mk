@@ -27,6 +27,7 @@ script_tests += \
 	tests/cli/test_questions.py \
 	tests/cli/test_every.py \
 	tests/cli/test_flat.py \
+	tests/cli/test_large.py \
 	tests/cli/test_push.py \
 	tests/cli/test_python_join.py \
 	tests/cli/test_reports.py \

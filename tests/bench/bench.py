@@ -90,8 +90,9 @@ def bench_overhead():
         return show("ping-pong under --off-cpu", "skipped: needs root")
     stacks = ("--call-graph", "dwarf", "-o", "/dev/null", "--")
     only_switches = (*PERF_RECORD[:-1], "context-switches", "-c", "1", *stacks)
-    all_events = (*PERF_RECORD, "-F", "4000", "-e", "context-switches/period=1/", "--switch-events")
-    recorders = ((*ours, "--off-cpu", "--"), only_switches, (*all_events, *stacks))
+    all_events = (*PERF_RECORD, "-F", "999", "-e", "context-switches/period=1/", "--switch-events")
+    waits = (RECORD, "-q", "-e", "cpu-clock", "--off-cpu", "-o", "cost.dat", "--")
+    recorders = (waits, only_switches, (*all_events, *stacks))
     off_cpu, *peers = slowdowns(9, ("ping-pong", 20000), *recorders)
     titles = ("pipe ping-pong under --off-cpu, the same", "  perf with the same events as ours")
     for title, peer in zip(titles, peers):
@@ -216,6 +217,8 @@ def bench_flat_input(title, path, perf_path):
 
     pair = (wall(*summary), wall(*perf_report(perf_path, "dso")))
     compare(f"{title}: by binary", *interleaved(3, *pair), goal=15)
+    shared, peer = interleaved(3, lambda: run(*summary).cpu / os.cpu_count(), pair[1])
+    compare("  floor: its CPU time, shared evenly by all CPUs", shared, peer)
     pair = (wall(*summary, "-l"), wall(*perf_report(perf_path, "dso,sym")))
     compare(f"{title}: by function", *interleaved(3, *pair), goal=15)
     compare(f"{title}: to perf.data", *interleaved(3, convert, inject_and_report), goal=10)
@@ -308,10 +311,10 @@ def bench_stacks():
     }
     commands = [*fold.values(), *(command for command, _ in peers.values())]
     times = dict(zip([*fold, *peers], interleaved(3, *(wall(*command) for command in commands))))
-    for title, path in paths.items():
+    for source, path in paths.items():
         count = samples_in(path)
-        ours = [took * peer_count / count for took in times[title]]
-        title = f"{peer_count:,} stack copies, {title}"
+        ours = [took * peer_count / count for took in times[source]]
+        title = f"{peer_count:,} stack copies, {source}"
         for name, (_, goal) in peers.items():
             compare(f"{title}: to stacks ({name})", ours, times[name], goal=goal)
         summary = (CONVERT, path, "--no-perf-data")
@@ -319,6 +322,9 @@ def bench_stacks():
         for name, floor in zip(("reading alone", "unwinding, with no stack kept"), floors):
             scaled = [took * peer_count / count for took in floor]
             compare(f"  floor: {name}", scaled, times["perf script"])
+        shared = [run(*fold[source], discard=True).cpu / os.cpu_count() for _ in range(3)]
+        scaled = [took * peer_count / count for took in shared]
+        compare("  floor: its CPU time, shared evenly by all CPUs", scaled, times["perf script"])
         show_memory(title, (*summary, "--no-inline", "--folded", "-"), script)
 
     run("g++", "-std=c++17", "-O2", "-g", "templates.cc", "-o", "templates")

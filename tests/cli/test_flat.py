@@ -3,8 +3,8 @@
 import collections
 import random
 
-from harness import Case
-from stream_builder import CPU_CLOCK, MS, PAGE_FAULTS, START, Binary, Stream
+from harness import Case, symbols
+from stream_builder import CPU_CLOCK, FUNCTION_SIZE, MS, PAGE_FAULTS, START, Binary, Stream
 
 APP = Binary("/example/app", ["_start", "main", "parse", "walk"])
 TOOL = Binary("/example/tool", ["_start", "pack", "flush", "sum"])
@@ -50,3 +50,27 @@ class Flat(Case):
             singly = self.report("flat.dat", *flags, "--firefox", "/dev/null")
             for key in ("events", "cpu_ns", "wall_ns"):
                 self.assertEqual(in_runs[key], singly[key], (key, flags))
+
+
+class Addresses(Case):
+    def setUp(self):
+        """One event on two CPUs, whose samples fall all over each function of two files."""
+        super().setUp()
+        rng = random.Random(2)
+        library = Binary("/example/libsum.so", ["init", "sum"], 0x7F0000000000)
+        stream = Stream()
+        stream.run(10, "app", APP, library)
+        self.counts = collections.Counter()
+        for cpu in (0, 1):
+            stream.now = START + cpu
+            for _ in range(1000):
+                binary = rng.choice((APP, library))
+                name = rng.choice(binary.names)
+                stream.sample(10, binary[name] - 4 + rng.randrange(FUNCTION_SIZE), cpu=cpu)
+                self.counts[name] += 1
+        (self.dir / "session.dat").write_bytes(bytes(stream.end()))
+
+    def test_they_add_up_by_function(self):
+        merged = self.report("-l", "--no-perf-data")
+        self.assertEqual(symbols(merged), self.counts)
+        self.assertEqual(merged["events"], self.report("-l", "--pprof", "/dev/null")["events"])

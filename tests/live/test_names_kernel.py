@@ -126,6 +126,17 @@ class ThisKernel(NamesCase):
         self.assert_nameless(symbols(report, KERNEL))
         self.assertNotEqual(self.names(KERNEL).most_common(1)[0][0], UNKNOWN, "root sees them")
 
+    def test_the_converter_reads_the_symbols_once_a_boot(self):
+        self.record_hidden()
+        counts = self.names(KERNEL, NO_CACHE)
+        hottest, samples = counts.most_common(1)[0]
+        (self.dir / "cache").mkdir()
+        self.assertEqual(self.names(KERNEL, "--buildid-dir", "cache"), counts)
+        renamed = {"/proc/kallsyms": listing((a, t, marked(n)) for a, t, n in running_kernel())}
+        for flags, name in (("--buildid-dir", "cache"), hottest), ((NO_CACHE,), marked(hottest)):
+            report = self.with_files(renamed, "kprof-convert", "-l", "--json", *flags).stdout
+            self.assertEqual(symbols(json.loads(report), KERNEL)[name], samples, flags)
+
     def test_this_boots_names_are_not_another_boots(self):
         self.record_hidden({BOOT_ID: "00000000-0000-4000-8000-000000000000\n"})
         self.assert_nameless(self.names(KERNEL))

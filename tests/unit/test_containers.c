@@ -1,5 +1,6 @@
-/* The hash map, the range map and the task table, each against a naive model. */
+/* The hash map, the range map, the task table and the sort, each against a naive model. */
 #include "libutil/perf/tasks.h"
+#include "libutil/radix_sort.h"
 #include "tests/unit/seeded.h"
 
 #define SPACE 512
@@ -117,6 +118,35 @@ static void test_exited_tasks_do_not_pile_up(void **state)
 	assert_int_equal(tasks.processes.count, TASKS_EXITED_KEPT);
 }
 
+struct numbered {
+	uint64_t number;
+	uint64_t place;
+};
+
+static int by_number_and_place(const void *left, const void *right)
+{
+	const struct numbered *a = left, *b = right;
+	return a->number != b->number ? COMPARE(a->number, b->number) : COMPARE(a->place, b->place);
+}
+
+static void test_the_radix_sort_is_a_stable_qsort(void **state)
+{
+	(void)state;
+	uint64_t seed = 1;
+	for (size_t count = 0; count < SPACE; count++) {
+		/* Few bits vary, so that numbers tie and passes are left out. */
+		uint64_t mask = 0;
+		for (size_t bit = 0; bit < count % 12; bit++)
+			mask |= UINT64_C(1) << seeded_below(&seed, 64);
+		struct numbered sorted[SPACE], expected[SPACE];
+		for (size_t i = 0; i < count; i++)
+			sorted[i] = expected[i] = (struct numbered){ seeded_next(&seed) & mask, i };
+		radix_sort(sorted, count, sizeof(*sorted));
+		sort_items(expected, count, sizeof(*expected), by_number_and_place);
+		assert_memory_equal(sorted, expected, count * sizeof(*sorted));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -124,6 +154,7 @@ int main(void)
 		cmocka_unit_test(test_address_spaces_agree_with_arrays),
 		cmocka_unit_test(test_tasks_follow_fork_exec_and_pid_reuse),
 		cmocka_unit_test(test_exited_tasks_do_not_pile_up),
+		cmocka_unit_test(test_the_radix_sort_is_a_stable_qsort),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

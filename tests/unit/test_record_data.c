@@ -281,6 +281,31 @@ static void test_kallsyms_is_read_once_a_boot(void **state)
 	assert_int_equal(fake_tree_destroy(top), 0);
 }
 
+static void test_cached_symbols_keep_their_modules_and_survive_damage(void **state)
+{
+	(void)state;
+	char *top = fake_tree_create();
+	const struct kallsyms_store store = { top, MIB, key_number(1) };
+	fake_tree_write(top, "kallsyms",
+			"1000 T _text\n1100 T two\n1200 T _etext\n9000 t far [m]\n");
+	CLEANUP(kallsyms_deinit) struct kallsyms kallsyms = { 0 };
+	struct symbol symbol;
+	for (int run = 0; run < 2; run++) {
+		kallsyms_deinit(&kallsyms);
+		assert_null(kallsyms_load_running(&kallsyms, top, &store));
+		assert_int_equal(kallsyms.cache.data != NULL, run);
+		assert_int_equal(kallsyms.text_address, 0x1000);
+		assert_true(kallsyms_find(&kallsyms, 0x1100, &symbol) && !kallsyms_module(&symbol));
+		assert_true(kallsyms_find(&kallsyms, 0x9000, &symbol));
+		assert_string_equal(kallsyms_module(&symbol), "m");
+	}
+	/* The last symbol goes with the first byte that is cut off. */
+	struct kallsyms cut = kallsyms;
+	while (cut.cache.size--)
+		assert_false(kallsyms_find(&cut, 0x9000, &symbol));
+	assert_int_equal(fake_tree_destroy(top), 0);
+}
+
 #define SERVICE 10
 #define ROUND_NS NS_PER_MS
 #define SAMPLE_BYTES (4 * KIB)
@@ -490,6 +515,7 @@ int main(void)
 		cmocka_unit_test(test_where_a_stack_is_trimmed),
 		cmocka_unit_test(test_the_first_counter_of_a_thread_wins),
 		cmocka_unit_test(test_kallsyms_is_read_once_a_boot),
+		cmocka_unit_test(test_cached_symbols_keep_their_modules_and_survive_damage),
 		cmocka_unit_test(test_many_writer_threads_keep_the_order),
 		cmocka_unit_test(test_any_number_of_threads_drains_each_stack_once),
 		cmocka_unit_test(test_the_history_keeps_to_its_cap_and_to_what_is_alive),
