@@ -118,9 +118,7 @@ static void enter_frame(void *context, uint32_t depth, const struct label *label
 	struct graph *graph = context;
 	leave_frames(graph, depth);
 	const struct output_options *options = &graph->results->options;
-	struct frame frame = { .label = label,
-			       .depth = depth + 1,
-			       .start = graph->all.width };
+	struct frame frame = { .label = label, .depth = depth + 1, .start = graph->all.width };
 	if (self) {
 		/* The base has width too, or the code that a change removed would not be drawn. */
 		add_to_frame(&frame,

@@ -8,7 +8,7 @@
 struct folder {
 	const struct output_options *options;
 	struct outbuf *outbuf;
-	struct buffer line; /* The frames that are entered, each with a ';' behind it. */
+	struct buffer line;  /* The frames that are entered, each with a ';' behind it. */
 	VECTOR(size_t) ends; /* Of each of those. */
 };
 

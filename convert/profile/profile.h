@@ -95,9 +95,9 @@ struct profile {
 	VECTOR(struct weight) plain;
 	/* Those with a weight, by binary and offset. They are numbered after `buckets`. */
 	VECTOR(uint32_t) plain_buckets;
-	struct table buckets;		/* struct weight */
-	struct table contexts;		/* struct context */
-	struct stack_tree tree;		/* Of locations. */
+	struct table buckets;	      /* struct weight */
+	struct table contexts;	      /* struct context */
+	struct stack_tree tree;	      /* Of locations. */
 	struct stack_counter *stacks; /* It adds to those two. */
 	VECTOR(struct event_tally) events;
 	struct table truncations; /* struct truncation_tally */

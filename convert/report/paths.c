@@ -19,8 +19,8 @@ struct namer {
 	struct paths *paths;
 	const struct stack_tree *locations;
 	struct names *names;
-	uint32_t *named;      /* What each frame of the profile became, when it was last met. */
-	uint32_t first_named; /* An earlier frame may be under another comm or mark. */
+	uint32_t *named;	  /* What each frame of the profile became, when it was last met. */
+	uint32_t first_named;	  /* An earlier frame may be under another comm or mark. */
 	VECTOR(uint32_t) unnamed; /* Frames of the profile, from a leaf outward. */
 	struct table labels;	  /* An index plus one, by function and whether it is inlined. */
 	struct label_run *runs;
@@ -186,8 +186,8 @@ void paths_add(struct paths *paths, const struct profile *profile, struct names 
 		const struct bucket bucket = profile_bucket(profile, i);
 		if (bucket.event == event->index ||
 		    event_is_on_other_cores(event, events->list.items[bucket.event]))
-			VECTOR_PUSH(&buckets,
-				    (struct placed_bucket){ add_comm_and_mark(&namer, &bucket), i });
+			VECTOR_PUSH(&buckets, (struct placed_bucket){
+						      add_comm_and_mark(&namer, &bucket), i });
 	}
 	radix_sort(buckets.items, buckets.count, sizeof(*buckets.items));
 	VECTOR_FOR_EACH (placed, &buckets) {

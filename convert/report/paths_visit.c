@@ -38,8 +38,8 @@ static void link_branches(struct visit *visit)
 	visit->first_branch = must_calloc(tree->frames.count, sizeof(uint32_t));
 	visit->next_branch = must_calloc(stack_tree_branch_count(tree), sizeof(uint32_t));
 	for (uint32_t i = 0; i < stack_tree_branch_count(tree); i++) {
-		uint32_t *first =
-			&visit->first_branch[stack_tree_parent(tree, stack_tree_branch_at(tree, i))];
+		uint32_t *first = &visit->first_branch[stack_tree_parent(
+			tree, stack_tree_branch_at(tree, i))];
 		visit->next_branch[i] = *first;
 		*first = i + 1;
 	}
