@@ -73,8 +73,12 @@ def is_sanitized():
     return bool(re.search(r"^CFLAGS = .*-fsanitize=", (BUILD / "Makefile").read_text(), re.M))
 
 
+def has_thread_sanitizer():
+    return "-fsanitize=thread" in (BUILD / "Makefile").read_text()
+
+
 def need_plain_signals():
-    if "-fsanitize=thread" in (BUILD / "Makefile").read_text():
+    if has_thread_sanitizer():
         raise unittest.SkipTest("ThreadSanitizer defers signals, and takes one for its own thread")
 
 

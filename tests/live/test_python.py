@@ -161,14 +161,19 @@ class EachVersion:
         self.run_parts("turns")
         self.assert_right_pairs(self.stacks())
 
-    def test_lines_recursion_forks_and_recompiled_code(self):
-        self.run_parts("lines", "deep", "recompiled", "forks")
+    def test_deep_recursion(self):
+        if harness.has_thread_sanitizer():
+            self.skipTest("under ThreadSanitizer, the thread runs on before 300 frames are read")
+        self.run_parts("deep")
+        self.assert_seen(self.stacks(), "<module>", "deep", *["recurse"] * 301, "burn")
+
+    def test_lines_forks_and_recompiled_code(self):
+        self.run_parts("lines", "recompiled", "forks")
         rows = self.report("--no-perf-data", "--lines")["events"][0]["lines"]
         by_line = {r["line"]: r["samples"] for r in rows if r["file"] == mixed()[1]}
         for name in ("c_left", "c_right"):
             self.assertGreater(by_line.get(line_of(f"line of {name}"), 0), 10, by_line)
         stacks = self.stacks()
-        self.assert_seen(stacks, "<module>", "deep", *["recurse"] * 301, "burn")
         self.assert_seen(stacks, "in_child", "burn")
         made = collections.Counter()
         for stack, weight in stacks.items():
