@@ -70,6 +70,8 @@ static void describe(struct definitions *definitions, struct definition *definit
 	} else if (definition->address) {
 		const char *file = elf_symbols_file(build_symbols(build), definition->address);
 		origin->file = file ? must_strdup(file) : NULL;
+		origin->has_twin = elf_symbols_has_twin(build_symbols(build), definition->symbol,
+							definition->address);
 	}
 }
 

@@ -80,8 +80,8 @@ static bool is_same_function(struct definitions *definitions, struct definition 
 		return a->origin.line == b->origin.line && !differ(a->origin.file, b->origin.file);
 	if (!a->address || !b->address)
 		return true;
-	return !is_unique && strcmp(a->symbol, b->symbol) != 0 &&
-	       !differ(a->origin.file, b->origin.file);
+	return !is_unique && !a->origin.has_twin && !b->origin.has_twin &&
+	       strcmp(a->symbol, b->symbol) != 0 && !differ(a->origin.file, b->origin.file);
 }
 
 /* A function that was only known by name takes its first copy's place, to tell it from a second. */

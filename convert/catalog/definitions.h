@@ -21,6 +21,7 @@ struct origin {
 	char *parameters; /* In Rust, the type arguments or the closure's number. */
 	char *file;	  /* With no line, only the name that the symbol table gives. */
 	uint32_t line;
+	bool has_twin; /* With no line: its symbol does not say which function it is a clone of. */
 };
 
 struct definition {

@@ -6,6 +6,7 @@
 #include <lzma.h>
 #endif
 
+#include "convert/elf/demangle.h"
 #include "convert/elf/elf_dynamic.h"
 #include "libutil/cursor.h"
 
@@ -54,31 +55,75 @@ static const char *name_of(const struct symbol_section *section, const GElf_Sym 
 		       NULL;
 }
 
-static void read_files(struct elf_symbols *symbols)
+static struct key key_in_file(struct key name, const char *file)
 {
-	symbols->has_files = true;
+	return key_text(file ? file : "", name.low);
+}
+
+static struct key stem_key(const char *name, const char *file)
+{
+	return key_in_file(key_bytes(name, name_stem_length(name), 0), file);
+}
+
+/* Link-time optimization numbers the static functions that have one name. */
+static struct key key_before_linking(const char *name)
+{
+	static const char *const marks[] = { ".lto_priv.", ".llvm." };
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
+		const char *mark = strstr(name, marks[i]);
+		if (!mark)
+			continue;
+		const char *number = mark + strlen(marks[i]);
+		return key_text(number + strspn(number, "0123456789"),
+				key_bytes(name, (size_t)(number - name), 0).low);
+	}
+	return key_text(name, 0);
+}
+
+static void read_statics(struct elf_symbols *symbols)
+{
+	symbols->has_statics = true;
 	table_init(&symbols->files, sizeof(const char *));
+	table_init(&symbols->twins, 0);
 	struct symbol_section section;
 	if (!symbols->full || !open_symbols(symbols->full, SHT_SYMTAB, &section))
 		return;
+	CLEANUP(table_deinit) struct table addresses; /* By name and file. */
+	table_init(&addresses, sizeof(uint64_t));
 	const char *file = NULL;
 	GElf_Sym symbol;
 	for (int i = 1;
 	     gelf_getsym(section.data, i, &symbol) && GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
 	     i++) {
+		const char *name = name_of(&section, &symbol);
 		if (GELF_ST_TYPE(symbol.st_info) == STT_FILE)
-			file = name_of(&section, &symbol);
-		else if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && file && *file)
+			file = name && *name ? name : NULL;
+		if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC)
+			continue;
+		if (file)
 			*(const char **)table_ensure(&symbols->files, key_number(symbol.st_value)) =
 				file;
+		if (!name || !name_is_mangled(name))
+			continue;
+		uint64_t *known =
+			table_ensure(&addresses, key_in_file(key_before_linking(name), file));
+		if (*known && *known != symbol.st_value)
+			table_intern(&symbols->twins, stem_key(name, file));
+		*known = symbol.st_value;
 	}
 }
 
 const char *elf_symbols_file(struct elf_symbols *symbols, uint64_t address)
 {
-	if (!symbols->has_files)
-		read_files(symbols);
+	if (!symbols->has_statics)
+		read_statics(symbols);
 	return table_pointer(&symbols->files, key_number(address));
+}
+
+bool elf_symbols_has_twin(struct elf_symbols *symbols, const char *name, uint64_t address)
+{
+	const char *file = elf_symbols_file(symbols, address);
+	return table_find(&symbols->twins, stem_key(name, file));
 }
 
 bool elf_symbol_value(const struct elf_image *image, const char *name, uint64_t *value)
@@ -298,6 +343,7 @@ bool elf_symbols_is_stub(const struct elf_symbols *symbols, const struct symbol 
 void elf_symbols_deinit(struct elf_symbols *symbols)
 {
 	table_deinit(&symbols->files);
+	table_deinit(&symbols->twins);
 	symtab_deinit(&symbols->stubs);
 	symtab_deinit(&symbols->symtab);
 	VECTOR_FOR_EACH (name, &symbols->made_names)

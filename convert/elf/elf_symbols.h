@@ -18,8 +18,9 @@ struct elf_symbols {
 	VECTOR(char *) made_names;
 	struct elf_image *mini_debug;
 	const struct elf_image *full; /* The one whose .symtab was read; NULL if it is stripped. */
-	struct table files; /* Names, by the address of a static function; read on first use. */
-	bool has_files;
+	struct table files;	      /* Names, by the address of a static function. */
+	struct table twins;	      /* The stems and files of elf_symbols_has_twin(). */
+	bool has_statics;	      /* Those two are read on first use. */
 	enum linker linker;
 	bool has_versions;	 /* It defines versions for what it exports. */
 	bool skipped_mini_debug; /* This build cannot read it. */
@@ -36,6 +37,8 @@ const struct symbol *elf_symbols_find(struct elf_symbols *symbols, uint64_t addr
 bool elf_symbols_is_stub(const struct elf_symbols *symbols, const struct symbol *symbol);
 /* The source file of the static function at that address, as the symbols name it; or NULL. */
 const char *elf_symbols_file(struct elf_symbols *symbols, uint64_t address);
+/* For that function or a clone of it: true if its mangled name and its file fit another as well. */
+bool elf_symbols_has_twin(struct elf_symbols *symbols, const char *name, uint64_t address);
 
 /* The value of a symbol of any type in .symtab; false if there is none. */
 bool elf_symbol_value(const struct elf_image *image, const char *name, uint64_t *value);

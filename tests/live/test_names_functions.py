@@ -66,6 +66,20 @@ class Functions(NamesCase):
         self.assertEqual(set(self.rows("twins", "step")),
                          {hex(int(words[0], 16)) for words in listed if words[-1] == "step"})
 
+    def test_a_cold_part_joins_no_two_functions(self):
+        need_feature("HAVE_LIBIBERTY")
+        source = TESTS / "workloads/cold_twins.cc"
+        for flags, twins in ((), 1), ((), 2), (("-flto",), 2):
+            with self.subTest(flags=flags, twins=twins):
+                for n in range(twins):
+                    self.tool("g++", "-O2", *flags, f"-DTWIN={n}", "-c", source, "-o", f"{n}.o")
+                self.tool("g++", "-O2", *flags, *(f"{n}.o" for n in range(twins)), "-o", "twins")
+                parts = [line for line in self.tool("nm", "twins").splitlines() if "step" in line]
+                self.assertEqual(len(parts), 2 * twins, parts)
+                self.sample(NO_CACHE, "--", "./twins")
+                expected = {hex(int(line.split()[0], 16)) for line in parts}
+                self.assertEqual(set(self.rows("twins", "step")), expected if twins > 1 else {None})
+
     def test_overloads_and_the_scopes_of_inlined_functions(self):
         need_feature("HAVE_LIBIBERTY")
         for cc, *flags in (("g++",), ("g++", "-flto", "-gdwarf-4"), ("clang++",)):
