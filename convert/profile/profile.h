@@ -98,7 +98,7 @@ struct profile {
 	struct table buckets;	      /* struct weight */
 	struct table contexts;	      /* struct context */
 	struct stack_tree tree;	      /* Of locations. */
-	struct stack_counter *stacks; /* It adds to those two. */
+	struct stack_counter *stacks; /* It adds to `buckets` and `tree`. */
 	VECTOR(struct event_tally) events;
 	struct table truncations; /* struct truncation_tally */
 	uint64_t complete_stacks;

@@ -1,6 +1,6 @@
 /*
- * The file is the key, the addresses of _text and _stext, a count, and that many u64 offsets of
- * symbols. Each is a u64 start, a u32 size, and its text as kallsyms_module() expects it.
+ * The file is a digest of the rest, the addresses of _text and _stext, a count, and that many u64
+ * offsets of symbols. Each is a u64 start, a u32 size, and its text as kallsyms_module() expects.
  */
 #include "libutil/binary/kallsyms_cache.h"
 
@@ -13,12 +13,12 @@
 #include "libutil/os/owner.h"
 
 #define FILE_NAME ".kallsyms-1"
-#define LAYOUT 2
 
-/* A file of another layout then counts as one of another boot. */
-static struct key file_key(const struct kallsyms_store *store)
+/* A file that is damaged, or of another layout, thus counts as one of another boot. */
+static struct key digest_of(struct span file, const struct kallsyms_store *store)
 {
-	return key_bytes(&store->key, sizeof(store->key), LAYOUT);
+	return key_bytes(file.data + sizeof(struct key), file.size - sizeof(struct key),
+			 store->key.high ^ store->key.low);
 }
 
 static bool open_cache(struct kallsyms *kallsyms, const struct kallsyms_store *store)
@@ -40,7 +40,7 @@ static bool open_cache(struct kallsyms *kallsyms, const struct kallsyms_store *s
 	kallsyms->stext_address = cursor_u64(&c);
 	kallsyms->cache_offsets = cursor_array(&c, cursor_u64(&c), sizeof(uint64_t));
 	kallsyms->line_count = kallsyms->cache_offsets.size / sizeof(uint64_t);
-	if (c.overrun || !key_equal(saved, file_key(store)))
+	if (c.overrun || !key_equal(saved, digest_of(kallsyms->cache, store)))
 		kallsyms_deinit(kallsyms);
 	return kallsyms->cache.data;
 }
@@ -68,26 +68,27 @@ static bool parse_symbol(struct cursor *c, struct symbol *out)
 static void save(const struct kallsyms *kallsyms, const struct kallsyms_store *store)
 {
 	const struct symtab *symtab = &kallsyms->symtab;
-	const struct key key = file_key(store);
-	CLEANUP(buffer_deinit) struct buffer index = { 0 };
-	CLEANUP(buffer_deinit) struct buffer symbols = { 0 };
-	buffer_put(&index, &key, sizeof(key));
-	buffer_put_u64(&index, kallsyms->text_address);
-	buffer_put_u64(&index, kallsyms->stext_address);
-	buffer_put_u64(&index, symtab->symbols.count);
-	const size_t index_size = index.size + symtab->symbols.count * sizeof(uint64_t);
-	VECTOR_FOR_EACH (symbol, &symtab->symbols) {
-		buffer_put_u64(&index, index_size + symbols.size);
-		put_symbol(&symbols, symbol);
+	CLEANUP(buffer_deinit) struct buffer bytes = { 0 };
+	buffer_put_zeros(&bytes, sizeof(struct key));
+	buffer_put_u64(&bytes, kallsyms->text_address);
+	buffer_put_u64(&bytes, kallsyms->stext_address);
+	buffer_put_u64(&bytes, symtab->symbols.count);
+	const size_t offsets_at = bytes.size;
+	buffer_put_zeros(&bytes, symtab->symbols.count * sizeof(uint64_t));
+	for (size_t i = 0; i < symtab->symbols.count; i++) {
+		const uint64_t offset = bytes.size;
+		memcpy(bytes.data + offsets_at + i * sizeof(offset), &offset, sizeof(offset));
+		put_symbol(&bytes, &symtab->symbols.items[i]);
 	}
+	const struct key digest = digest_of(buffer_span(&bytes), store);
+	memcpy(bytes.data, &digest, sizeof(digest));
 	CLEANUP(closep) int folder_fd = -1;
 	CLEANUP(outfile_destroyp) struct outfile *file = NULL;
 	/* After a power failure it is of another boot, so it need not be synced. */
-	if (symbols.size && index.size + symbols.size <= store->limit &&
+	if (symtab->symbols.count && bytes.size <= store->limit &&
 	    succeeded(outfile_open_folder(store->folder, &folder_fd)) &&
 	    succeeded(outfile_create_in(folder_fd, FILE_NAME, 0600, &file)) &&
-	    succeeded(io_write(file->fd, FILE_NAME, buffer_span(&index))) &&
-	    succeeded(io_write(file->fd, FILE_NAME, buffer_span(&symbols))))
+	    succeeded(io_write(file->fd, FILE_NAME, buffer_span(&bytes))))
 		succeeded(outfile_publish(file, false));
 }
 

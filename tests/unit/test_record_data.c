@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 #include <elf.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -299,10 +300,18 @@ static void test_cached_symbols_keep_their_modules_and_survive_damage(void **sta
 		assert_true(kallsyms_find(&kallsyms, 0x9000, &symbol));
 		assert_string_equal(kallsyms_module(&symbol), "m");
 	}
-	/* The last symbol goes with the first byte that is cut off. */
-	struct kallsyms cut = kallsyms;
-	while (cut.cache.size--)
-		assert_false(kallsyms_find(&cut, 0x9000, &symbol));
+	CLEANUP(freep) char *path = must_format("%s/.kallsyms-1", top);
+	for (size_t at = 0, size = kallsyms.cache.size; at < size; at++) {
+		kallsyms_deinit(&kallsyms);
+		CLEANUP(closep) const int fd = open(path, O_RDWR | O_CLOEXEC);
+		uint8_t byte = 0;
+		assert_int_equal(pread(fd, &byte, 1, (off_t)at), 1);
+		byte ^= 1;
+		assert_true(at % 2 ? pwrite(fd, &byte, 1, (off_t)at) == 1 :
+				     ftruncate(fd, (off_t)at) == 0);
+		assert_null(kallsyms_load_running(&kallsyms, top, &store));
+		assert_null(kallsyms.cache.data);
+	}
 	assert_int_equal(fake_tree_destroy(top), 0);
 }
 
