@@ -92,6 +92,8 @@ class Shares(OnTimer, naming.NamesCase):
         self.check(*self.measure("busy-threads", 1000))
 
     def test_short_threads(self):
+        if harness.has_thread_sanitizer():
+            self.skipTest("under ThreadSanitizer, the recorder cannot keep up this rate")
         self.check(*self.measure("short-threads", 2500))
 
     def test_short_processes(self):

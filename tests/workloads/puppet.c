@@ -122,10 +122,11 @@ static void spawn(const char *count)
 		pthread_join(spawners[i], NULL);
 }
 
+/* If they are few, each must be seen, and so outlasts a time slice for which a recorder waits. */
 static void busy_threads(const char *count)
 {
 	for (int i = atoi(count); i > 0; i--)
-		start_thread(spinning_thread, "5");
+		start_thread(spinning_thread, atoi(count) < 10 ? "30" : "5");
 }
 
 static void join(const char *unused)
