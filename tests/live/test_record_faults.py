@@ -48,7 +48,9 @@ class Faults(recorded.RecordCase):
         command = ("--", puppet(), "churn=400", "pause")
         result = self.record("--no-buildid-cache", *NOISY, *command, status=125, **limit)
         self.assert_fails_once(result, "cannot write session.dat: File too large\n.*ulimit -f")
-        self.assertTrue(self.load().samples_in(puppet()))
+        # The timer's stops mostly land in the system call between two bouts of churn.
+        run = self.load()
+        self.assertGreater(len(run.samples_in(puppet()) + run.samples_in("[vdso]")), 10)
 
     def test_a_full_disk(self):
         result = self.record("-o", "/dev/full", "--", puppet(), "spin=50", "pause", status=125)

@@ -45,8 +45,10 @@ class StackCase(Case):
         """Every sample in `leaf` has a stack that matches, and there are plenty."""
         found = {stack: n for stack, n in stacks.items() if stack.split(";")[-1] == leaf}
         self.assertGreater(sum(found.values()), 10, stacks)
-        for stack in found:
-            self.assertRegex(stack, f"^{pattern}$")
+        for stack, count in found.items():
+            if not re.fullmatch(pattern, stack):
+                notes = self.report()["notes"]
+                self.fail(f"{count} of {sum(found.values())} are {stack}, not {pattern}: {notes}")
 
     def note(self):
         return next(note for note in self.report()["notes"] if "[truncated]" in note)

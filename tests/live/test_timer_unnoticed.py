@@ -239,12 +239,12 @@ class Programs(TimerCase):
         folder = self.run_command("go", "env", "GOROOT").stdout.strip()
         self.assert_as_alone(f"{folder}/bin/gofmt", f"{folder}/src/go/parser", f"{folder}/src/fmt")
 
-    def record_tracer(self, *arguments):
+    def record_tracer(self, *arguments, refusal="Operation not permitted"):
         """A tracer is refused if it attaches during a sample, as the manual says: up to 3 runs of
         strace in 100, at this rate. A recorder that stayed attached would fail each time."""
         for _ in range(4):
             result = self.record(*arguments, status=None)
-            if "Operation not permitted" not in result.stderr:
+            if refusal not in result.stderr:
                 break
         self.assertEqual(result.returncode, 0, result.stderr)
         return result
@@ -264,5 +264,6 @@ class Programs(TimerCase):
 
     def test_leak_sanitizer(self):
         program = workload("shares.c", "-fsanitize=leak")
-        said = self.record("-F", "200", "--", program, "mixed", 100).stderr
+        refusal = "LeakSanitizer has encountered a fatal error"
+        said = self.record_tracer("-F200", "--", program, "mixed", 100, refusal=refusal).stderr
         self.assertNotIn("LeakSanitizer", said)
