@@ -48,7 +48,7 @@ class Faults(recorded.RecordCase):
         command = ("--", puppet(), "churn=400", "pause")
         result = self.record("--no-buildid-cache", *NOISY, *command, status=125, **limit)
         self.assert_fails_once(result, "cannot write session.dat: File too large\n.*ulimit -f")
-        # The timer's stops mostly land in the system call between two bouts of churn.
+        # Where no CPU is free, most of the timer's stops land in churn's call for the time.
         run = self.load()
         self.assertGreater(len(run.samples_in(puppet()) + run.samples_in("[vdso]")), 10)
 
