@@ -136,7 +136,8 @@ class EachVersion:
             self.assertEqual(found, lines)
 
     def test_shares_and_callers(self):
-        spent = self.run_parts("shares")
+        # In one round, a stall of 15 ms would use up all that is allowed below.
+        spent = self.run_parts(*["shares"] * 4)
         stacks = self.stacks()
         self.assert_mostly_joined(stacks)
         samples = {
