@@ -95,6 +95,7 @@ convert_libconvert_a_SOURCES = \
 	convert/pipeline.c convert/pipeline.h \
 	convert/pipeline_stage.c \
 	convert/profile/cmdlines.c convert/profile/cmdlines.h \
+	convert/profile/address_counts.c convert/profile/address_counts.h \
 	convert/profile/adoption.c convert/profile/adoption.h \
 	convert/profile/counting.h \
 	convert/profile/filter.c convert/profile/filter.h \

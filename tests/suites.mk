@@ -8,9 +8,10 @@ tests_unit_test_round_trip_LDADD = $(UTIL_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_symtab_LDADD = $(UTIL_LIBS) $(CMOCKA_LIBS)
 
 if BUILD_CONVERT
-unit_tests += tests/unit/test_catalog tests/unit/test_demangle tests/unit/test_expression \
-	tests/unit/test_jit tests/unit/test_order tests/unit/test_sites \
+unit_tests += tests/unit/test_address_counts tests/unit/test_catalog tests/unit/test_demangle \
+	tests/unit/test_expression tests/unit/test_jit tests/unit/test_order tests/unit/test_sites \
 	tests/unit/test_timeline tests/unit/test_waits
+tests_unit_test_address_counts_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_catalog_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_demangle_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_expression_LDADD = $(CONVERT_LIBS) $(CMOCKA_LIBS)

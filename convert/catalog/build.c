@@ -58,12 +58,17 @@ struct elf_symbols *build_symbols(struct build *build)
 	return &build->symbols;
 }
 
-const struct symbol *build_bounds_at(struct build *build, uint64_t address)
+struct symtab *build_bounds(struct build *build)
 {
 	if (!build->has_bounds)
 		function_bounds_load(&build->bounds, build->image);
 	build->has_bounds = true;
-	return symtab_find(&build->bounds, address);
+	return &build->bounds;
+}
+
+const struct symbol *build_bounds_at(struct build *build, uint64_t address)
+{
+	return symtab_find(build_bounds(build), address);
 }
 
 bool build_go_function(struct build *build, uint64_t address, struct go_function *out)

@@ -48,7 +48,9 @@ const struct elf_image *build_debug_image(struct build *build);
 /* NULL unless it is a Go program. */
 const struct go_table *build_go_table(struct build *build);
 NEVER_NULL struct elf_symbols *build_symbols(struct build *build);
-/* The bounds of the function at an address, by its unwind information; or NULL. */
+/* The bounds of its functions, by their unwind information. */
+NEVER_NULL struct symtab *build_bounds(struct build *build);
+/* Those of the function at an address, or NULL. */
 const struct symbol *build_bounds_at(struct build *build, uint64_t address);
 /* False unless the address is in Go code. */
 bool build_go_function(struct build *build, uint64_t address, struct go_function *out);

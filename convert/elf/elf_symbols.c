@@ -334,6 +334,12 @@ const struct symbol *elf_symbols_find(struct elf_symbols *symbols, uint64_t addr
 	return stub ? stub : symtab_find(&symbols->symtab, address);
 }
 
+uint64_t elf_symbols_next_edge(struct elf_symbols *symbols, uint64_t address)
+{
+	const uint64_t of_stubs = symtab_next_edge(&symbols->stubs, address);
+	return MIN(of_stubs, symtab_next_edge(&symbols->symtab, address));
+}
+
 bool elf_symbols_is_stub(const struct elf_symbols *symbols, const struct symbol *symbol)
 {
 	return (uintptr_t)symbol - (uintptr_t)symbols->stubs.symbols.items <

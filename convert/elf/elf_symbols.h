@@ -32,6 +32,8 @@ void elf_symbols_load(struct elf_symbols *symbols, const struct elf_image *image
 void elf_symbols_deinit(struct elf_symbols *symbols);
 /* NULL if no function holds the address. */
 const struct symbol *elf_symbols_find(struct elf_symbols *symbols, uint64_t address);
+/* Until this address, it gives the same as for `address`. */
+uint64_t elf_symbols_next_edge(struct elf_symbols *symbols, uint64_t address);
 
 /* True if the symbol, which was found here, is that of a PLT stub. */
 bool elf_symbols_is_stub(const struct elf_symbols *symbols, const struct symbol *symbol);

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "libutil/os/io.h"
-#include "libutil/radix_sort.h"
 
 /* A recording has one, perhaps repeated, and each costs a pass over the modules. */
 #define MAX_KERNEL_MAPPINGS 16
@@ -233,29 +232,6 @@ bool model_apply(struct model *model, const struct record *record)
 	default:
 		return tasks_apply(&model->tasks, record_span(record), record->time);
 	}
-}
-
-struct numbered_location {
-	uint64_t number;
-	uint32_t id;
-};
-
-void model_sort_locations(const struct model *model, uint32_t *ids, size_t count)
-{
-	CLEANUP(freep) struct numbered_location *all = must_realloc(NULL, count, sizeof(*all));
-	for (size_t i = 0; i < count; i++)
-		all[i] = (struct numbered_location){ table_key(&model->locations, ids[i])->high,
-						     ids[i] };
-	radix_sort(all, count, sizeof(*all));
-	/* One binary's offsets differ in few digits. */
-	for (size_t first = 0, next = 0; first < count; first = next) {
-		for (const uint64_t binary = all[first].number;
-		     next < count && all[next].number == binary; next++)
-			all[next].number = model_location(model, all[next].id).offset;
-		radix_sort(all + first, next - first, sizeof(*all));
-	}
-	for (size_t i = 0; i < count; i++)
-		ids[i] = all[i].id;
 }
 
 struct comm_text thread_comm(const struct thread *thread)

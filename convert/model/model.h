@@ -130,23 +130,28 @@ static inline uint32_t model_location_id(struct model *model, struct location lo
 }
 
 /* A location that stands for all of a binary. */
+static inline struct location whole_of(struct binary *binary)
+{
+	return (struct location){ binary, UINT64_MAX, 0 };
+}
+
 static inline uint32_t model_whole_binary(struct model *model, struct binary *binary)
 {
 	if (!binary->whole_location)
-		binary->whole_location =
-			model_location_id(model, (struct location){ binary, UINT64_MAX, 0 }) + 1;
+		binary->whole_location = model_location_id(model, whole_of(binary)) + 1;
 	return binary->whole_location - 1;
+}
+
+static inline struct location model_location_of_key(const struct model *model, struct key key)
+{
+	return (struct location){ model->binaries.list.items[(uint32_t)key.high], key.low,
+				  (uint32_t)(key.high >> 32) };
 }
 
 static inline struct location model_location(const struct model *model, uint32_t id)
 {
-	const struct key *key = table_key(&model->locations, id);
-	return (struct location){ model->binaries.list.items[(uint32_t)key->high], key->low,
-				  (uint32_t)(key->high >> 32) };
+	return model_location_of_key(model, *table_key(&model->locations, id));
 }
-
-/* Orders ids by binary and offset, whatever the order in which they were met. */
-void model_sort_locations(const struct model *model, uint32_t *ids, size_t count);
 
 struct comm_text {
 	char text[COMM_SIZE];

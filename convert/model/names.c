@@ -214,10 +214,9 @@ uint32_t names_look_up_function(struct names *names, uint32_t location)
 	return id;
 }
 
-static uint32_t find_unnamed(struct names *names, uint32_t location, uint32_t function)
+static uint32_t find_unnamed(struct names *names, struct location place, uint32_t function)
 {
 	struct binary *binary = names_function(names, function)->binary;
-	const struct location place = model_location(names->model, location);
 	const struct given_frame *given =
 		tag_is_given(place.jit_tag) ?
 			given_frames_of(&names->model->given, place.jit_tag).items :
@@ -251,15 +250,33 @@ uint32_t names_shown_function(struct names *names, uint32_t location, uint32_t f
 	while (names->unnamed_of.count <= location)
 		VECTOR_PUSH(&names->unnamed_of, 0);
 	if (!names->unnamed_of.items[location])
-		names->unnamed_of.items[location] = find_unnamed(names, location, function) + 1;
+		names->unnamed_of.items[location] =
+			find_unnamed(names, model_location(names->model, location), function) + 1;
 	return names->unnamed_of.items[location] - 1;
 }
 
-uint32_t names_shown_function_at(struct names *names, uint32_t location)
+void names_move_extent(struct names *names, struct function_extent *extent,
+		       struct location location)
 {
-	const uint32_t function = find_function(names, model_location(names->model, location));
-	return names_function(names, function)->mangled ? function :
-							  find_unnamed(names, location, function);
+	struct code_address at;
+	if (location.binary == extent->binary && !location.jit_tag &&
+	    elf_image_address(extent->image, location.offset, &at.address) &&
+	    at.address >= extent->start && at.address < extent->end)
+		return;
+	const uint32_t function = find_function(names, location);
+	const bool has_name = names_function(names, function)->mangled;
+	*extent = (struct function_extent){
+		.function = has_name ? function : find_unnamed(names, location, function)
+	};
+	struct build *build = location.jit_tag ? NULL : resolve(names, location, &at);
+	if (!build)
+		return;
+	extent->binary = location.binary;
+	extent->image = build->image;
+	extent->start = at.address;
+	extent->end = elf_symbols_next_edge(build_symbols(build), at.address);
+	if (!has_name)
+		extent->end = MIN(extent->end, symtab_next_edge(build_bounds(build), at.address));
 }
 
 uint32_t names_choose_folded(struct names *names, uint32_t location, uint32_t caller)

@@ -70,8 +70,18 @@ struct frame_names names_frames_of(struct names *names, uint32_t location);
  * with no name is split by the bounds of its functions, which are called like gzip+0x4a30.
  */
 uint32_t names_shown_function(struct names *names, uint32_t location, uint32_t function);
-/* The same for the location's own function, if it is asked only once: the answer is not kept. */
-uint32_t names_shown_function_at(struct names *names, uint32_t location);
+
+/* The function that is shown for a location, and the addresses after it that have the same. */
+struct function_extent {
+	uint32_t function;
+	const struct binary *binary; /* NULL if no other address is known to. */
+	const struct elf_image *image;
+	uint64_t start, end;
+};
+
+/* Makes it that of `location`, which is quick if it holds it already. It starts as all zeros. */
+void names_move_extent(struct names *names, struct function_extent *extent,
+		       struct location location);
 
 /* The location, with its names put in `given` if it has any, and else with no tag. */
 struct location names_give(struct names *names, uint32_t location, struct given *given);

@@ -76,7 +76,6 @@ static struct profile_stack unpack_stack(const struct profile *profile, uint32_t
 
 struct profile_stack profile_stack_of(struct profile *profile, const struct resolved *sample)
 {
-	stack_counter_settle(profile->stacks);
 	if (!keeps_stack(profile, sample))
 		return unpack_stack(profile, model_location_id(profile->model, sample->location));
 	return unpack_stack(profile, packed_kind(sample->stack) |
@@ -128,23 +127,11 @@ void profile_count_queued(struct profile *profile)
 	struct profile_queue *queue = &profile->queue;
 	uint32_t indexes[PROFILE_QUEUE_LENGTH];
 	table_intern_all(&profile->model->locations, queue->locations, queue->count, indexes);
-	while (profile->plain.count < profile->model->locations.count)
-		VECTOR_PUSH(&profile->plain, (struct weight){ 0 });
 	for (size_t i = 0; i < queue->count; i++)
-		__builtin_prefetch(&profile->plain.items[indexes[i]]);
-	size_t others = 0;
-	for (size_t i = 0; i < queue->count; i++) {
-		const struct key key = queue->buckets[i];
-		if (profile_is_plain(profile, key)) {
-			weight_add(&profile->plain.items[indexes[i]], queue->weights[i]);
-		} else {
-			queue->buckets[others] = key_pair(key.high, key.low | indexes[i]);
-			queue->weights[others++] = queue->weights[i];
-		}
-	}
+		queue->buckets[i].low |= indexes[i];
 	stack_counter_settle(profile->stacks);
-	table_intern_all(&profile->buckets, queue->buckets, others, indexes);
-	for (size_t i = 0; i < others; i++)
+	table_intern_all(&profile->buckets, queue->buckets, queue->count, indexes);
+	for (size_t i = 0; i < queue->count; i++)
 		weight_add(table_value(&profile->buckets, indexes[i]), queue->weights[i]);
 	queue->count = 0;
 }
@@ -152,14 +139,13 @@ void profile_count_queued(struct profile *profile)
 static struct error *finish(struct sample_sink *sink)
 {
 	struct profile *profile = CONTAINER_OF(sink, struct profile, sink);
-	profile_count_queued(profile);
-	profile->plain_buckets.count = 0;
-	for (uint32_t location = 0; location < profile->plain.count; location++) {
-		if (!weight_is_none(profile->plain.items[location]))
-			VECTOR_PUSH(&profile->plain_buckets, location);
+	for (size_t i = 0; i < profile->by_binary.count; i++) {
+		const struct location whole = whole_of(profile->model->binaries.list.items[i]);
+		if (!weight_is_none(profile->by_binary.items[i]))
+			profile_queue_leaf(profile, PLAIN_KEY, whole, profile->by_binary.items[i]);
 	}
-	model_sort_locations(profile->model, profile->plain_buckets.items,
-			     profile->plain_buckets.count);
+	profile->by_binary.count = 0;
+	profile_count_queued(profile);
 	return NULL;
 }
 
@@ -303,23 +289,14 @@ void profile_add_bucket(struct profile *profile, const struct bucket *bucket)
 		bucket->weight);
 }
 
-static uint32_t plain_location(const struct profile *profile, uint32_t index)
-{
-	return profile->plain_buckets.items[index - profile->buckets.count];
-}
-
 static struct weight *weight_at(const struct profile *profile, uint32_t index)
 {
-	return index < profile->buckets.count ?
-		       table_value(&profile->buckets, index) :
-		       &profile->plain.items[plain_location(profile, index)];
+	return table_value(&profile->buckets, index);
 }
 
 struct bucket profile_bucket(const struct profile *profile, uint32_t index)
 {
-	const struct key key = index < profile->buckets.count ?
-				       *table_key(&profile->buckets, index) :
-				       key_number(plain_location(profile, index));
+	const struct key key = *table_key(&profile->buckets, index);
 	return (struct bucket){
 		.event = (uint32_t)(key.high >> 32),
 		.slot = (uint32_t)key.high,
@@ -363,6 +340,7 @@ void profile_init(struct profile *profile, struct model *model, struct profile_n
 		.needs = needs,
 		.interval = NS_PER_MS,
 	};
+	address_counts_init(&profile->by_address);
 	table_init(&profile->buckets, sizeof(struct weight));
 	table_init(&profile->contexts, sizeof(struct context));
 	cmdlines_init(&profile->cmdlines);
@@ -379,8 +357,8 @@ void profile_deinit(struct profile *profile)
 	cmdlines_deinit(&profile->cmdlines);
 	stack_tree_deinit(&profile->tree);
 	table_deinit(&profile->truncations);
-	VECTOR_FREE(&profile->plain);
-	VECTOR_FREE(&profile->plain_buckets);
+	VECTOR_FREE(&profile->by_binary);
+	address_counts_deinit(&profile->by_address);
 	VECTOR_FREE(&profile->events);
 }
 

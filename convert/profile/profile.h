@@ -6,8 +6,8 @@
 #ifndef CONVERT_PROFILE_PROFILE_H
 #define CONVERT_PROFILE_PROFILE_H
 
+#include "convert/profile/address_counts.h"
 #include "convert/profile/cmdlines.h"
-#include "convert/profile/counting.h"
 #include "convert/profile/sample_sink.h"
 #include "convert/profile/stack_counter.h"
 
@@ -91,14 +91,13 @@ struct profile {
 	struct model *model;
 	struct profile_needs needs;
 	struct profile_queue queue;
-	/* By location, the first event and context: mostly all there is, and it needs no hash. */
-	VECTOR(struct weight) plain;
-	/* Those with a weight, by binary and offset. They are numbered after `buckets`. */
-	VECTOR(uint32_t) plain_buckets;
-	struct table buckets;	      /* struct weight */
-	struct table contexts;	      /* struct context */
-	struct stack_tree tree;	      /* Of locations. */
-	struct stack_counter *stacks; /* It adds to `buckets` and `tree`. */
+	/* Of the first event and context, which are mostly all there is; see profile_is_plain(). */
+	VECTOR(struct weight) by_binary;
+	struct address_counts by_address; /* name_profile() makes buckets of them. */
+	struct table buckets;		  /* struct weight */
+	struct table contexts;		  /* struct context */
+	struct stack_tree tree;		  /* Of locations. */
+	struct stack_counter *stacks;	  /* It adds to `buckets` and `tree`. */
 	VECTOR(struct event_tally) events;
 	struct table truncations; /* struct truncation_tally */
 	uint64_t complete_stacks;
@@ -129,7 +128,7 @@ static inline uint32_t profile_context_of(struct profile *profile, struct thread
 
 /* Makes the intervals of --by time reach to `end`, though no sample does. */
 void profile_extend(struct profile *profile, uint64_t end);
-/* Once the sink has finished: scales an event's periods so that they add up to `total`. */
+/* Once a report has been built: scales an event's periods so that they add up to `total`. */
 void profile_scale(struct profile *profile, uint32_t event, uint64_t total);
 
 /* For a sum: these add what another profile has counted, once it has the sum's ids. */
@@ -140,10 +139,10 @@ struct event_tally *profile_tally(struct profile *profile, uint32_t event);
 /* All the samples of an event that were lost, by whichever count the input has. */
 uint64_t profile_lost(struct profile *profile, const struct event *event);
 
-/* These two are for when the sink has finished. */
+/* These two are for when a report has been built. */
 static inline uint32_t profile_bucket_count(const struct profile *profile)
 {
-	return profile->buckets.count + (uint32_t)profile->plain_buckets.count;
+	return profile->buckets.count;
 }
 
 struct bucket profile_bucket(const struct profile *profile, uint32_t index);
@@ -172,10 +171,12 @@ static inline struct key profile_key(struct profile *profile, uint32_t event, ui
 							      << 32);
 }
 
-/* True if such buckets are kept in `plain`. */
+#define PLAIN_KEY ((struct key){ 0 })
+
+/* True if such samples are counted in `by_binary` or `by_address`. */
 static inline bool profile_is_plain(const struct profile *profile, struct key key)
 {
-	return !key.high && !key.low && !profile->needs.by;
+	return key_equal(key, PLAIN_KEY) && !profile->needs.by;
 }
 
 /* True if that holds for every sample without a stack. */
@@ -194,28 +195,35 @@ static inline void profile_add_idle(struct profile *profile, uint32_t event,
 		profile_tally(profile, event)->idle_period += period;
 }
 
+static inline void profile_queue_leaf(struct profile *profile, struct key key,
+				      struct location location, struct weight weight)
+{
+	struct profile_queue *queue = &profile->queue;
+	queue->locations[queue->count] = location_key(location);
+	queue->buckets[queue->count] = key;
+	queue->weights[queue->count] = weight;
+	if (++queue->count == PROFILE_QUEUE_LENGTH)
+		profile_count_queued(profile);
+}
+
 /* For a sample whose stack is not kept. */
 static inline __attribute__((always_inline)) void profile_add_leaf(struct profile *profile,
 								   struct key key,
 								   struct location location,
 								   struct weight weight)
 {
-	struct profile_queue *queue = &profile->queue;
+	const bool is_plain = profile_is_plain(profile, key);
 	if (profile->needs.addresses) {
-		queue->locations[queue->count] = location_key(location);
-		queue->buckets[queue->count] = key;
-		queue->weights[queue->count] = weight;
-		if (++queue->count == PROFILE_QUEUE_LENGTH)
-			profile_count_queued(profile);
-		return;
-	}
-	const uint32_t whole = model_whole_binary(profile->model, location.binary);
-	if (profile_is_plain(profile, key)) {
-		while (profile->plain.count <= whole)
-			VECTOR_PUSH(&profile->plain, (struct weight){ 0 });
-		weight_add(&profile->plain.items[whole], weight);
+		if (is_plain && address_counts_takes(weight))
+			address_counts_add(&profile->by_address, location, weight.period);
+		else
+			profile_queue_leaf(profile, key, location, weight);
+	} else if (is_plain) {
+		while (profile->by_binary.count <= location.binary->index)
+			VECTOR_PUSH(&profile->by_binary, (struct weight){ 0 });
+		weight_add(&profile->by_binary.items[location.binary->index], weight);
 	} else {
-		key.low |= whole;
+		key.low |= model_whole_binary(profile->model, location.binary);
 		weight_add(table_ensure(&profile->buckets, key), weight);
 	}
 }

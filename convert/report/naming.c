@@ -1,35 +1,50 @@
 #include "convert/report/naming.h"
 
-#define LOOK_AHEAD 16
+/* The samples of one function, at the first of its addresses. */
+struct merger {
+	struct profile *profile;
+	struct names *names;
+	struct function_extent extent;
+	struct location first;
+	struct weight weight;
+};
 
-/* The plain buckets are in order of address, so those of one function follow each other. */
-static void merge_by_function(struct profile *profile, struct names *names)
+static void add_bucket(void *profile, struct location location, struct weight weight)
 {
-	uint32_t *locations = profile->plain_buckets.items;
-	struct weight *weights = profile->plain.items;
-	const size_t count = profile->plain_buckets.count;
-	size_t kept = 0;
-	uint32_t last = 0;
-	for (size_t i = 0; i < count; i++) {
-		const uint32_t later = locations[MIN(i + LOOK_AHEAD, count - 1)], at = locations[i];
-		__builtin_prefetch(&weights[later]);
-		__builtin_prefetch(table_key(&profile->model->locations, later));
-		const uint32_t function = names_shown_function_at(names, at);
-		if (kept && function == last) {
-			weight_add(&weights[locations[kept - 1]], weights[at]);
-			weights[at] = (struct weight){ 0 };
-		} else {
-			locations[kept++] = at;
-		}
-		last = function;
+	profile_queue_leaf(profile, PLAIN_KEY, location, weight);
+}
+
+/* Locations come in order of address, so those of one function follow each other. */
+static void merge(void *context, struct location location, struct weight weight)
+{
+	struct merger *merger = context;
+	const uint32_t last = merger->extent.function;
+	names_move_extent(merger->names, &merger->extent, location);
+	if (merger->first.binary && merger->extent.function == last) {
+		weight_add(&merger->weight, weight);
+		return;
 	}
-	profile->plain_buckets.count = kept;
+	if (merger->first.binary)
+		add_bucket(merger->profile, merger->first, merger->weight);
+	merger->first = location;
+	merger->weight = weight;
+}
+
+static void make_buckets(struct profile *profile, struct names *names)
+{
+	struct merger merger = { .profile = profile, .names = names };
+	if (profile->needs.inlined || profile->needs.lines)
+		address_counts_drain(&profile->by_address, profile->model, add_bucket, profile);
+	else
+		address_counts_drain(&profile->by_address, profile->model, merge, &merger);
+	if (merger.first.binary)
+		add_bucket(profile, merger.first, merger.weight);
+	profile_count_queued(profile);
 }
 
 void name_profile(struct profile *profile, struct names *names)
 {
-	if (profile->needs.addresses && !profile->needs.inlined && !profile->needs.lines)
-		merge_by_function(profile, names);
+	make_buckets(profile, names);
 	struct stack_tree *tree = &profile->tree;
 	for (uint32_t id = STACK_ROOT + 1; id < tree->frames.count; id++) {
 		struct tree_frame *frame = &tree->frames.items[id];

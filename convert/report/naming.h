@@ -8,9 +8,10 @@
 #include "convert/profile/profile.h"
 
 /*
- * Gives each frame in folded code to the function that its caller calls. If an output shows inlined
- * functions, looks them up too, so that the notes and the qualifiers know of them. If none shows
- * those or lines, one address stands for all of a function's samples without stacks.
+ * Completes the buckets, and gives each frame in folded code to the function that its caller calls.
+ * If an output shows inlined functions, looks them up too, so that the notes and the qualifiers
+ * know of them. If none shows those or lines, one address stands for all of a function's samples
+ * without stacks.
  */
 void name_profile(struct profile *profile, struct names *names);
 

@@ -135,7 +135,8 @@ void symtab_arrange(struct symtab *symtab)
 	divide_addresses(symtab);
 }
 
-const struct symbol *symtab_find(struct symtab *symtab, uint64_t address)
+/* The last that starts at or before `address`, or NULL. */
+static const struct symbol *find_last(struct symtab *symtab, uint64_t address)
 {
 	if (symtab->sorted_count != symtab->symbols.count)
 		symtab_arrange(symtab);
@@ -150,7 +151,23 @@ const struct symbol *symtab_find(struct symtab *symtab, uint64_t address)
 	/* Without a branch, as no CPU could predict it. */
 	for (; left > 1; left -= left / 2)
 		found += found[left / 2].start <= address ? left / 2 : 0;
-	return enclosing(found, address);
+	return found;
+}
+
+const struct symbol *symtab_find(struct symtab *symtab, uint64_t address)
+{
+	const struct symbol *last = find_last(symtab, address);
+	return last ? enclosing(last, address) : NULL;
+}
+
+uint64_t symtab_next_edge(struct symtab *symtab, uint64_t address)
+{
+	const struct symbol *last = find_last(symtab, address);
+	const size_t next = last ? (size_t)(last - symtab->symbols.items) + 1 : 0;
+	const uint64_t edge =
+		next < symtab->symbols.count ? symtab->symbols.items[next].start : UINT64_MAX;
+	const struct symbol *found = last ? enclosing(last, address) : NULL;
+	return found ? MIN(edge, saturating_add(found->start, found->size)) : edge;
 }
 
 const struct symbol *symtab_aliases(const struct symtab *symtab, const struct symbol *symbol,

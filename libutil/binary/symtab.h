@@ -36,6 +36,8 @@ void symtab_add(struct symtab *symtab, struct symbol symbol);
 void symtab_arrange(struct symtab *symtab);
 /* NULL if no symbol holds the address. The pointer is valid until the next symtab_add(). */
 const struct symbol *symtab_find(struct symtab *symtab, uint64_t address);
+/* Until this address, symtab_find() gives the same as for `address`. */
+uint64_t symtab_next_edge(struct symtab *symtab, uint64_t address);
 /* The other names of a symbol that was found, the best first, if the table was filled at once. */
 const struct symbol *symtab_aliases(const struct symtab *symtab, const struct symbol *symbol,
 				    size_t *count);

@@ -79,6 +79,10 @@ static void test_the_innermost_of_overlapping_symbols_wins(void **state)
 		for (uint64_t address = 0; address < 130; address++) {
 			const struct symbol *found = symtab_find(&symtab, address);
 			assert_true(!found || address - found->start < found->size);
+			const uint64_t edge = symtab_next_edge(&symtab, address);
+			assert_true(edge > address);
+			for (uint64_t later = address; later < MIN(edge, 130); later++)
+				assert_ptr_equal(symtab_find(&symtab, later), found);
 			for (const struct symbol *s = symbols; s < symbols + ARRAY_SIZE(symbols);
 			     s++) {
 				if (address - s->start < s->size)
