@@ -6,12 +6,20 @@
 #define HEADER_COPY_SIZE (STREAM_HEADER_SIZE / 2)
 #define CHECKSUM_SIZE sizeof(uint64_t)
 #define OLDEST_READER 1
-#define ZSTD_LEVEL 1
 /* Below this, setting zstd up costs more than it saves. */
 #define WORTH_COMPRESSING 512
-/* For such a block zstd would clear a table of 128 KiB, which a short run feels. */
 #define SMALL_BLOCK (16 * KIB)
-#define SMALL_HASH_BITS 10
+
+struct zstd_setting {
+	int level;
+	int hash_bits; /* 0 for the level's own. */
+};
+
+static const struct zstd_setting usual = { 1, 0 };
+/* zstd would clear a table of 128 KiB, which a short run feels. */
+static const struct zstd_setting for_small_blocks = { 1, 10 };
+/* Only the last few samples make good matches. Far ones save nothing, and are slow both ways. */
+static const struct zstd_setting for_flat_samples = { -1, 7 };
 
 /* Appends the checksum of the `size` bytes that `out` ends with. */
 static void put_checksum(struct buffer *out, size_t size, uint64_t seed)
@@ -40,8 +48,8 @@ void stream_begin(struct stream_writer *stream, struct buffer *out)
 	}
 }
 
-void block_fill(struct block *block, ZSTD_CCtx *zstd, enum block_type type, uint16_t flags,
-		struct span raw)
+static void fill(struct block *block, ZSTD_CCtx *zstd, struct zstd_setting setting,
+		 enum block_type type, uint16_t flags, struct span raw)
 {
 	const bool required =
 		type == BLOCK_EVENTS || type == BLOCK_SIDEBAND || type == BLOCK_SAMPLES;
@@ -52,9 +60,8 @@ void block_fill(struct block *block, ZSTD_CCtx *zstd, enum block_type type, uint
 	if (raw.size >= WORTH_COMPRESSING) {
 		/* It takes no parameters after a block that did not fit. */
 		ZSTD_CCtx_reset(zstd, ZSTD_reset_session_only);
-		ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, ZSTD_LEVEL);
-		ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog,
-				       raw.size < SMALL_BLOCK ? SMALL_HASH_BITS : 0);
+		ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, setting.level);
+		ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, setting.hash_bits);
 		const size_t size = ZSTD_compress2(zstd, buffer_reserve(&block->body, raw.size),
 						   raw.size, raw.data, raw.size);
 		if (!ZSTD_isError(size)) {
@@ -64,6 +71,17 @@ void block_fill(struct block *block, ZSTD_CCtx *zstd, enum block_type type, uint
 		}
 	}
 	buffer_put_span(&block->body, raw);
+}
+
+void block_fill(struct block *block, ZSTD_CCtx *zstd, enum block_type type, uint16_t flags,
+		struct span raw)
+{
+	fill(block, zstd, raw.size < SMALL_BLOCK ? for_small_blocks : usual, type, flags, raw);
+}
+
+void block_fill_flat_samples(struct block *block, ZSTD_CCtx *zstd, struct span raw)
+{
+	fill(block, zstd, for_flat_samples, BLOCK_SAMPLES, 0, raw);
 }
 
 void stream_put_block(struct stream_writer *stream, const struct block *block, struct buffer *out)

@@ -90,6 +90,8 @@ void stream_begin(struct stream_writer *stream, struct buffer *out);
 /* Replaces the block's body with `raw`, of at most BLOCK_MAX_RAW, compressed if that pays. */
 void block_fill(struct block *block, ZSTD_CCtx *zstd, enum block_type type, uint16_t flags,
 		struct span raw);
+/* The same for samples that have only fields of a fixed size. */
+void block_fill_flat_samples(struct block *block, ZSTD_CCtx *zstd, struct span raw);
 /* Appends the block as the stream's next. */
 void stream_put_block(struct stream_writer *stream, const struct block *block, struct buffer *out);
 

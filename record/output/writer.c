@@ -30,8 +30,13 @@ static void compress(void *context, struct job *job, size_t worker)
 	struct round *round = CONTAINER_OF(job, struct round, job);
 	if (!writer->compressors[worker])
 		writer->compressors[worker] = stream_new_compressor();
-	block_fill(&round->packed_samples, writer->compressors[worker], BLOCK_SAMPLES,
-		   round->sample_flags, buffer_span(&round->samples));
+	ZSTD_CCtx *zstd = writer->compressors[worker];
+	const struct span samples = buffer_span(&round->samples);
+	if (round->is_flat)
+		block_fill_flat_samples(&round->packed_samples, zstd, samples);
+	else
+		block_fill(&round->packed_samples, zstd, BLOCK_SAMPLES, round->sample_flags,
+			   samples);
 }
 
 static void recycle(struct writer *writer, struct round *round)
