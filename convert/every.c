@@ -88,7 +88,6 @@ static void restart_counting(struct pipeline *pipeline, uint64_t start)
 
 	pipeline->interval_start = pipeline->filter.from = start;
 	pipeline->filter.passed = pipeline->filter.refused = 0;
-	model->finder.catalog->pass_count++;
 	unwinder_init(&pipeline->unwinder, model);
 	if (pipeline->judge)
 		pipeline->judge = focus_judge_create(&pipeline->filter, &pipeline->profile);

@@ -11,7 +11,6 @@ struct error *pipeline_create(const struct pipeline_settings *settings, struct c
 	struct pipeline *pipeline = *out = must_calloc(1, sizeof(*pipeline));
 	pipeline->settings = settings;
 	recording_init(&pipeline->recording);
-	unwinder_init(&pipeline->unwinder, &pipeline->model);
 	python_init(&pipeline->python, &pipeline->model);
 	filter_init(&pipeline->filter, &settings->filter);
 	pipeline_init_stage(pipeline);
@@ -19,6 +18,7 @@ struct error *pipeline_create(const struct pipeline_settings *settings, struct c
 	VECTOR_PUSH(&pipeline->sinks, &pipeline->profile.sink);
 	names_init(&pipeline->names, &pipeline->model, settings->needs.lines);
 	TRY(model_init(&pipeline->model, &pipeline->recording, catalog));
+	unwinder_init(&pipeline->unwinder, &pipeline->model);
 	VECTOR_FOR_EACH (argument, &settings->elf_files)
 		TRY(supplied_add(&pipeline->supplied, *argument));
 	return NULL;

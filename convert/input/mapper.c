@@ -17,6 +17,7 @@ struct view {
 struct mapper {
 	int fd;
 	uint64_t file_size;
+	uint64_t view_count;
 	VECTOR(struct chunk *) given; /* We hold a reference to each, so as to be the last. */
 	struct job_queue queue;
 	/* The rest is the thread's while the job is queued. */
@@ -50,8 +51,6 @@ struct mapper *mapper_create(int fd, uint64_t file_size)
 	struct mapper *mapper = must_calloc(1, sizeof(*mapper));
 	*mapper = (struct mapper){ .fd = fd, .file_size = file_size };
 	job_queue_init(&mapper->queue, (struct job_steps){ .work = prepare_next }, mapper);
-	if (file_size >= MANY_WINDOWS * WINDOW_SIZE)
-		job_queue_start(&mapper->queue, MIN(background_spare_cpus(), 1));
 	return mapper;
 }
 
@@ -90,6 +89,9 @@ struct chunk *mapper_map(struct mapper *mapper, uint64_t offset, size_t size, ui
 			     ALIGN_UP(offset + size, (uint64_t)WINDOW_SIZE), NULL };
 	if (view.end > mapper->file_size)
 		return NULL;
+	/* The first may be only to tell the format. */
+	if (++mapper->view_count == 2 && mapper->file_size >= MANY_WINDOWS * WINDOW_SIZE)
+		job_queue_start(&mapper->queue, MIN(background_spare_cpus(), 1));
 	job_queue_take(&mapper->queue);
 	CLEANUP(chunk_releasep) struct chunk *prepared = TAKE(mapper->next.chunk);
 	if (prepared && mapper->next.start <= view.start && view.end == mapper->next.end)

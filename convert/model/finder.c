@@ -14,7 +14,6 @@
 void finder_init(struct finder *finder, const struct binaries *binaries, struct catalog *catalog)
 {
 	*finder = (struct finder){ binaries, catalog, &catalog->search.sources };
-	catalog->pass_count++;
 }
 
 bool finder_is_this_host(const struct finder *finder)

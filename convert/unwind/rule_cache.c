@@ -208,26 +208,32 @@ static void make_rule(struct build *build, const struct arch *arch, uint64_t add
 		rule->frame = TAKE(frame);
 }
 
-static uint32_t intern_rule(struct build *build, const struct arch *arch, uint64_t address)
+uint32_t rule_intern(struct table *distinct, const struct rule *rule)
 {
-	struct table *distinct = &cache_of(build)->distinct;
-	struct rule rule;
-	memset(&rule, 0, sizeof(rule));
-	make_rule(build, arch, address, &rule);
-	const uint32_t number = table_intern(distinct, key_bytes(&rule, sizeof(rule), 0));
-	memcpy(table_value(distinct, number), &rule, sizeof(rule));
+	const uint32_t number = table_intern(distinct, key_bytes(rule, sizeof(*rule), 0));
+	memcpy(table_value(distinct, number), rule, sizeof(*rule));
 	return number;
 }
 
-const struct rule *rule_cache_find(struct build *build, const struct arch *arch, uint64_t address,
-				   bool may_recur)
+static uint32_t add_rule(struct build *build, const struct arch *arch, uint64_t address)
+{
+	struct rule rule;
+	memset(&rule, 0, sizeof(rule));
+	make_rule(build, arch, address, &rule);
+	return rule_intern(&cache_of(build)->distinct, &rule);
+}
+
+const struct rule *rule_cache_make(struct build *build, const struct arch *arch, uint64_t address)
+{
+	return table_value(&cache_of(build)->distinct, add_rule(build, arch, address));
+}
+
+const struct rule *rule_cache_find(struct build *build, const struct arch *arch, uint64_t address)
 {
 	struct rule_cache *cache = cache_of(build);
-	if (!may_recur)
-		return table_value(&cache->distinct, intern_rule(build, arch, address));
 	const uint32_t known = cache->by_address.count;
 	uint32_t *number = table_ensure(&cache->by_address, key_pair(arch->elf_machine, address));
 	if (cache->by_address.count > known)
-		*number = intern_rule(build, arch, address);
+		*number = add_rule(build, arch, address);
 	return table_value(&cache->distinct, *number);
 }

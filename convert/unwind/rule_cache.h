@@ -33,12 +33,15 @@ struct rule {
 	};
 };
 
-/*
- * Valid until the next call; its frame lasts as long as the build. The answer is kept only if the
- * question `may_recur`.
- */
+/* Its index in a table of struct rule. All of its bytes must be set. */
+uint32_t rule_intern(struct table *distinct, const struct rule *rule);
+
+/* Valid until the next call; its frame lasts as long as the build. */
+NEVER_NULL const struct rule *rule_cache_make(struct build *build, const struct arch *arch,
+					      uint64_t address);
+/* The same, and the answer is kept for the next to ask. */
 NEVER_NULL const struct rule *rule_cache_find(struct build *build, const struct arch *arch,
-					      uint64_t address, bool may_recur);
+					      uint64_t address);
 
 /* What the rule would be, whatever its CPU; one that leads to a caller is GENERAL. */
 enum rule_kind rule_cache_kind(struct build *build, uint64_t address);

@@ -8,6 +8,7 @@
 void rules_init(struct rules *rules, struct model *model)
 {
 	*rules = (struct rules){ .model = model };
+	model->finder.catalog->pass_count++;
 	table_init(&rules->distinct, sizeof(struct rule));
 	table_init(&rules->traces, sizeof(struct trace));
 	table_init(&rules->prologues, sizeof(struct prologue));
@@ -61,18 +62,21 @@ enum rule_kind rules_kind(struct rules *rules, struct location location)
 	return build ? rule_cache_kind(build, address) : kind;
 }
 
-static void make_rule(struct rules *rules, const struct arch *arch, struct location location,
-		      struct rule *rule)
+static uint32_t look_up(struct rules *rules, const struct arch *arch, struct location location)
 {
 	uint64_t address;
 	enum rule_kind kind;
 	struct build *build = resolve(rules, location, &address, &kind);
+	if (!build) {
+		struct rule none;
+		memset(&none, 0, sizeof(none));
+		none.kind = (uint8_t)kind;
+		return rule_intern(&rules->distinct, &none);
+	}
 	/* One pass asks once for each location. */
 	const bool may_recur = rules->model->finder.catalog->pass_count > 1;
-	if (build)
-		memcpy(rule, rule_cache_find(build, arch, address, may_recur), sizeof(*rule));
-	else
-		rule->kind = (uint8_t)kind;
+	return rule_intern(&rules->distinct, may_recur ? rule_cache_find(build, arch, address) :
+							 rule_cache_make(build, arch, address));
 }
 
 uint32_t rules_seek(struct rules *rules, const struct arch *arch, uint32_t location)
@@ -80,13 +84,8 @@ uint32_t rules_seek(struct rules *rules, const struct arch *arch, uint32_t locat
 	while (rules->by_location.count <= location)
 		VECTOR_PUSH(&rules->by_location, TABLE_NONE);
 	uint32_t *number = &rules->by_location.items[location];
-	if (*number == TABLE_NONE) {
-		struct rule rule;
-		memset(&rule, 0, sizeof(rule));
-		make_rule(rules, arch, model_location(rules->model, location), &rule);
-		*number = table_intern(&rules->distinct, key_bytes(&rule, sizeof(rule), 0));
-		memcpy(table_value(&rules->distinct, *number), &rule, sizeof(rule));
-	}
+	if (*number == TABLE_NONE)
+		*number = look_up(rules, arch, model_location(rules->model, location));
 	return *number;
 }
 

@@ -51,7 +51,7 @@ static bool use_code(struct span bytes, uint32_t machine, uint64_t size)
 		const struct jit_row row = jit_details_line(details, offset);
 		REQUIRE(row.offset <= offset && (!row.file || strlen(row.file) < bytes.size));
 		if (build)
-			rule_cache_find(build, &arch_x86_64, offset, true);
+			rule_cache_find(build, &arch_x86_64, offset);
 	}
 	return true;
 }
