@@ -22,6 +22,8 @@ HERE = pathlib.Path(__file__).resolve().parent
 RECORD, CONVERT = "./kprof-record", "./kprof-convert"
 PERF_RECORD = ("perf", "record", "-q", "-N", "-B", "--no-bpf-event", "-e", "cpu-clock")
 COMPILE = ("g++", "-std=c++17", "-O2", "-c", "templates.cc", "-o", "/dev/null")
+BARE_FLOOR = "  floor: the same event, and nobody reads it"
+SHARED_FLOOR = "  floor: its CPU time, shared evenly by all CPUs"
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 
 
@@ -41,6 +43,11 @@ def wall(*command):
     return lambda: run(*command, discard=True).wall
 
 
+def shared_cpu(*command):
+    """The most that more threads could give."""
+    return lambda: run(*command, discard=True).cpu / os.cpu_count()
+
+
 def own_cpu(*recorder):
     """The recorder's CPU seconds over a compilation, without the compiler's."""
     result = run(*recorder, "--", "./loads", "account", *COMPILE)
@@ -50,8 +57,10 @@ def own_cpu(*recorder):
 def bench_start():
     ours = (RECORD, "-q", "-e", "cpu-clock", "-o", "start.dat")
     theirs = (*PERF_RECORD, "-o", "start.data")
-    pair = (wall(*ours, "--", "true"), wall(*theirs, "--", "true"))
-    compare("record true", *interleaved(31, *pair), goal=30)
+    recorders = ((*ours, "--"), (*theirs, "--"), ("./bare",))
+    took, peer, bare = interleaved(31, *(wall(*recorder, "true") for recorder in recorders))
+    compare("record true", took, peer, goal=30)
+    compare(BARE_FLOOR, bare, peer)
     if os.geteuid() != 0:
         return show("system-wide start", "skipped: needs root")
     sleepers = [subprocess.Popen(["sleep", "600"]) for _ in range(1000)]
@@ -85,6 +94,16 @@ def bench_overhead():
     ):
         pair = ([event if w == "cpu-clock" else w for w in (*r, "--")] for r in (ours, theirs))
         compare(title, *slowdowns(15, ("busy", 2_000_000_000), *pair), unit="%", goal=1)
+
+    def paused(*recorder):
+        *lost, whole = map(int, run(*recorder, "./loads", "pauses", 700_000_000).output.split())
+        return statistics.mean(lost) / whole
+
+    recorders = ((), (*ours, "--"), (*theirs, "--"), ("./bare",))
+    alone, *others = interleaved(15, *(functools.partial(paused, *r) for r in recorders))
+    lost, peer, bare = ([s - statistics.median(alone) for s in shares] for shares in others)
+    compare("the time that such a target loses in pauses", lost, peer, unit="%")
+    compare(BARE_FLOOR, bare, peer, unit="%")
 
     if os.geteuid() != 0:
         return show("ping-pong under --off-cpu", "skipped: needs root")
@@ -215,12 +234,11 @@ def bench_flat_input(title, path, perf_path):
         os.unlink("out.data")
         return took
 
-    pair = (wall(*summary), wall(*perf_report(perf_path, "dso")))
-    compare(f"{title}: by binary", *interleaved(3, *pair), goal=15)
-    shared, peer = interleaved(3, lambda: run(*summary).cpu / os.cpu_count(), pair[1])
-    compare("  floor: its CPU time, shared evenly by all CPUs", shared, peer)
-    pair = (wall(*summary, "-l"), wall(*perf_report(perf_path, "dso,sym")))
-    compare(f"{title}: by function", *interleaved(3, *pair), goal=15)
+    for name, flags, keys in (("binary", (), "dso"), ("function", ("-l",), "dso,sym")):
+        measures = (wall(*summary, *flags), shared_cpu(*summary, *flags))
+        took, shared, peer = interleaved(5, *measures, wall(*perf_report(perf_path, keys)))
+        compare(f"{title}: by {name}", took, peer, goal=15)
+        compare(SHARED_FLOOR, shared, peer)
     compare(f"{title}: to perf.data", *interleaved(3, convert, inject_and_report), goal=10)
     show_memory(title, (CONVERT, path, "-l", "-o", "/dev/null"), perf_report(perf_path, "dso,sym"))
 
@@ -305,27 +323,24 @@ def bench_stacks():
         show("stack copies against samply", "skipped: samply is not on PATH")
     peer_count = samples_in("stacks.data")
     agree("the number of stacks", peer_count, run(*script).output.count("\n\n"))
-    paths = {"ours": "stacks.dat", "perf's": "stacks.data"}
-    fold = {
-        t: (CONVERT, p, "--no-perf-data", "--no-inline", "--folded", "-") for t, p in paths.items()
-    }
-    commands = [*fold.values(), *(command for command, _ in peers.values())]
-    times = dict(zip([*fold, *peers], interleaved(3, *(wall(*command) for command in commands))))
-    for source, path in paths.items():
-        count = samples_in(path)
-        ours = [took * peer_count / count for took in times[source]]
-        title = f"{peer_count:,} stack copies, {source}"
-        for name, (_, goal) in peers.items():
-            compare(f"{title}: to stacks ({name})", ours, times[name], goal=goal)
+    for source, path in (("ours", "stacks.dat"), ("perf's", "stacks.data")):
         summary = (CONVERT, path, "--no-perf-data")
-        floors = interleaved(3, wall(*summary, "--pid", "1"), wall(*summary))
-        for name, floor in zip(("reading alone", "unwinding, with no stack kept"), floors):
-            scaled = [took * peer_count / count for took in floor]
-            compare(f"  floor: {name}", scaled, times["perf script"])
-        shared = [run(*fold[source], discard=True).cpu / os.cpu_count() for _ in range(3)]
-        scaled = [took * peer_count / count for took in shared]
-        compare("  floor: its CPU time, shared evenly by all CPUs", scaled, times["perf script"])
-        show_memory(title, (*summary, "--no-inline", "--folded", "-"), script)
+        fold = (*summary, "--no-inline", "--folded", "-")
+        floors = {
+            "  floor: reading alone": wall(*summary, "--pid", "1"),
+            "  floor: unwinding, with no stack kept": wall(*summary),
+            SHARED_FLOOR: shared_cpu(*fold),
+        }
+        theirs = (wall(*command) for command, _ in peers.values())
+        times = interleaved(3, *theirs, wall(*fold), *floors.values())
+        scale = peer_count / samples_in(path)
+        ours, *others = ([took * scale for took in each] for each in times[len(peers) :])
+        title = f"{peer_count:,} stack copies, {source}"
+        for (name, (_, goal)), peer in zip(peers.items(), times):
+            compare(f"{title}: to stacks ({name})", ours, peer, goal=goal)
+        for name, floor in zip(floors, others):
+            compare(name, floor, times[0])
+        show_memory(title, fold, script)
 
     run("g++", "-std=c++17", "-O2", "-g", "templates.cc", "-o", "templates")
     record("-g", "-F", "4000", "--duration", "8s", "-o", "inline.dat", "--", "./templates", 10**6)
@@ -432,7 +447,8 @@ def main(names):
         for path in (RECORD, CONVERT, "tests/bench/drain"):
             shutil.copy(build / path, folder)
         shutil.copy(HERE / "templates.cc", folder)
-        run("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", HERE / "loads.c", "-o", "loads")
+        for name in ("loads", "bare"):
+            run("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", HERE / f"{name}.c", "-o", name)
         show("work", "kprof: median (range)", "peer", "ratio")
         for name in names or GROUPS:
             GROUPS[name]()

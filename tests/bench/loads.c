@@ -25,16 +25,38 @@ static void count_to(long limit)
 		__asm__ volatile("" : "+r"(i));
 }
 
-static void keep_cpus_busy(long turns)
+static void on_all_cpus(void (*run)(long number), long number)
 {
 	for (long cpus = sysconf(_SC_NPROCESSORS_ONLN); cpus > 0; cpus--) {
 		if (fork() == 0) {
-			count_to(turns);
-			_exit(0);
+			run(number);
+			exit(0);
 		}
 	}
 	while (wait(NULL) > 0)
 		continue;
+}
+
+static void keep_cpus_busy(long turns)
+{
+	on_all_cpus(count_to, turns);
+}
+
+/* Prints the time in which it did not run. Unlike its speed, that is not up to the host. */
+static void add_up_pauses(long duration)
+{
+	long long lost = 0;
+	for (long long then = now(), end = then + duration; then < end;) {
+		const long long pause = now() - then;
+		then += pause;
+		lost += pause > 1000 ? pause : 0;
+	}
+	printf("%lld\n", lost);
+}
+
+static void add_up_pauses_on_all_cpus(long duration)
+{
+	on_all_cpus(add_up_pauses, duration);
 }
 
 static void *idle(void *unused)
@@ -134,7 +156,7 @@ int main(int argc, char **argv)
 	} cases[] = { { "busy", keep_cpus_busy }, { "count", count_to },
 		      { "stops", note_stops },	  { "among-idle", count_among_idle },
 		      { "ping-pong", ping_pong }, { "fork", fork_many },
-		      { "map", map_many } };
+		      { "map", map_many },	  { "pauses", add_up_pauses_on_all_cpus } };
 	if (argc > 2 && strcmp(argv[1], "account") == 0)
 		return account(argv + 2);
 	for (size_t i = 0; argc == 3 && i < sizeof(cases) / sizeof(cases[0]); i++) {

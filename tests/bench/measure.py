@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import random
 import statistics
 import subprocess
 import tempfile
@@ -43,8 +44,13 @@ def run(*command, watch_memory=False, discard=False, **options):
 
 
 def interleaved(rounds, *measures):
-    """Calls each measure in turn, `rounds` times over; returns a list of results for each."""
-    return list(zip(*([measure() for measure in measures] for _ in range(rounds))))
+    """Calls each measure `rounds` times, in a new order each round; returns the results of each."""
+    order = random.Random(0)
+    results = [[] for _ in measures]
+    for _ in range(rounds):
+        for index in order.sample(range(len(measures)), len(measures)):
+            results[index].append(measures[index]())
+    return results
 
 
 def spread(values, unit):
