@@ -107,21 +107,22 @@ def lines():
     """The line table steps back to the call, after its argument and after the loop's body."""
     count = 2
     while C.c_left(  # line of c_left
-        10 * MS
+        20 * MS
     ) is not None and count:
         count -= 1
         # fmt: off
         C.c_right(  # line of c_right
 
 
-            15 * MS
+            30 * MS
         )
         # fmt: on
 
 
 def recurse(depth, through_c):
+    """Such a stack takes milliseconds to read, and the reader then rests twice as long."""
     if not depth:
-        burn(60)
+        burn(300)
     elif through_c:
         list(map(recurse, [depth - 1], [True]))
     else:
