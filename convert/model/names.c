@@ -255,6 +255,7 @@ uint32_t names_shown_function(struct names *names, uint32_t location, uint32_t f
 	return names->unnamed_of.items[location] - 1;
 }
 
+/* In a file, what is shown depends on the address only through its symbol, or else its bounds. */
 void names_move_extent(struct names *names, struct function_extent *extent,
 		       struct location location)
 {

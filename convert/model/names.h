@@ -74,12 +74,12 @@ uint32_t names_shown_function(struct names *names, uint32_t location, uint32_t f
 /* The function that is shown for a location, and the addresses after it that have the same. */
 struct function_extent {
 	uint32_t function;
-	const struct binary *binary; /* NULL if no other address is known to. */
+	const struct binary *binary; /* NULL if it holds only the one location. */
 	const struct elf_image *image;
 	uint64_t start, end;
 };
 
-/* Makes it that of `location`, which is quick if it holds it already. It starts as all zeros. */
+/* Looks `location` up, unless the extent holds it already. An extent starts as all zeros. */
 void names_move_extent(struct names *names, struct function_extent *extent,
 		       struct location location);
 

@@ -2,7 +2,8 @@
 
 #include "libutil/radix_sort.h"
 
-#define SHORTEST_FULL_LIST 256
+/* Each generated function is a region, often with few addresses. */
+#define SHORTEST_FULL_LIST 32
 
 struct offset_count {
 	uint64_t offset : REGION_BITS;
@@ -35,7 +36,7 @@ void address_counts_deinit(struct address_counts *counts)
 	free(TAKE(counts->places));
 }
 
-/* What another region has left in `places` leads to no count of that offset. */
+/* Stale entries in `places` do no harm, as each is checked against the count's offset. */
 static void count_waiting(struct address_counts *counts, struct region *region)
 {
 	if (!counts->places)

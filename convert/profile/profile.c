@@ -289,11 +289,6 @@ void profile_add_bucket(struct profile *profile, const struct bucket *bucket)
 		bucket->weight);
 }
 
-static struct weight *weight_at(const struct profile *profile, uint32_t index)
-{
-	return table_value(&profile->buckets, index);
-}
-
 struct bucket profile_bucket(const struct profile *profile, uint32_t index)
 {
 	const struct key key = *table_key(&profile->buckets, index);
@@ -301,7 +296,7 @@ struct bucket profile_bucket(const struct profile *profile, uint32_t index)
 		.event = (uint32_t)(key.high >> 32),
 		.slot = (uint32_t)key.high,
 		.context = table_value(&profile->contexts, (uint32_t)(key.low >> 32)),
-		.weight = *weight_at(profile, index),
+		.weight = *(const struct weight *)table_value(&profile->buckets, index),
 		.stack = unpack_stack(profile, (uint32_t)key.low),
 	};
 }
@@ -319,7 +314,7 @@ void profile_scale(struct profile *profile, uint32_t event, uint64_t total)
 	for (uint32_t i = 0; all.period && i < profile_bucket_count(profile); i++) {
 		if (profile_bucket(profile, i).event != event)
 			continue;
-		struct weight *weight = weight_at(profile, i);
+		struct weight *weight = table_value(&profile->buckets, i);
 		weight_add(&so_far, *weight);
 		const double scaled =
 			(double)so_far.period / (double)all.period * (double)total + 0.5;

@@ -6,6 +6,8 @@
 #ifndef CONVERT_PROFILE_PROFILE_H
 #define CONVERT_PROFILE_PROFILE_H
 
+#include <assert.h>
+
 #include "convert/profile/address_counts.h"
 #include "convert/profile/cmdlines.h"
 #include "convert/profile/sample_sink.h"
@@ -92,8 +94,8 @@ struct profile {
 	struct profile_needs needs;
 	struct profile_queue queue;
 	/* Of the first event and context, which are mostly all there is; see profile_is_plain(). */
-	VECTOR(struct weight) by_binary;
-	struct address_counts by_address; /* name_profile() makes buckets of them. */
+	VECTOR(struct weight) by_binary;  /* They become buckets as the sink finishes. */
+	struct address_counts by_address; /* They do in name_profile(). */
 	struct table buckets;		  /* struct weight */
 	struct table contexts;		  /* struct context */
 	struct stack_tree tree;		  /* Of locations. */
@@ -142,6 +144,7 @@ uint64_t profile_lost(struct profile *profile, const struct event *event);
 /* These two are for when a report has been built. */
 static inline uint32_t profile_bucket_count(const struct profile *profile)
 {
+	assert(!profile->by_address.regions.count);
 	return profile->buckets.count;
 }
 
@@ -160,7 +163,7 @@ static inline bool profile_step_out(const struct profile *profile, struct profil
 
 /* The rest are the steps that add one sample, for the sink and for flat runs. */
 
-/* Empties the queue into the counts. */
+/* Empties the queue into the buckets. */
 void profile_count_queued(struct profile *profile);
 
 /* A bucket's key, so far without its stack. */

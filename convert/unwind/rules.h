@@ -15,6 +15,7 @@ struct rules {
 	struct table prologues;	      /* struct prologue, for red_zone.c. */
 };
 
+/* Counts as a pass of the catalog, so the model must have one. */
 void rules_init(struct rules *rules, struct model *model);
 void rules_deinit(struct rules *rules);
 

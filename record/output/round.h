@@ -24,7 +24,7 @@ struct round {
 	struct buffer sideband;
 	struct buffer samples;
 	uint16_t sample_flags;
-	bool is_flat; /* No event has stacks, or any other field of a varying size. */
+	bool has_short_samples;	     /* They have no repeats, and only fields of a fixed size. */
 	struct block packed_samples; /* The writer fills it. */
 	uint64_t sample_count;
 	VECTOR(uint64_t) kernel_hits;

@@ -22,10 +22,10 @@ void round_builder_deinit(struct round_builder *rounds)
 static void hand_over(struct round_builder *rounds)
 {
 	struct round *round = rounds->round;
-	round->is_flat = !round->sample_flags;
+	round->has_short_samples = !round->sample_flags;
 	VECTOR_FOR_EACH (event, &rounds->events->list) {
 		VECTOR_PUSH(&round->totals, (*event)->totals);
-		round->is_flat &= !(*event)->layout.has_tail;
+		round->has_short_samples &= !(*event)->layout.has_tail;
 	}
 	round->times = (struct round_fact){ rounds->complete_before, monotonic_ns() };
 	rounds->sample_count += round->sample_count;

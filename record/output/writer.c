@@ -32,7 +32,7 @@ static void compress(void *context, struct job *job, size_t worker)
 		writer->compressors[worker] = stream_new_compressor();
 	ZSTD_CCtx *zstd = writer->compressors[worker];
 	const struct span samples = buffer_span(&round->samples);
-	if (round->is_flat)
+	if (round->has_short_samples)
 		block_fill_flat_samples(&round->packed_samples, zstd, samples);
 	else
 		block_fill(&round->packed_samples, zstd, BLOCK_SAMPLES, round->sample_flags,
