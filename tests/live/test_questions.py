@@ -128,13 +128,28 @@ class Files(Questions):
         lines = self.event("--annotate", "shared")["annotation"]["lines"]
         self.assertIn((line_of("hot"), None), [(row["line"], row["text"]) for row in lines])
 
-    def test_stripped_code_is_shown_by_function(self):
+    def strip(self, program):
+        """Makes `bare` of it, and returns what each function is then called."""
         need_tool("nm", "strip")
+        self.run_command("strip", program, "-o", "bare")
+        listed = map(str.split, self.run_command("nm", program).stdout.splitlines())
+        return {row[2]: f"bare+0x{int(row[0], 16):x}" for row in listed if len(row) == 3}
+
+    def test_stripped_neighbours_stay_apart_without_stacks(self):
+        name = self.strip(workload("neighbours.c"))
+        self.record("-F", "4000", "--no-buildid-cache", "--", "./bare")
+
+        def unnamed(*flags):
+            rows = self.event("-l", *flags)["binaries"]
+            return by("name", next(r for r in rows if r["path"].endswith("/bare"))["unnamed"])
+
+        # For lines, each address is named by itself.
+        self.assertEqual(unnamed(), unnamed("--lines"))
+        self.assertLessEqual({name["first"], name["second"]}, unnamed().keys())
+
+    def test_stripped_code_is_shown_by_function(self):
         for flags in ((), ("-static",), ("-m32",)):
-            program = workload("asked.c", *flags)
-            listed = map(str.split, self.run_command("nm", program).stdout.splitlines())
-            name = {row[2]: f"bare+0x{int(row[0], 16):x}" for row in listed if len(row) == 3}
-            self.run_command("strip", program, "-o", "bare")
+            name = self.strip(workload("asked.c", *flags))
             self.record("-g", "-F", "4000", "--no-buildid-cache", "--", "./bare", 6)
             event = self.event("-l", "--callers", name["shared"], "--flamegraph", "svg")
             bare = next(row for row in event["binaries"] if row["path"].endswith("/bare"))
