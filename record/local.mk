@@ -78,6 +78,7 @@ record_librecord_a_SOURCES = \
 	record/perf/kernel/ring.h \
 	record/perf/ring_loop.c record/perf/ring_loop.h \
 	record/perf/rings.c record/perf/rings.h \
+	record/perf/sampled_thread.c record/perf/sampled_thread.h \
 	record/perf/samples.c record/perf/samples.h \
 	record/perf/short_tasks.c record/perf/short_tasks.h \
 	record/perf/sideband.c record/perf/sideband.h \
@@ -106,6 +107,8 @@ script_tests += \
 	tests/live/test_record_waits.py
 EXTRA_DIST += tests/recorded.py tests/unit/fake_tree.h tests/unit/simulated_rings.h
 
-unit_tests += tests/unit/test_record_data tests/unit/test_record_kernel
+unit_tests += tests/unit/test_record_data tests/unit/test_record_kernel \
+	tests/unit/test_record_sampled_thread
 tests_unit_test_record_data_LDADD = $(RECORD_LIBS) $(CMOCKA_LIBS)
 tests_unit_test_record_kernel_LDADD = $(RECORD_LIBS) $(CMOCKA_LIBS)
+tests_unit_test_record_sampled_thread_LDADD = $(RECORD_LIBS) $(CMOCKA_LIBS)

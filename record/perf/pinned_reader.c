@@ -12,10 +12,8 @@
 #include "libutil/os/io.h"
 #include "record/capture/runtimes/python/python.h"
 #include "record/os/proc.h"
+#include "record/perf/sampled_thread.h"
 
-#define LONGEST_DELAY (100 * NS_PER_US)
-/* As when the timers of two events expire together. */
-#define SAME_INSTANT (30 * NS_PER_US)
 /* The shortest that Linux grants. From 6.12, a shorter slice preempts a longer one. */
 #define SLICE (100 * NS_PER_US)
 /* Whatever the rate of samples, we take no more than a third of the CPU for long. */
@@ -36,8 +34,7 @@ struct pinned_reader {
 	/* The rest is the thread's own. */
 	uint64_t position;
 	uint64_t woke_at_position;
-	uint64_t ready_at; /* Since when any sample was sure to wake us and win the CPU. */
-	uint64_t woke_at;
+	struct reader_wake wake;
 	unsigned wakes;
 	uint64_t checked_at;
 	uint64_t used; /* Our CPU time until then. */
@@ -103,26 +100,7 @@ static void put_note(struct pinned_reader *reader, const struct note_record *not
 	pthread_mutex_unlock(&reader->lock);
 }
 
-/* Samples of one thread that share a read. */
-struct sampled {
-	struct note_record note;
-	/*
-	 * They found it in the kernel, and woke us at real-time priority. However long the kernel
-	 * then goes on, it cannot return to the program before it has switched.
-	 */
-	bool is_held;
-};
-
-static bool stopped_at_once(const struct sampled *sampled, const struct thread_switch *last)
-{
-	const struct note_record *note = &sampled->note;
-	if (!last->is_out || last->time < note->other_time)
-		return false;
-	return sampled->is_held ? last->time_before <= note->time :
-				  last->is_preemption && last->time <= note->time + LONGEST_DELAY;
-}
-
-static void read_frames(struct pinned_reader *reader, struct sampled sampled)
+static void read_frames(struct pinned_reader *reader, struct sampled_thread sampled)
 {
 	const struct pinned_settings *settings = &reader->settings;
 	struct note_record *note = &sampled.note;
@@ -130,7 +108,7 @@ static void read_frames(struct pinned_reader *reader, struct sampled sampled)
 		return;
 	struct thread_switch before, after;
 	if (last_switches_get(settings->switches, note->tid, &before)) {
-		if (stopped_at_once(&sampled, &before) &&
+		if (sampled_thread_stopped_at_once(&sampled, &before) &&
 		    python_read(settings->python, &reader->frames, note) &&
 		    last_switches_get(settings->switches, note->tid, &after) &&
 		    after.time == before.time)
@@ -138,33 +116,17 @@ static void read_frames(struct pinned_reader *reader, struct sampled sampled)
 		return;
 	}
 	const long own_switches = count_own_switches();
-	const uint64_t since = sampled.is_held ? reader->woke_at : note->time;
-	if (monotonic_ns() <= since + LONGEST_DELAY &&
+	const uint64_t now = monotonic_ns();
+	if (now <= sampled_thread_deadline(&sampled, reader->wake) &&
 	    python_read(settings->python, &reader->frames, note) &&
 	    was_displaced_by_us(reader, note->tid, own_switches))
 		put_note(reader, note);
 	last_switches_follow(settings->switches, note->tid);
 }
 
-static void add_sample(struct pinned_reader *reader, struct sampled *sampled, uint16_t cpumode,
-		       const struct sample_id *where)
-{
-	const bool is_held = cpumode == PERF_RECORD_MISC_KERNEL && where->time > reader->ready_at &&
-			     where->time > atomic_load(&reader->listens_since);
-	const bool is_same_thread = where->tid == sampled->note.tid;
-	if (!is_same_thread)
-		read_frames(reader, *sampled);
-	if (!is_same_thread ||
-	    !((is_held && sampled->is_held) || where->time <= sampled->note.time + SAME_INSTANT))
-		*sampled =
-			(struct sampled){ { where->time - 1, .pid = where->pid, .tid = where->tid },
-					  is_held };
-	sampled->note.other_time = where->time;
-}
-
 /*
- * If we were held up, the kernel may be
- * writing over what we see, but a note must bear a sample's very time to be used.
+ * If we were held up, the kernel may be writing over what we see, but a note must bear a sample's
+ * very time to be used.
  */
 static void read_new_samples(struct pinned_reader *reader)
 {
@@ -176,15 +138,18 @@ static void read_new_samples(struct pinned_reader *reader)
 		position =
 			MAX(position, atomic_load((_Atomic uint64_t *)&ring->control->data_tail));
 	reader->position = head;
-	struct sampled sampled = { 0 };
+	struct sampled_thread sampled = { 0 };
 	for (size_t size = 1; size && position < head; position += size) {
 		uint8_t start[UINT8_MAX];
 		copy_from_ring(ring, position, start, MAX(layout->head_size, RECORD_HEADER_SIZE));
 		size = record_header(start).size;
 		struct sample sample;
-		if (record_header(start).type == PERF_RECORD_SAMPLE &&
-		    sample_parse(layout, (struct span){ start, layout->head_size }, &sample))
-			add_sample(reader, &sampled, record_cpumode(start), &sample.where);
+		if (record_header(start).type != PERF_RECORD_SAMPLE ||
+		    !sample_parse(layout, (struct span){ start, layout->head_size }, &sample))
+			continue;
+		if (sample.where.tid != sampled.note.tid)
+			read_frames(reader, sampled);
+		sampled_thread_add(&sampled, &sample.where, record_cpumode(start), reader->wake);
 	}
 	read_frames(reader, sampled);
 }
@@ -201,7 +166,7 @@ static void pass_on_watermark(struct pinned_reader *reader)
 /* The signals that come meanwhile count as one. */
 static void keep_to_share(struct pinned_reader *reader)
 {
-	if (++reader->wakes % WAKES_A_CHECK && monotonic_ns() < reader->woke_at + NS_PER_MS)
+	if (++reader->wakes % WAKES_A_CHECK && monotonic_ns() < reader->wake.woke_at + NS_PER_MS)
 		return;
 	const uint64_t used = thread_cpu_ns();
 	const uint64_t due = reader->checked_at + (used - reader->used) * SHARE_OF_CPU;
@@ -225,9 +190,10 @@ static void *run(void *context)
 	sigemptyset(&wake);
 	sigaddset(&wake, SIGIO);
 	while (is_pinned && !atomic_load(&reader->should_stop)) {
-		reader->ready_at = is_real_time ? monotonic_ns() : UINT64_MAX;
+		const uint64_t ready_at = is_real_time ? monotonic_ns() : UINT64_MAX;
 		sigwaitinfo(&wake, NULL);
-		reader->woke_at = monotonic_ns();
+		const uint64_t listens_since = atomic_load(&reader->listens_since);
+		reader->wake = (struct reader_wake){ MAX(ready_at, listens_since), monotonic_ns() };
 		read_new_samples(reader);
 		pass_on_watermark(reader);
 		keep_to_share(reader);

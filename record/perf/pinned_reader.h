@@ -1,8 +1,7 @@
 /*
  * pinned_reader: a thread that each sample on its CPU wakes, so that it preempts the sampled thread
  * and can read that thread's Python frames as they were. It keeps them only if it can show that the
- * thread was preempted within 100 us of the sample, or never left the kernel, and stayed out until
- * the read had ended.
+ * thread was stopped at once, and stayed out until the read had ended.
  */
 #ifndef RECORD_PERF_PINNED_READER_H
 #define RECORD_PERF_PINNED_READER_H

@@ -9,6 +9,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import unittest
 
 import harness
@@ -36,6 +37,12 @@ def python(version):
             if result.returncode == 0:
                 return Python(*json.loads(result.stdout))
     raise unittest.SkipTest(f"python {version} is not installed")
+
+
+@functools.cache
+def may_be_real_time():
+    script = "import os; os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(2))"
+    return subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
 
 
 @functools.cache
@@ -95,10 +102,10 @@ class Case(harness.Case):
         self.assertGreaterEqual(seen, least, {calls(stack) for stack in stacks})
 
     def assert_mostly_joined(self, stacks, share=0.95):
-        """A busy machine delays some switches past the limit, and more if we are not root."""
+        """Without real-time priority, a busy machine delays many switches past the limit."""
         joined = count(stacks, lambda stack: stack[1] != "[truncated]" and calls(stack))
         marked = count(stacks, lambda stack: MARK in stack)
-        self.assertGreater(joined, (share if os.geteuid() == 0 else 0.7) * (joined + marked))
+        self.assertGreater(joined, (share if may_be_real_time() else 0.7) * (joined + marked))
 
     def assert_right_pairs(self, stacks):
         pairs = collections.Counter()
@@ -136,7 +143,6 @@ class EachVersion:
             self.assertEqual(found, lines)
 
     def test_shares_and_callers(self):
-        # In one round, a stall of 15 ms would use up all that is allowed below.
         spent = self.run_parts(*["shares"] * 4)
         stacks = self.stacks()
         self.assert_mostly_joined(stacks)
@@ -220,6 +226,14 @@ class Targets(Case):
     def test_without_privilege(self):
         self.run_parts("shares", user=NOBODY)
         self.assert_mostly_joined(self.stacks(), share=0.7)
+
+    def test_a_real_time_thread_is_not_given_later_frames(self):
+        if not may_be_real_time():
+            self.skipTest("real-time priority is denied")
+        self.run_parts("outranks")
+        stacks = {stack: n for stack, n in self.stacks().items() if "c_left" in stack}
+        self.assertGreater(count(stacks, lambda stack: MARK in stack), 50)
+        self.assertEqual(count(stacks, lambda stack: "doze" in calls(stack)), 0)
 
     def test_memory_that_may_not_be_read(self):
         self.run_parts("hides", user=NOBODY)

@@ -103,6 +103,19 @@ def turns():
         right()
 
 
+def outranks():
+    """No reader can preempt it, so each gets its turn only when it sleeps."""
+    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(2))
+    for _ in range(1000):
+        left()
+        left()
+        doze()
+
+
+def doze():
+    time.sleep(0.0003)
+
+
 def lines():
     """The line table steps back to the call, after its argument and after the loop's body."""
     count = 2
