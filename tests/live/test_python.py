@@ -224,7 +224,7 @@ class Targets(Case):
         return recorder
 
     def test_without_privilege(self):
-        self.run_parts("shares", user=NOBODY)
+        self.run_parts(*["shares"] * 4, user=NOBODY)
         self.assert_mostly_joined(self.stacks(), share=0.7)
 
     def test_a_real_time_thread_is_not_given_later_frames(self):
