@@ -365,7 +365,8 @@ static void write_times(const struct summary *summary)
 			     window_date(report_start_time(report), true).text);
 	if (host->sampler && strcmp(host->sampler, "timer") == 0)
 		terminal_say(&summary->terminal, TONE_PLAIN,
-			     "By the timer sampler: time in the kernel counts for its caller.");
+			     "By the timer sampler: time in the kernel counts for its caller, "
+			     "and frequent system calls get too large a share.");
 	if (report->wall_time && report->cpu_time)
 		terminal_say(&summary->terminal, TONE_PLAIN, "Wall time %s, CPU time %s%s.",
 			     text_duration(report->wall_time).text,
