@@ -106,6 +106,9 @@ static void read_frames(struct pinned_reader *reader, struct sampled_thread samp
 	struct note_record *note = &sampled.note;
 	if (!note->tid || !python_has(settings->python, note->pid))
 		return;
+	/* taskset, or a change of cpuset, moves even a pinned thread. */
+	if (sched_getcpu() != settings->cpu)
+		return;
 	struct thread_switch before, after;
 	if (last_switches_get(settings->switches, note->tid, &before)) {
 		if (sampled_thread_stopped_at_once(&sampled, &before) &&
@@ -149,7 +152,7 @@ static void read_new_samples(struct pinned_reader *reader)
 			continue;
 		if (sample.where.tid != sampled.note.tid)
 			read_frames(reader, sampled);
-		sampled_thread_add(&sampled, &sample.where, record_cpumode(start), reader->wake);
+		sampled_thread_add(&sampled, &sample, record_cpumode(start), reader->wake);
 	}
 	read_frames(reader, sampled);
 }

@@ -23,7 +23,7 @@ static void start(struct pinned_readers *readers, const struct counters *counter
 	const struct event_setup *setup = counters->setup;
 	readers->has_started = true;
 	readers->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	last_switches_init(&readers->switches, setup->kernel);
+	last_switches_init(&readers->switches, setup->kernel, event_setup_samples_kernel(setup));
 	table_init(&readers->by_ring, sizeof(struct pinned_reader *));
 	VECTOR_FOR_EACH (cpu, &setup->system->cpus) {
 		const struct pinned_settings settings = { .cpu = *cpu,

@@ -13,18 +13,22 @@
 /* As when the timers of two events expire together. */
 #define SAME_INSTANT (30 * NS_PER_US)
 
-void sampled_thread_add(struct sampled_thread *sampled, const struct sample_id *where,
+void sampled_thread_add(struct sampled_thread *sampled, const struct sample *sample,
 			uint16_t cpumode, struct reader_wake wake)
 {
+	const struct sample_id *where = &sample->where;
 	const bool is_in_kernel = cpumode == PERF_RECORD_MISC_KERNEL;
 	const bool is_held = where->time > wake.ready_at &&
 			     (is_in_kernel || wake.woke_at <= where->time + LONGEST_INTERRUPT);
-	const bool has_stayed = (sampled->is_held && is_held && is_in_kernel) ||
-				where->time <= sampled->note.time + SAME_INSTANT;
+	const bool has_stayed =
+		(sampled->is_held && sampled->is_in_kernel && is_held && is_in_kernel) ||
+		where->time <= sampled->note.time + SAME_INSTANT;
 	if (where->tid != sampled->note.tid || !has_stayed)
-		*sampled = (struct sampled_thread){
-			{ where->time - 1, .pid = where->pid, .tid = where->tid }, is_held
-		};
+		*sampled = (struct sampled_thread){ { where->time - 1, .pid = where->pid,
+						      .tid = where->tid },
+						    is_held,
+						    is_in_kernel,
+						    sample->ip };
 	sampled->note.other_time = where->time;
 }
 
@@ -42,13 +46,17 @@ bool sampled_thread_stopped_at_once(const struct sampled_thread *sampled,
 				    const struct thread_switch *last)
 {
 	const struct note_record *note = &sampled->note;
-	if (!last->is_out || last->time < note->other_time)
+	if (!last->is_out || last->time < note->other_time || last->time_before > note->time)
 		return false;
-	return (last->is_preemption && last->time <= note->time + LONGEST_DELAY) ||
-	       (last->time_before <= note->time && was_held(sampled));
+	if (last->is_preemption && last->time <= note->time + LONGEST_DELAY)
+		return true;
+	/* It may have been real-time for a while, as under a lock that lends it a priority. */
+	const bool is_in_place = last->is_preemption && last->user_ip == sampled->ip;
+	return (sampled->is_in_kernel || is_in_place) && was_held(sampled);
 }
 
 uint64_t sampled_thread_deadline(const struct sampled_thread *sampled, struct reader_wake wake)
 {
-	return (was_held(sampled) ? wake.woke_at : sampled->note.time) + LONGEST_DELAY;
+	const bool has_waited = sampled->is_in_kernel && was_held(sampled);
+	return (has_waited ? wake.woke_at : sampled->note.time) + LONGEST_DELAY;
 }

@@ -6,6 +6,7 @@
 #define RECORD_PERF_SAMPLED_THREAD_H
 
 #include "libutil/perf/records.h"
+#include "libutil/perf/sample.h"
 #include "record/perf/kernel/last_switches.h"
 
 /* Of the reader on the samples' CPU. */
@@ -22,10 +23,12 @@ struct sampled_thread {
 	 * ordinary thread's program before it has switched.
 	 */
 	bool is_held;
+	bool is_in_kernel;
+	uint64_t ip; /* Of the first. */
 };
 
 /* Earlier samples are dropped, unless the thread cannot have run on since them. */
-void sampled_thread_add(struct sampled_thread *sampled, const struct sample_id *where,
+void sampled_thread_add(struct sampled_thread *sampled, const struct sample *sample,
 			uint16_t cpumode, struct reader_wake wake);
 /* True if its last switch took it off the CPU before it could run on. */
 bool sampled_thread_stopped_at_once(const struct sampled_thread *sampled,

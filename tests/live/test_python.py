@@ -230,7 +230,15 @@ class Targets(Case):
     def test_a_real_time_thread_is_not_given_later_frames(self):
         if not may_be_real_time():
             self.skipTest("real-time priority is denied")
-        self.run_parts("outranks")
+        self.assert_no_later_frames("outranks")
+
+    def test_a_reader_that_was_moved_gives_no_later_frames(self):
+        if len(os.sched_getaffinity(0)) < 2:
+            self.skipTest("needs two CPUs")
+        self.assert_no_later_frames("banishes")
+
+    def assert_no_later_frames(self, part):
+        self.run_parts(part)
         stacks = {stack: n for stack, n in self.stacks().items() if "c_left" in stack}
         self.assertGreater(count(stacks, lambda stack: MARK in stack), 50)
         self.assertEqual(count(stacks, lambda stack: "doze" in calls(stack)), 0)

@@ -106,6 +106,20 @@ def turns():
 def outranks():
     """No reader can preempt it, so each gets its turn only when it sleeps."""
     os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(2))
+    dozes()
+
+
+def banishes():
+    """Moves the recorder's threads to another CPU than its own, as `taskset -a` would."""
+    own, other = sorted(os.sched_getaffinity(0))[:2]
+    os.sched_setaffinity(0, {own})
+    burn(200)
+    for tid in os.listdir(f"/proc/{os.getppid()}/task"):
+        os.sched_setaffinity(int(tid), {other})
+    dozes()
+
+
+def dozes():
     for _ in range(1000):
         left()
         left()

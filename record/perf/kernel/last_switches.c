@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "libutil/os/io.h"
+#include "record/os/registers.h"
 #include "record/perf/kernel/attrs.h"
 
 #define MAX_THREADS 2048
@@ -15,15 +16,19 @@ struct followed {
 	bool was_asked;
 };
 
-/* A PERF_RECORD_SWITCH of ours. Its size divides a page's, so it never wraps. */
+/* A PERF_RECORD_SWITCH of ours, or the sample that comes just before a switch out. */
 struct switch_record {
 	struct perf_event_header header;
 	uint64_t time;
+	uint64_t abi;	  /* Only in a sample. */
+	uint64_t user_ip; /* Only if there is an ABI. */
 };
 
-void last_switches_init(struct last_switches *switches, const struct perf_kernel *kernel)
+void last_switches_init(struct last_switches *switches, const struct perf_kernel *kernel,
+			bool may_sample_kernel)
 {
-	*switches = (struct last_switches){ .kernel = kernel };
+	*switches = (struct last_switches){ .kernel = kernel,
+					    .has_addresses = may_sample_kernel && USER_REGISTERS };
 	pthread_mutex_init(&switches->lock, NULL);
 	table_init(&switches->threads, sizeof(struct followed));
 }
@@ -43,15 +48,20 @@ void last_switches_deinit(struct last_switches *switches)
 }
 
 /* The mapping keeps the counter alive. */
-static struct perf_event_mmap_page *open_ring(const struct perf_kernel *kernel, uint32_t tid)
+static struct perf_event_mmap_page *open_ring(const struct last_switches *switches, uint32_t tid)
 {
 	struct perf_event_attr attr = attrs_dummy();
 	attr.disabled = 0;
 	attr.context_switch = attr.sample_id_all = attr.write_backward = 1;
 	attr.sample_type = PERF_SAMPLE_TIME;
-	CLEANUP(closep)
-	const int fd =
-		perf_kernel_open(kernel, &attr, (struct counter_target){ .id = (int)tid }, -1, -1);
+	if (switches->has_addresses) {
+		attr.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+		attr.exclude_kernel = 0;
+		attr.sample_type |= PERF_SAMPLE_REGS_USER;
+		attr.sample_regs_user = UINT64_C(1) << INSTRUCTION_POINTER;
+	}
+	const struct counter_target target = { .id = (int)tid };
+	CLEANUP(closep) const int fd = perf_kernel_open(switches->kernel, &attr, target, -1, -1);
 	void *ring = fd < 0 ? MAP_FAILED :
 			      mmap(NULL, 2 * (size_t)getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
 	return ring == MAP_FAILED ? NULL : ring;
@@ -65,7 +75,7 @@ void last_switches_follow(struct last_switches *switches, uint32_t tid)
 	pthread_mutex_unlock(&switches->lock);
 	if (!is_new)
 		return;
-	struct perf_event_mmap_page *ring = open_ring(switches->kernel, tid);
+	struct perf_event_mmap_page *ring = open_ring(switches, tid);
 	pthread_mutex_lock(&switches->lock);
 	struct followed *thread = table_ensure(&switches->threads, key_number(tid));
 	unmap(thread->ring);
@@ -73,22 +83,33 @@ void last_switches_follow(struct last_switches *switches, uint32_t tid)
 	pthread_mutex_unlock(&switches->lock);
 }
 
+static struct switch_record next_record(const struct perf_event_mmap_page *ring, uint64_t *position)
+{
+	const size_t page = (size_t)getpagesize();
+	struct switch_record record;
+	for (size_t at = 0; at < sizeof(record); at += sizeof(uint64_t))
+		memcpy((uint8_t *)&record + at,
+		       (const uint8_t *)ring + page + (*position + at) % page, sizeof(uint64_t));
+	*position += record.header.size;
+	return record;
+}
+
 /* The kernel writes backwards, so the head is the newest, and older ones follow it. */
 static bool read_newest(struct perf_event_mmap_page *ring, struct thread_switch *out)
 {
-	const size_t page = (size_t)getpagesize();
-	const uint64_t head = atomic_load((_Atomic uint64_t *)&ring->data_head);
-	struct switch_record records[2];
-	for (size_t i = 0; i < ARRAY_SIZE(records); i++) {
-		const size_t offset =
-			(size_t)(head / sizeof(*records) + i) * sizeof(*records) % page;
-		memcpy(&records[i], (const uint8_t *)ring + page + offset, sizeof(*records));
-	}
-	const unsigned misc = records[0].header.misc;
-	*out = (struct thread_switch){ records[0].time, records[1].time,
-				       misc & PERF_RECORD_MISC_SWITCH_OUT,
-				       misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT };
-	return records[0].header.type == PERF_RECORD_SWITCH;
+	uint64_t position = atomic_load((_Atomic uint64_t *)&ring->data_head);
+	struct switch_record newest = next_record(ring, &position);
+	if (newest.header.type == PERF_RECORD_SAMPLE)
+		newest = next_record(ring, &position);
+	struct switch_record before = next_record(ring, &position);
+	const bool is_sample = before.header.type == PERF_RECORD_SAMPLE;
+	const uint64_t user_ip = is_sample && before.abi ? before.user_ip : 0;
+	if (is_sample)
+		before = next_record(ring, &position);
+	const unsigned misc = newest.header.misc;
+	*out = (struct thread_switch){ newest.time, before.time, misc & PERF_RECORD_MISC_SWITCH_OUT,
+				       misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT, user_ip };
+	return newest.header.type == PERF_RECORD_SWITCH;
 }
 
 bool last_switches_get(struct last_switches *switches, uint32_t tid, struct thread_switch *out)

@@ -12,6 +12,7 @@
 
 struct last_switches {
 	const struct perf_kernel *kernel;
+	bool has_addresses;
 	pthread_mutex_t lock;
 	struct table threads;
 	uint64_t tidied_at;
@@ -22,9 +23,12 @@ struct thread_switch {
 	uint64_t time_before; /* Of the switch before it, or 0. */
 	bool is_out;
 	bool is_preemption;
+	uint64_t user_ip; /* Where a thread that is out will resume its program, or 0. */
 };
 
-void last_switches_init(struct last_switches *switches, const struct perf_kernel *kernel);
+/* `user_ip` takes the right to sample the kernel. */
+void last_switches_init(struct last_switches *switches, const struct perf_kernel *kernel,
+			bool may_sample_kernel);
 void last_switches_deinit(struct last_switches *switches);
 
 /* It may fail, as for lack of locked memory, and is then not tried again for a while. */
