@@ -73,14 +73,6 @@ static long count_own_switches(void)
 	return usage.ru_nvcsw + usage.ru_nivcsw;
 }
 
-static void copy_from_ring(const struct ring *ring, uint64_t position, uint8_t *out, size_t size)
-{
-	const size_t offset = (size_t)position & (ring->size - 1);
-	const size_t first = MIN(size, ring->size - offset);
-	memcpy(out, ring->data + offset, first);
-	memcpy(out + first, ring->data, size - first);
-}
-
 /*
  * For a thread that has no switch records yet. We have had this CPU since just after the sample.
  * So if the thread is still ready to run, and still belongs here, it was preempted and has not run.
@@ -144,7 +136,7 @@ static void read_new_samples(struct pinned_reader *reader)
 	struct sampled_thread sampled = { 0 };
 	for (size_t size = 1; size && position < head; position += size) {
 		uint8_t start[UINT8_MAX];
-		copy_from_ring(ring, position, start, MAX(layout->head_size, RECORD_HEADER_SIZE));
+		ring_copy(ring, position, start, MAX(layout->head_size, RECORD_HEADER_SIZE));
 		size = record_header(start).size;
 		struct sample sample;
 		if (record_header(start).type != PERF_RECORD_SAMPLE ||

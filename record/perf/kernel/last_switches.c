@@ -1,12 +1,12 @@
 #include "record/perf/kernel/last_switches.h"
 
-#include <stdatomic.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "libutil/os/io.h"
 #include "record/os/registers.h"
 #include "record/perf/kernel/attrs.h"
+#include "record/perf/kernel/ring.h"
 
 #define MAX_THREADS 2048
 #define TIDY_INTERVAL (2 * NS_PER_S)
@@ -83,29 +83,30 @@ void last_switches_follow(struct last_switches *switches, uint32_t tid)
 	pthread_mutex_unlock(&switches->lock);
 }
 
-static struct switch_record next_record(const struct perf_event_mmap_page *ring, uint64_t *position)
+static struct switch_record next_record(const struct ring *ring, uint64_t *position)
 {
-	const size_t page = (size_t)getpagesize();
 	struct switch_record record;
-	for (size_t at = 0; at < sizeof(record); at += sizeof(uint64_t))
-		memcpy((uint8_t *)&record + at,
-		       (const uint8_t *)ring + page + (*position + at) % page, sizeof(uint64_t));
+	ring_copy(ring, *position, &record, sizeof(record));
 	*position += record.header.size;
 	return record;
 }
 
 /* The kernel writes backwards, so the head is the newest, and older ones follow it. */
-static bool read_newest(struct perf_event_mmap_page *ring, struct thread_switch *out)
+static bool read_newest(struct perf_event_mmap_page *control, struct thread_switch *out)
 {
-	uint64_t position = atomic_load((_Atomic uint64_t *)&ring->data_head);
-	struct switch_record newest = next_record(ring, &position);
+	const size_t page = (size_t)getpagesize();
+	const struct ring ring = { .control = control,
+				   .data = (const uint8_t *)control + page,
+				   .size = page };
+	uint64_t position = ring_load_head(&ring);
+	struct switch_record newest = next_record(&ring, &position);
 	if (newest.header.type == PERF_RECORD_SAMPLE)
-		newest = next_record(ring, &position);
-	struct switch_record before = next_record(ring, &position);
+		newest = next_record(&ring, &position);
+	struct switch_record before = next_record(&ring, &position);
 	const bool is_sample = before.header.type == PERF_RECORD_SAMPLE;
 	const uint64_t user_ip = is_sample && before.abi ? before.user_ip : 0;
 	if (is_sample)
-		before = next_record(ring, &position);
+		before = next_record(&ring, &position);
 	const unsigned misc = newest.header.misc;
 	*out = (struct thread_switch){ newest.time, before.time, misc & PERF_RECORD_MISC_SWITCH_OUT,
 				       misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT, user_ip };

@@ -37,6 +37,15 @@ static inline void ring_refresh(struct ring *ring)
 	ring->head = ring_load_head(ring);
 }
 
+/* For those who only look at a ring. The bytes may wrap. */
+static inline void ring_copy(const struct ring *ring, uint64_t position, void *out, size_t size)
+{
+	const size_t offset = (size_t)position & (ring->size - 1);
+	const size_t first = MIN(size, ring->size - offset);
+	memcpy(out, ring->data + offset, first);
+	memcpy((uint8_t *)out + first, ring->data, size - first);
+}
+
 /* The ring itself cannot be written to. */
 static inline void ring_apply_aliases(const struct ring *ring, struct buffer *scratch,
 				      struct span *record)
